@@ -1,0 +1,72 @@
+"""A throwaway Redis on a private loopback port, for the demo, the tests and the benchmarks."""
+
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from typing import Self
+
+
+def server_program() -> str | None:
+    return shutil.which("redis-server") or shutil.which("valkey-server")
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+class LocalRedis:
+    """`redis-server` with the given options. It can be stopped and started on the same port."""
+
+    def __init__(self, *options: str, port: int | None = None) -> None:
+        self.options = options
+        self.port = port or free_port()
+        self.directory = Path(tempfile.mkdtemp(prefix="pyresque-redis-"))
+        self.process: subprocess.Popen[bytes]
+
+    @property
+    def address(self) -> str:
+        return f"127.0.0.1:{self.port}"
+
+    def start(self) -> None:
+        program = server_program()
+        if program is None:
+            raise FileNotFoundError("Neither redis-server nor valkey-server is on the PATH.")
+        log = self.directory / "log"
+        with log.open("wb") as output:
+            self.process = subprocess.Popen(
+                [
+                    program,
+                    *self.options,
+                    *("--bind", "127.0.0.1", "--save", ""),
+                    *(() if "--port" in self.options else ("--port", str(self.port))),
+                ],
+                cwd=self.directory,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                process_group=0,  # so that Ctrl-C reaches its clients first
+            )
+        # The log, unlike an open port, shows that it is this server which listens.
+        while not any(
+            sign in log.read_text().lower() for sign in ("ready to accept", "sentinel id is")
+        ):
+            if self.process.poll() is not None:
+                raise RuntimeError(f"{program} did not start:\n{log.read_text()}")
+            time.sleep(0.005)
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+        shutil.rmtree(self.directory)
