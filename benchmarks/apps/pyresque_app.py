@@ -1,0 +1,19 @@
+import os
+import sys
+
+import orders
+import work
+
+from pyresque import Resque, job
+
+_concurrent = "CONCURRENCY" in os.environ
+job("noop")(work.async_noop if _concurrent else work.noop)
+job("wait")(work.async_wait)
+job("burn")(work.burn)
+
+if __name__ == "__main__":
+    resque = Resque()
+    if "--many" in sys.argv:
+        orders.serve_batches(lambda name, batch: resque.enqueue_many("bench", name, batch))
+    else:
+        orders.serve(lambda name, args: resque.enqueue("bench", name, args))

@@ -1,0 +1,84 @@
+"""What pyresque sets out to reach, worked out from the medians of one run."""
+
+from dataclasses import dataclass
+from math import inf
+
+from benchmarks.results import Metric, Results, rounded
+from benchmarks.workloads import PEERS
+
+
+@dataclass(frozen=True)
+class Target:
+    claim: str
+    value: float | None  # None if the run left out something that it needs
+    least: float = -inf
+    most: float = inf
+    unit: str = "x"
+
+    @property
+    def goal(self) -> str:
+        if self.most == inf:
+            return f"≥ {self.least:,g}{self.unit}"
+        if self.least == -inf:
+            return f"≤ {self.most:,g}{self.unit}"
+        return f"{self.least:g} to {self.most:g}{self.unit}"
+
+    @property
+    def cells(self) -> list[str]:
+        if self.value is None:
+            return [self.claim, self.goal, "", "not measured"]
+        verdict = "met" if self.least <= self.value <= self.most else "**missed**"
+        return [self.claim, self.goal, rounded(self.value) + self.unit, verdict]
+
+
+def targets(results: Results) -> list[Target]:
+    def ours(workload: str, metric: Metric = Metric.RATE) -> float | None:
+        return results.median(workload, "pyresque", metric)
+
+    def worst(workload: str) -> float | None:
+        return max(results.values(workload, "pyresque", Metric.WORST), default=None)
+
+    def fastest_peer(*workloads: str) -> float | None:
+        """Unknown unless every peer ran, since an absent one may be the fastest."""
+        if any(results.median(workloads[0], peer) is None for peer in PEERS):
+            return None
+        if not all(results.median(workload, "node-resque") for workload in workloads):
+            return None
+        rivals = (*PEERS, "php-no-fork")
+        return max(results.median(each, rival) or 0 for each in workloads for rival in rivals)
+
+    def ratio(claim: str, workload: str, base: float | None, *bounds: float) -> Target:
+        return Target(claim, _divide(ours(workload), base), *bounds)
+
+    alone, master = ours("noop"), results.median("noop", "php-2017")
+    serial_peer, any_peer = fastest_peer("noop"), fastest_peer("noop", "async")
+    php_scheduler = results.median("promotion", "php-1.3.6")
+    php_enqueue = results.median("enqueue", "php-1.3.6")
+    growth = _divide(ours("deeper", Metric.MEMORY), ours("deep", Metric.MEMORY))
+    return [
+        ratio("Default settings / php-resque's 2017 master", "noop", master, 50),
+        ratio("Default settings / fastest peer, one at a time", "noop", serial_peer, 2),
+        ratio("Default settings / fastest peer, any concurrency", "noop", any_peer, 2),
+        ratio("`CONCURRENCY=100` / fastest peer, one at a time", "async", serial_peer, 8),
+        ratio("`CONCURRENCY=100` / fastest peer, any concurrency", "async", any_peer, 8),
+        Target("`CONCURRENCY=1000`, 10 ms of I/O", ours("io"), 30_000, unit=" jobs/s"),
+        ratio("`CONCURRENCY=1000`, 10 ms of I/O / fastest peer", "io", fastest_peer("io"), 1),
+        ratio("`MAX_JOBS=1` / php-resque's 2017 master", "fork", master, 2),
+        ratio("Rate with 1,000,000 queued / 100,000", "deeper", ours("deep"), 0.9, 1.1),
+        Target("Memory with 1,000,000 queued / 100,000", growth, most=1.1),
+        ratio("Beside 50 idle workers / alone", "beside-50", alone, 0.8),
+        ratio("Beside a worker idle on 200 queues / alone", "beside-star", alone, 0.8),
+        ratio("Serving `*` with 200 queues / one queue", "serving-star", alone, 0.8),
+        Target("Median wake-up", ours("wake", Metric.MEDIAN), most=1, unit=" ms"),
+        Target("Idle CPU", ours("idle", Metric.IDLE_CPU), most=1, unit="%"),
+        Target("PSS of a worker and its runner", ours("noop", Metric.MEMORY), most=60, unit=" MB"),
+        ratio("Promotion / php-resque's scheduler", "promotion", php_scheduler, 8),
+        Target("Longest script with 1,000,000 items due", worst("stall"), most=10, unit=" ms"),
+        Target("Latest that a delayed job left", worst("lateness"), most=100, unit=" ms"),
+        ratio("`enqueue_many` / PHP's enqueue loop", "enqueue-many", php_enqueue, 4),
+        Target("Round trips for an `enqueue`", ours("enqueue", Metric.REQUESTS), most=1, unit=""),
+    ]
+
+
+def _divide(value: float | None, base: float | None) -> float | None:
+    return value / base if value and base else None

@@ -1,0 +1,89 @@
+"""Every workload, and who runs it."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from benchmarks.arena import Arena
+from benchmarks.contestant import Contestant, Mode
+from benchmarks.results import Figures, Metric
+from benchmarks.workloads import delayed, wake
+from benchmarks.workloads.crowd import BesideIdle, serving_star
+from benchmarks.workloads.drain import Drain
+from benchmarks.workloads.enqueue import Enqueue
+from benchmarks.workloads.remote import remote
+
+OURS = ("pyresque",)
+OURS_AND_PHP = (*OURS, "php-1.3.6")
+PEERS = ("node-resque", "huey", "dramatiq", "celery", "saq", "rq")
+# 1.3.6 sleeps for half a second on each job, so other workloads would only repeat its no-op rate.
+FIELD = (*OURS, "php-no-fork", "php-2017", *PEERS)
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    title: str
+    measure: Callable[[Arena, Contestant], Figures]
+    contestants: Collection[str] = OURS
+    metrics: tuple[Metric, ...] = (Metric.RATE,)
+    once: bool = False  # too long to repeat
+
+
+WITH_MEMORY = (Metric.RATE, Metric.MEMORY)
+WITH_COSTS = (*WITH_MEMORY, Metric.REDIS_CPU)
+WITH_REQUESTS = (Metric.RATE, Metric.REQUESTS)
+
+# Those that a target compares are neighbours, so that they meet the machine in the same mood.
+WORKLOADS = [
+    Workload("beside-50", "No-op, beside 50 idle workers", BesideIdle(50, "high,medium,low")),
+    Workload("beside-star", "No-op, beside a worker idle on 200 queues", BesideIdle(1, "*")),
+    Workload("serving-star", "No-op, serving `*` with 200 queues", serving_star),
+    Workload("noop", "No-op, one at a time", Drain(), (*FIELD, "php-1.3.6"), WITH_COSTS),
+    Workload(
+        "async",
+        "No-op, many at once (the peers not listed are fastest one at a time)",
+        Drain(Mode.CONCURRENT),
+        (*OURS, "node-resque", "saq"),
+        WITH_COSTS,
+    ),
+    Workload("fork", "No-op, with `MAX_JOBS=1`", Drain(Mode.FORK)),
+    Workload("fresh", "No-op, freshly pushed (to the others, the same as old)", Drain(age=0)),
+    Workload(
+        "tracked",
+        "No-op, with its status or result kept (node-resque keeps none)",
+        Drain(track=True, overhead=0.00005),
+        set(FIELD) - {"node-resque"},
+    ),
+    Workload("io", "10 ms of I/O", Drain(Mode.IO, "wait"), FIELD, WITH_MEMORY),
+    Workload("cpu", "1 ms of CPU, on two processes", Drain(Mode.TWO_CORES, "burn"), FIELD),
+    Workload(
+        "large", "100 KB payloads", Drain(Mode.LARGE, pad_bytes=100_000, overhead=0.0005), FIELD
+    ),
+    Workload("remote", "No-op, Redis 1 ms away", remote, FIELD, (Metric.RATE, Metric.ROUND_TRIP)),
+    Workload(
+        "wake",
+        "Waking: from enqueue to the job's first line",
+        wake.wake,
+        FIELD,
+        (Metric.MEDIAN, Metric.P99, Metric.IDLE_CPU),
+    ),
+    Workload("idle", "Idle for a whole `INTERVAL`", wake.idle, OURS, (Metric.IDLE_CPU,), once=True),
+    Workload("deep", "No-op, 100,000 queued", Drain(depth=100_000), OURS, WITH_MEMORY),
+    Workload("deeper", "No-op, 1,000,000 queued", Drain(depth=1_000_000), OURS, WITH_MEMORY),
+    Workload("promotion", "Scheduler: promoting overdue jobs", delayed.promotion, OURS_AND_PHP),
+    Workload(
+        "stall",
+        "Scheduler: the longest script with 1,000,000 items due",
+        delayed.longest_script,
+        metrics=(Metric.WORST, Metric.RATE),
+        once=True,
+    ),
+    Workload(
+        "lateness",
+        "Scheduler: how long after its second a job leaves",
+        delayed.lateness,
+        metrics=(Metric.MEDIAN, Metric.WORST),
+    ),
+    Workload("enqueue", "`enqueue` in a loop", Enqueue(), OURS_AND_PHP, WITH_REQUESTS),
+    Workload("enqueue-many", "`enqueue_many`", Enqueue(many=True), OURS, WITH_REQUESTS),
+]
