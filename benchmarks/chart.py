@@ -7,7 +7,7 @@ from html import escape
 from benchmarks.contestant import Contestant
 from benchmarks.results import Results, rounded
 
-WIDTH, LABELS, LONGEST_BAR, ROW, HEADING = 760, 232, 450, 22, 58
+WIDTH, LABELS, LONGEST_BAR, ROW, HEADING = 760, 190, 490, 22, 58
 
 # Mid-tones that read on white and on near-black. A colour-scheme query would follow the
 # reader's system, which need not be the theme of the page.
@@ -25,25 +25,14 @@ rect { fill: #8b95a3; fill-opacity: .55; }
 class Panel:
     title: str
     note: str
-    ours: dict[str, str]  # workload: label. A peer gets one bar, for its best of these.
+    workload: str
+    fallback: str = ""  # for a peer that is faster in this workload, or runs no other
 
 
 PANELS = [
-    Panel(
-        "No-op jobs, one at a time",
-        "jobs per second, one worker",
-        {"noop": "pyresque"},
-    ),
-    Panel(
-        "No-op jobs, any concurrency",
-        "jobs per second, one worker on its fastest settings",
-        {"async": "pyresque, CONCURRENCY=100", "noop": ""},
-    ),
-    Panel(
-        "Jobs that wait 10 ms for I/O",
-        "jobs per second, one worker on its fastest settings",
-        {"io": "pyresque, CONCURRENCY=1000"},
-    ),
+    Panel("No-op jobs, one at a time", "pyresque on its default settings", "noop"),
+    Panel("No-op jobs, any concurrency", "pyresque with CONCURRENCY=100", "async", "noop"),
+    Panel("Jobs that wait 10 ms for I/O", "pyresque with CONCURRENCY=1000", "io"),
 ]
 
 
@@ -65,25 +54,22 @@ def chart(results: Results, contestants: Sequence[Contestant]) -> str:
 def _bars(
     panel: Panel, results: Results, contestants: Sequence[Contestant]
 ) -> Iterator[tuple[float, str]]:
+    if not any(workload == panel.workload for workload, _ in results.samples):
+        return
     for each in contestants:
-        labels = panel.ours if each.name == "pyresque" else dict.fromkeys(panel.ours, each.label)
-        bars = [
-            (rate, label)
-            for workload, label in labels.items()
-            if label and (rate := results.median(workload, each.name))
-        ]
-        if bars:
-            yield max(bars)
+        fallback = "" if each.name == "pyresque" else panel.fallback
+        if rate := max(results.median(name, each.name) or 0 for name in (panel.workload, fallback)):
+            yield rate, each.label
 
 
 def _draw(panel: Panel, bars: list[tuple[float, str]]) -> str:
     lines = [
         f'<text class="title" x="{LABELS}" y="26">{panel.title}</text>',
-        f'<text class="note" x="{LABELS}" y="44">{panel.note}</text>',
+        f'<text class="note" x="{LABELS}" y="44">Jobs per second, one worker; {panel.note}</text>',
     ]
     for row, (rate, label) in enumerate(bars):
         length = max(1.0, LONGEST_BAR * rate / bars[0][0])
-        kind = "ours" if label.startswith("pyresque") else "peer"
+        kind = "ours" if label == "pyresque" else "peer"
         lines.append(
             f'<g class="{kind}" transform="translate({LABELS} {HEADING + row * ROW})">'
             f'<text x="-10" y="12.5" text-anchor="end">{escape(label)}</text>'
