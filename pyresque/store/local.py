@@ -1,5 +1,7 @@
 """A throwaway Redis on a private loopback port, for the demo, the tests and the benchmarks."""
 
+import contextlib
+import secrets
 import shutil
 import socket
 import subprocess
@@ -14,9 +16,12 @@ def server_program() -> str | None:
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+    """From below the ephemeral range, where no outgoing connection can take it meanwhile."""
+    while True:
+        port = 10_000 + secrets.randbelow(22_000)
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
 
 
 class LocalRedis:

@@ -1,0 +1,64 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from pyresque.settings import Settings
+from pyresque.store.local import LocalRedis, server_program
+from tests.support.site import Site
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def no_inherited_settings(monkeypatch):
+    for name in map(str.upper, Settings.__dataclass_fields__):
+        if name in os.environ:
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def start_redis():
+    """Starts a private Redis with the given options, for a test that needs to control it."""
+    if not server_program():
+        pytest.skip("needs redis-server or valkey-server on the PATH")
+    servers = []
+
+    def start(*options, **keywords):
+        servers.append(LocalRedis(*options, **keywords).__enter__())
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.__exit__()
+
+
+@pytest.fixture(scope="session")
+def container_address():
+    if not shutil.which("docker"):
+        pytest.fail("The tests need redis-server, valkey-server or Docker. Run `make test`.")
+    from testcontainers.redis import RedisContainer
+
+    with RedisContainer("redis:7") as container:
+        yield f"{container.get_container_host_ip()}:{container.get_exposed_port(6379)}"
+
+
+@pytest.fixture
+def site(request, tmp_path):
+    """An empty Redis and a working directory whose jobs.py has the sample jobs."""
+    server = request.getfixturevalue("start_redis")() if server_program() else None
+    site = Site(
+        tmp_path, server.address if server else request.getfixturevalue("container_address")
+    )
+    site.server = server
+    site.redis.flushall()
+    yield site
+    site.close()

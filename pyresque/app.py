@@ -1,0 +1,24 @@
+"""Everything that a command reads at start-up besides its settings."""
+
+from msgspec import Struct
+
+from pyresque import config
+from pyresque.jobs import discovery
+from pyresque.jobs.cron import Recurring
+from pyresque.jobs.policies import Policies
+from pyresque.jobs.registry import registry
+from pyresque.settings import Settings
+
+
+class App(Struct, frozen=True):
+    policies: Policies
+    recurring: tuple[Recurring, ...]
+
+
+def load(settings: Settings) -> App:
+    """Import the jobs and read `pyresque.toml`, whose entries win over `cron=` of the same name."""
+    file = config.load(settings.pyresque_config)
+    discovery.load(settings.app_include)
+    declared = [definition.recurring for definition in registry if definition.recurring]
+    recurring = {entry.name: entry for entry in (*declared, *file.recurring)}
+    return App(registry.policies(file.retry), tuple(recurring.values()))

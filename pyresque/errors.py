@@ -1,0 +1,81 @@
+"""The exceptions that pyresque raises, and those that jobs and hooks raise to steer it."""
+
+from datetime import timedelta
+
+
+class PyresqueError(Exception):
+    """Base of every error below."""
+
+
+class ConfigurationError(PyresqueError):
+    """A setting, the configuration file or the app is wrong. The message says how to mend it."""
+
+
+class UnreadableValue(PyresqueError, ValueError):
+    """A value that PHP could not decode. Nothing was written."""
+
+
+class StoreError(PyresqueError):
+    """Redis did not carry out an operation."""
+
+
+class RedisUnavailable(StoreError):
+    """Redis could not be reached, or cannot serve just now. The operation did not happen."""
+
+
+class AccessDenied(RedisUnavailable):
+    """Redis refused the password, the user or the database."""
+
+
+class OutcomeUnknown(StoreError):
+    """The reply was lost, so the operation may have happened. It was not sent again."""
+
+
+class JobFailed(PyresqueError):
+    """The job that was waited for ended in `failed`."""
+
+
+class NotTracked(PyresqueError, LookupError):
+    """The job that was waited for has no status."""
+
+
+class InvalidPayload(PyresqueError):
+    """What stood in a queue or a delayed list is not a job. Never retried."""
+
+
+class ArgumentError(PyresqueError):
+    """A payload's arguments do not fit its handler. Never retried."""
+
+
+class UnknownJob(PyresqueError):
+    """No handler is registered for a payload's class."""
+
+
+class DirtyExit(PyresqueError):
+    """The process that ran a job ended before the job did."""
+
+
+class JobTimeout(PyresqueError):
+    """A job ran past its `timeout`."""
+
+
+class JobCancelled(PyresqueError):
+    """An operator cancelled a running job. Never retried."""
+
+
+class DontPerform(Exception):
+    """Raise in a `before_perform` hook or in `set_up` to skip a job. It counts as complete."""
+
+
+class DontCreate(Exception):
+    """Raise in a `before_enqueue` hook to cancel the enqueue."""
+
+
+class Retry(Exception):
+    """Raise in a job to run it again `after` seconds from now, without spending an attempt."""
+
+    def __init__(self, after: float | timedelta = 0) -> None:
+        self.after = after.total_seconds() if isinstance(after, timedelta) else float(after)
+        if not abs(self.after) < 1e10:
+            raise ValueError(f"Retry needs a number of seconds, not {after!r}.")
+        super().__init__(self.after)

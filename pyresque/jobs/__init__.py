@@ -1,0 +1,1 @@
+"""Defining jobs and deciding what becomes of them. Nothing here knows Redis."""

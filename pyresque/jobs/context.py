@@ -1,0 +1,88 @@
+"""One run of one job, as the job and its hooks see it."""
+
+from contextvars import ContextVar
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from pyresque.wire import phpjson
+from pyresque.wire.claims import Claim
+from pyresque.wire.payload import Arguments, Payload
+from pyresque.wire.records import to_text
+
+RESULT_DEPTH = phpjson.MAX_DEPTH - 1
+
+
+class Host(Protocol):
+    """Whatever runs the job."""
+
+    @property
+    def stopping(self) -> bool: ...
+
+    def report_progress(self, claim: Claim, value: bytes) -> None: ...
+
+
+class Detached:
+    """The host of a job that no worker is running."""
+
+    stopping = False
+
+    def report_progress(self, claim: Claim, value: bytes) -> None:
+        """There is no status to write it to."""
+
+
+class JobRun(Struct, gc=False):
+    claim: Claim
+    payload: Payload
+    host: Host
+    result: Any = None
+
+    @property
+    def id(self) -> str | None:
+        return self.payload.id
+
+    @property
+    def class_name(self) -> str:
+        return self.payload.class_name
+
+    @property
+    def queue(self) -> str:
+        return to_text(self.claim.queue)
+
+    @property
+    def args(self) -> Arguments:
+        return self.payload.args
+
+    @property
+    def bundle(self) -> dict[str, Any]:
+        """The `resque.*`, `bcc_resque.*` and `kernel.*` arguments that ResqueBundle added."""
+        return self.payload.bundle or {}
+
+    @property
+    def attempt(self) -> int:
+        """1 on the first run."""
+        return self.payload.retries + 1
+
+    @property
+    def stopping(self) -> bool:
+        """Whether the worker has begun to shut down."""
+        return self.host.stopping
+
+    def progress(self, value: object) -> None:
+        """Show `value` as the result of a tracked job while it runs."""
+        self.host.report_progress(self.claim, phpjson.encode(value, "progress", depth=RESULT_DEPTH))
+
+    def __repr__(self) -> str:
+        # No arguments: they may be private, and this goes to the log.
+        label = f"{self.class_name[:200]} ({(self.id or 'no id')[:64]}) from {self.queue}"
+        return label if label.isprintable() else repr(label)
+
+
+running: ContextVar[JobRun] = ContextVar("pyresque.job")
+
+
+def current_job() -> JobRun:
+    try:
+        return running.get()
+    except LookupError:
+        raise LookupError("current_job() was called outside a job.") from None

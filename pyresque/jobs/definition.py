@@ -1,0 +1,145 @@
+"""A handler with its options: what the registry holds for each name."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from functools import cached_property
+from typing import Any, Literal, TypedDict, Unpack
+
+from pyresque.errors import ConfigurationError
+from pyresque.jobs.binding import Binder
+from pyresque.jobs.context import JobRun
+from pyresque.jobs.cron import Recurring
+from pyresque.jobs.limits import Limit
+from pyresque.jobs.policies import Policy
+from pyresque.jobs.sending import seconds
+from pyresque.wire import retry
+from pyresque.wire.payload import Arguments
+from pyresque.wire.records import exception_name
+
+Exceptions = type[BaseException] | Sequence[type[BaseException]]
+
+
+class JobOptions(TypedDict, total=False):
+    queue: str
+    timeout: float | timedelta
+    retry: retry.RetrySpec
+    retry_on: Exceptions
+    no_retry_on: Exceptions
+    on_shutdown: Literal["fail", "requeue"]
+    cron: str
+    timezone: str
+    overlap: bool
+    lock: str
+    limit: int
+    rate: str
+    rate_key: str
+    unique: bool
+
+
+class Definition:
+    """A function. Its parameters take the payload's arguments."""
+
+    def __init__(self, name: str, target: Any, **options: Unpack[JobOptions]) -> None:
+        self.name = name
+        self.target = target
+        self.is_async = self._is_async()
+        self.queue = options.get("queue", "default")
+        self.unique = options.get("unique", False)
+        try:
+            _check(options)
+            self.timeout = seconds(options["timeout"]) if "timeout" in options else None
+            self.policy = _policy(options)
+            self.limits = _limits(name, options)
+            self.recurring = _recurring(name, self.queue, options)
+        except (ValueError, TypeError) as error:
+            raise ConfigurationError(f"Job {name}: {error}") from None
+
+    @property
+    def origin(self) -> str:
+        named = self.target if hasattr(self.target, "__qualname__") else type(self.target)
+        return f"{named.__module__}.{named.__qualname__}"
+
+    @cached_property
+    def binder(self) -> Binder:
+        """Built late, since annotations may name classes further down the module."""
+        try:
+            return Binder(self.target)
+        except (NameError, AttributeError, TypeError) as error:
+            raise ConfigurationError(f"Job {self.name}: bad annotation: {error}") from None
+
+    def check(self) -> None:
+        """Refuse at start-up what would otherwise fail every job."""
+        parameters = self.binder.signature.parameters
+        if any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
+            return
+        for limit in self.limits:
+            if unknown := limit.argument_names - parameters.keys():
+                raise ConfigurationError(
+                    f"Job {self.name}: the key {limit.key!r} names no parameter: {min(unknown)!r}."
+                )
+
+    def named(self, args: Arguments) -> dict[str, Any]:
+        return self.binder.named(args)
+
+    def unbind(self, positional: Sequence[Any], keywords: dict[str, Any]) -> Arguments:
+        return self.binder.unbind(positional, keywords)
+
+    def call(self, job: JobRun) -> Any:
+        """The job's result, or an awaitable of it if `is_async`."""
+        positional, keywords = self.binder.bind(job.payload.args)
+        return self.target(*positional, **keywords)
+
+    def _is_async(self) -> bool:
+        return is_async(self.target)
+
+
+def is_async(function: Callable[..., Any]) -> bool:
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise ConfigurationError(f"{function.__name__} yields, so calling it would do nothing.")
+    return any(map(inspect.iscoroutinefunction, (function, inspect.unwrap(function))))
+
+
+def _check(options: JobOptions) -> None:
+    if unknown := options.keys() - JobOptions.__optional_keys__:
+        raise TypeError(f"{min(unknown)!r} is not an option.")
+    needs = {"limit": "lock", "rate_key": "rate", "timezone": "cron", "overlap": "cron"}
+    for option, needed in needs.items():
+        if option in options and needed not in options:
+            raise ValueError(f"{option}= needs {needed}=.")
+    if options.get("on_shutdown", "fail") not in ("fail", "requeue"):
+        raise ValueError('on_shutdown must be "fail" or "requeue".')
+    if seconds(options.get("timeout", 0)) < 0:
+        raise ValueError("timeout must not be negative.")
+
+
+def _policy(options: JobOptions) -> Policy:
+    def names(kinds: Exceptions) -> tuple[str, ...]:
+        listed = [kinds] if isinstance(kinds, type) else kinds
+        if not all(isinstance(kind, type) and issubclass(kind, BaseException) for kind in listed):
+            raise TypeError("retry_on and no_retry_on take exception classes.")
+        return tuple(map(exception_name, listed))
+
+    return Policy(
+        retry=retry.schedule(options["retry"]) if "retry" in options else None,
+        retry_on=names(options.get("retry_on", ())),
+        no_retry_on=names(options.get("no_retry_on", ())),
+        requeue_on_shutdown=options.get("on_shutdown") == "requeue",
+    )
+
+
+def _limits(name: str, options: JobOptions) -> tuple[Limit, ...]:
+    limits = []
+    if "lock" in options:
+        limits.append(Limit(options["lock"], options.get("limit", 1)))
+    if "rate" in options:
+        own_key = name.replace("{", "{{").replace("}", "}}")
+        limits.append(Limit.rate(options["rate"], options.get("rate_key", own_key)))
+    return tuple(limits)
+
+
+def _recurring(name: str, queue: str, options: JobOptions) -> Recurring | None:
+    if "cron" not in options:
+        return None
+    zone, overlap = options.get("timezone", "UTC"), options.get("overlap", False)
+    return Recurring(name, name, options["cron"], queue, timezone=zone, overlap=overlap)

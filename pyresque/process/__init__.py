@@ -1,0 +1,1 @@
+"""What every long-running command needs: signals, logs, a title and a PID file."""

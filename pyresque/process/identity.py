@@ -1,0 +1,57 @@
+"""How this process appears to others: its title, its PID file, and where it runs."""
+
+import contextlib
+import functools
+import os
+import socket
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+from setproctitle import setproctitle
+
+from pyresque.errors import ConfigurationError
+from pyresque.version import __version__
+
+
+def set_title(role: str, doing: str) -> None:
+    """PHP prunes a worker whose title lacks `resque`, and Ruby wants `resque-` and a digit."""
+    title = f"pyresque-{__version__} ({role}): {doing}"
+    setproctitle(title if title.isprintable() else ascii(title)[1:-1])
+
+
+@contextlib.contextmanager
+def pidfile(name: str) -> Iterator[None]:
+    pid = str(os.getpid())
+    try:
+        if name:
+            Path(name).write_text(pid)
+    except OSError as error:
+        raise ConfigurationError(
+            f"PIDFILE ({name}) cannot be written: {error.strerror}. Name a writable file."
+        ) from None
+    try:
+        yield
+    finally:
+        # A forked worker passes here too, and a successor may have taken the file over.
+        with contextlib.suppress(OSError):
+            if name and pid == str(os.getpid()) == Path(name).read_text():
+                Path(name).unlink()
+
+
+@functools.cache
+def place() -> str:
+    """Equal for two processes only if a pid means the same to both. A host name is not enough."""
+    if not psutil.LINUX:
+        return f"{socket.gethostname()} {psutil.boot_time():.0f}"
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    return f"{boot} {Path('/proc/self/ns/pid').readlink()}"
+
+
+def is_running(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.AccessDenied:
+        return True
+    except (psutil.NoSuchProcess, OverflowError):
+        return pid < 1 << 31 and psutil.pid_exists(pid)  # /proc may hide other users' processes

@@ -1,0 +1,122 @@
+"""Setting up standard `logging`, unless the app has."""
+
+import contextlib
+import io
+import json
+import logging
+import re
+import sys
+from collections.abc import Iterator
+from datetime import date, datetime, timedelta
+from pathlib import Path
+
+from pyresque.errors import ConfigurationError
+from pyresque.jobs.context import running
+from pyresque.settings import Settings
+
+KEPT_DAYS = 14
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+_ours: list[logging.Handler] = []
+
+
+class TextFormatter(logging.Formatter):
+    """A job's text can neither steer the terminal nor pass for a record of its own."""
+
+    def __init__(self) -> None:
+        super().__init__("%(asctime)s [%(process)d] %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S")
+
+    def format(self, record: logging.LogRecord) -> str:
+        text = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], super().format(record))
+        return text.replace("\n", "\n    ")
+
+
+class JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        fields: dict[str, object] = {
+            "time": datetime.fromtimestamp(record.created).astimezone().isoformat(),
+            "level": record.levelname,
+            "logger": record.name,
+            "pid": record.process,
+            "message": record.getMessage(),
+        }
+        if job := running.get(None):
+            fields |= {
+                "job_id": job.id,
+                "class": job.class_name,
+                "queue": job.queue,
+                "attempt": job.attempt,
+            }
+        if record.exc_info:
+            fields["traceback"] = self.formatException(record.exc_info)
+        return json.dumps(fields)
+
+
+class DailyFile(logging.Handler):
+    """Appends each record in one write and never renames, so that processes can share a file."""
+
+    def __init__(self, folder: Path, level: int) -> None:
+        super().__init__(level)
+        self._folder = folder
+        self._kind = logging.getLevelName(level).lower()
+        self._open(date.today())
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            if (today := date.fromtimestamp(record.created)) != self._day:
+                self._open(today)
+            self._file.write(f"{self.format(record)}\n".encode(errors="backslashreplace"))
+        except Exception:
+            self.handleError(record)
+
+    def _open(self, day: date) -> None:
+        self._file, self._day = self._path(day).open("ab", buffering=0), day
+        oldest_kept = self._path(day - timedelta(KEPT_DAYS - 1))
+        for path in self._folder.glob(self._path("[0-9]???-??-??").name):
+            if path < oldest_kept:
+                path.unlink(missing_ok=True)
+
+    def _path(self, day: date | str) -> Path:
+        return self._folder / f"pyresque-{day}.{self._kind}.log"
+
+
+def configure(settings: Settings) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Whole lines at once: promptly through a pipe, and not mixed with another worker's.
+            stream.reconfigure(line_buffering=True, write_through=False, errors="backslashreplace")
+    root, ours = logging.getLogger(), logging.getLogger("pyresque")
+    if not root.handlers:
+        root.setLevel(logging.INFO)
+        _ours.append(logging.StreamHandler(sys.stdout))
+    _ours.extend(_files(settings.log_dir))
+    for handler in _ours:
+        handler.setFormatter(TextFormatter())
+        root.addHandler(handler)
+    if settings.log_format == "json":
+        for handler in root.handlers:
+            handler.setFormatter(JsonFormatter())
+    ours.disabled = False  # dictConfig disables the loggers that it does not name
+    if ours.level == logging.NOTSET:
+        ours.setLevel(logging.INFO)
+
+
+@contextlib.contextmanager
+def open_to_app(settings: Settings) -> Iterator[None]:
+    """While the app is imported: `basicConfig` does nothing once there are handlers."""
+    while _ours:
+        logging.getLogger().removeHandler(_ours.pop())
+    yield
+    configure(settings)
+
+
+def _files(folder: str) -> list[logging.Handler]:
+    if not folder:
+        return []
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        return [DailyFile(Path(folder), level) for level in (logging.INFO, logging.ERROR)]
+    except OSError as error:
+        raise ConfigurationError(
+            f"LOG_DIR ({folder}) cannot be written: {error.strerror}. Name a writable folder."
+        ) from None

@@ -1,0 +1,76 @@
+"""Signals as events that a main loop reads in its own time."""
+
+import contextlib
+import os
+import selectors
+import signal
+from collections.abc import Iterator
+from signal import SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2
+
+URGENT_STOPS = (SIGTERM, SIGINT, SIGHUP)
+STOPS = (SIGQUIT, *URGENT_STOPS)
+HANDLED = (*STOPS, SIGUSR1, SIGUSR2, SIGCONT, SIGCHLD)
+
+
+class Interrupted(BaseException):
+    """A stop signal came during start-up."""
+
+
+def do_nothing(*_: object) -> None:
+    """Unlike SIG_IGN, a handler is not passed on to the programs that a job runs."""
+
+
+def handle(numbers: tuple[signal.Signals, ...], handler: "signal._HANDLER") -> None:
+    for number in numbers:
+        if number != SIGHUP or signal.getsignal(SIGHUP) != signal.SIG_IGN:  # as nohup has it
+            signal.signal(number, handler)
+
+
+@contextlib.contextmanager
+def held_back() -> Iterator[None]:
+    """Around a fork, so that the child can set its handlers before it gets any signal."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, HANDLED)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+class Signals:
+    def __init__(self) -> None:
+        self._reader, self._writer = os.pipe()
+        os.set_blocking(self._reader, False)
+        os.set_blocking(self._writer, False)
+        self._install()
+
+    def wait(self, timeout: float | None, *others: int) -> list[int]:
+        """The signals that came, once one has, `timeout` is over or `others` are readable."""
+        with selectors.PollSelector() as selector:
+            for descriptor in (self._reader, *others):
+                selector.register(descriptor, selectors.EVENT_READ)
+            ready = selector.select(timeout)
+        return (
+            list(os.read(self._reader, 512)) if any(k.fd == self._reader for k, _ in ready) else []
+        )
+
+    @contextlib.contextmanager
+    def interrupting(self) -> Iterator[None]:
+        """While the app is imported, which may hang, or set handlers of its own."""
+        handle(STOPS, _interrupt)
+        try:
+            yield
+        finally:
+            self._install()
+
+    def close(self) -> None:
+        signal.set_wakeup_fd(-1)
+        os.close(self._reader)
+        os.close(self._writer)
+
+    def _install(self) -> None:
+        signal.set_wakeup_fd(self._writer, warn_on_full_buffer=False)
+        handle(HANDLED, do_nothing)
+
+
+def _interrupt(*_: object) -> None:
+    raise Interrupted

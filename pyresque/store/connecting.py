@@ -1,0 +1,113 @@
+"""Opening an authenticated connection to the right server."""
+
+from typing import Any
+
+import redis
+from redis.backoff import NoBackoff
+from redis.exceptions import AuthenticationError, ClusterCrossSlotError, MovedError, ResponseError
+from redis.retry import Retry
+
+from pyresque.errors import AccessDenied, ConfigurationError, RedisUnavailable
+from pyresque.wire.dsn import Address, Backend
+
+_MOST_REDIRECTS = 3
+
+
+def connect(backend: Backend, namespace: bytes, timeout: float) -> Any:
+    try:
+        address = _ask_sentinels(backend, timeout) if backend.master else backend.addresses[0]
+        for _ in range(_MOST_REDIRECTS):
+            try:
+                return _open(backend, address, namespace, timeout)
+            except MovedError as moved:
+                address = (moved.host or address[0], moved.port)
+        raise RedisUnavailable(f"The cluster at {backend} has not settled who owns the keys.")
+    except ClusterCrossSlotError:
+        raise ConfigurationError(
+            f"Redis at {backend} is a cluster. Give PREFIX a hash tag, such as PREFIX={{resque}}, "
+            "so that all keys live on one node."
+        ) from None
+    except (AuthenticationError, redis.exceptions.NoPermissionError) as error:
+        raise AccessDenied(
+            f"Redis at {backend} refused access ({error}). Check the password in REDIS_BACKEND."
+        ) from None
+    except (redis.RedisError, OSError) as error:
+        raise RedisUnavailable(f"Cannot use Redis at {backend}: {error}") from None
+
+
+def _open(backend: Backend, address: Address, namespace: bytes, timeout: float) -> Any:
+    connection = _connection(backend, address, timeout)
+    try:
+        if backend.password:
+            _authenticate(connection, backend.user, backend.password)
+        if backend.database:
+            _select(connection, backend)
+        # Harmless on one server. A cluster answers with the node that owns the namespace.
+        _ask(connection, "EXISTS", *(namespace + key for key in (b"queues", b"workers", b"failed")))
+    except BaseException:
+        connection.disconnect()
+        raise
+    return connection
+
+
+def _connection(backend: Backend, address: Address, timeout: float) -> Any:
+    options: dict[str, Any] = {
+        "protocol": 2,  # Redis 5 has no other
+        "retry": Retry(NoBackoff(), 0),  # a resent RPUSH is a second job
+        "socket_timeout": timeout,
+        "socket_connect_timeout": backend.connect_timeout or timeout,
+    }
+    kind: Any = redis.Connection
+    if backend.socket:
+        kind, options["path"] = redis.UnixDomainSocketConnection, backend.socket
+    else:
+        options |= {"host": address[0], "port": address[1], "socket_keepalive": True}
+    if tls := backend.tls:
+        options |= {"ssl_ca_certs": tls.ca, "ssl_certfile": tls.cert, "ssl_keyfile": tls.key}
+        kind, options["ssl_check_hostname"] = redis.SSLConnection, True
+    return kind(**options)
+
+
+def _authenticate(connection: Any, user: str | None, password: bytes | str) -> None:
+    """To PHP the user name is filler, but it may also be a real ACL user."""
+    if user:
+        try:
+            _ask(connection, "AUTH", user, password)
+            return
+        except (AuthenticationError, ResponseError):
+            pass
+    try:
+        _ask(connection, "AUTH", password)
+    except (AuthenticationError, ResponseError):
+        raise AuthenticationError("it did not accept the password") from None
+
+
+def _select(connection: Any, backend: Backend) -> None:
+    try:
+        _ask(connection, "SELECT", backend.database)
+    except ResponseError as error:
+        if "index" not in str(error) and "cluster" not in str(error):
+            raise
+        raise AccessDenied(f"Redis at {backend} has no such database ({error}).") from None
+
+
+def _ask_sentinels(backend: Backend, timeout: float) -> Address:
+    problem = ""
+    for address in backend.addresses:
+        connection = _connection(backend, address, min(timeout, 1))
+        try:
+            if backend.sentinel_password:
+                _authenticate(connection, None, backend.sentinel_password)
+            if found := _ask(connection, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", backend.master):
+                return found[0].decode(), int(found[1])
+            problem = "none knows that master"
+        except redis.RedisError as error:
+            problem = str(error)
+        finally:
+            connection.disconnect()
+    raise RedisUnavailable(f"No Sentinel at {backend} named the master: {problem}")
+
+
+def _ask(connection: Any, *command: object) -> Any:
+    connection.send_command(*command)
+    return connection.read_response()

@@ -1,0 +1,2 @@
+-- In place of forwarding.lua, for a worker that takes every job.
+local screen = false

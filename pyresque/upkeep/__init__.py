@@ -1,0 +1,1 @@
+"""What workers and schedulers both do besides their own work."""

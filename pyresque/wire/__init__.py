@@ -1,0 +1,1 @@
+"""php-resque's formats. Pure: nothing here does I/O."""

@@ -1,0 +1,102 @@
+"""New jobs, in the bytes that PHP would have written."""
+
+import functools
+import os
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from pyresque.wire import phpjson
+from pyresque.wire.payload import BUNDLE_CLASS, Ledger
+from pyresque.wire.retry import Schedule
+
+# A payload puts two levels around the arguments, and a failure record one more.
+_ARGUMENT_DEPTH = phpjson.MAX_DEPTH - 3
+
+
+class NewJob(Struct, frozen=True, gc=False):
+    queue: str
+    class_name: str
+    args: Any
+    encoded_args: bytes
+    """Taken at once, so that a bad value is refused and later changes to `args` do not count."""
+    id: str
+    track: bool = False
+    status_prefix: str = ""
+    retry: Schedule | None = None
+    at: float | None = None
+    delay: float | None = None
+    """From now by Redis's clock."""
+    unique: bool = False
+
+    @property
+    def is_delayed(self) -> bool:
+        return self.at is not None or self.delay is not None
+
+    @property
+    def keeps_id(self) -> bool:
+        """php-resque's scheduler keeps nothing but the arguments, so these wait elsewhere."""
+        return self.track or self.retry is not None
+
+
+def new_id() -> str:
+    return os.urandom(16).hex()
+
+
+@functools.lru_cache(maxsize=1024)
+def encoded_name(name: str) -> bytes:
+    return phpjson.encode(name, "the name")
+
+
+def encode_args(args: object) -> bytes:
+    encoded = phpjson.encode(args, "args", depth=_ARGUMENT_DEPTH)
+    if not encoded.startswith((b"{", b"[", b"null")):
+        raise TypeError(f"args must be a dict, a list or None, not {type(args).__name__}.")
+    return b"[%b]" % encoded
+
+
+def bundled(
+    class_name: str, args: object, kernel: Mapping[str, object], strategy: Schedule | None
+) -> tuple[str, dict[str, object]]:
+    """The class and arguments that ResqueBundle sends, in its order."""
+    if not isinstance(args, Mapping | None):
+        raise TypeError("ResqueBundle's form takes its arguments as a dict.")
+    wrapped = {**(args or {}), **kernel}
+    if strategy:
+        if not isinstance(strategy, tuple):
+            raise TypeError("ResqueBundle's form takes retry as a list of seconds.")
+        wrapped["resque.retry_strategy"] = strategy
+    wrapped["resque.jobclass"] = class_name.removeprefix("\\")
+    return BUNDLE_CLASS, wrapped
+
+
+def payload(job: NewJob) -> bytes:
+    now = time.time()
+    due = now + job.delay if job.delay is not None else job.at or now
+    ledger = b""
+    if job.retry is not None:
+        ledger = b',"pyresque":' + msgspec.json.encode(Ledger(retry=job.retry))
+    return b'{"class":%b,"args":%b%b,"id":"%b","prefix":%b,"queue_time":%.6f}' % (
+        encoded_name(job.class_name),
+        job.encoded_args,
+        ledger,
+        job.id.encode(),
+        encoded_name(job.status_prefix),
+        max(due, now),
+    )
+
+
+def delayed_item(queue: str, class_name: str, encoded_args: bytes) -> bytes:
+    return b'{"class":%b,"args":%b,"queue":%b}' % (
+        encoded_name(class_name),
+        encoded_args,
+        encoded_name(queue),
+    )
+
+
+def status_name(job_id: str, prefix: str = "") -> str:
+    """A status's key, without the namespace. To PHP, a prefix of "0" is none."""
+    return f"job:{job_id}:status" if prefix in ("", "0") else f"job:{prefix}_{job_id}:status"

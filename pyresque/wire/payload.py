@@ -1,0 +1,130 @@
+"""Reading a job's payload, and amending it for another run."""
+
+import string
+import time
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+from pyresque.errors import InvalidPayload
+from pyresque.wire import phpjson
+from pyresque.wire.retry import Schedule, delays
+
+BUNDLE_CLASS = r"ResqueBundle\Resque\Job"
+BUNDLE_PREFIXES = ("resque.", "bcc_resque.", "kernel.")
+
+_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
+_decode_elements = msgspec.json.Decoder(list[Raw]).decode
+
+Arguments = dict[str, Any] | list[Any]
+
+
+class Ledger(Struct, frozen=True, omit_defaults=True):
+    """The payload's `pyresque` field, which PHP ignores."""
+
+    retries: int = 0
+    deferrals: int = 0
+    retry: Schedule | None = None
+
+
+_FIRST_RUN = Ledger()
+
+
+class Payload(Struct, frozen=True, gc=False):
+    class_name: str
+    args: Arguments
+    bundle: dict[str, Any] | None
+    """The arguments that ResqueBundle added."""
+    fields: dict[str, Any]
+
+    @property
+    def id(self) -> str | None:
+        job_id = self.fields.get("id")
+        return str(job_id) if type(job_id) in (str, int, float) and job_id != "" else None
+
+    @property
+    def ledger(self) -> Ledger:
+        try:
+            return msgspec.convert(self.fields["pyresque"], Ledger)
+        except (KeyError, msgspec.ValidationError):
+            return _FIRST_RUN
+
+    @property
+    def bundle_name(self) -> str | None:
+        """Which bundle's retry strategy the arguments carry, if any."""
+        for name in ("resque", "bcc_resque"):
+            if self.bundle and f"{name}.retry_strategy" in self.bundle:
+                return name
+        return None
+
+    @property
+    def strategy(self) -> tuple[float, ...]:
+        return delays(self._bundle_arg("retry_strategy"))
+
+    @property
+    def retries(self) -> int:
+        """Failed attempts so far, whether PHP or Python made them."""
+        if self.bundle is None and "pyresque" not in self.fields:
+            return 0
+        by_php = str(self._bundle_arg("retry_attempt"))
+        return max(self.ledger.retries, int(by_php) if by_php.isdecimal() else 0)
+
+    def _bundle_arg(self, name: str) -> object:
+        return (self.bundle or {}).get(f"{self.bundle_name}.{name}")
+
+
+def class_key(name: str) -> str:
+    """PHP finds a class whatever its ASCII letter case, with or without a leading backslash."""
+    return name.removeprefix("\\").translate(_LOWER)
+
+
+def parse(raw: bytes) -> Payload:
+    try:
+        fields = phpjson.decode(raw)
+    except ValueError as error:
+        raise InvalidPayload(f"The payload is not JSON that PHP can read: {error}.") from None
+    name = fields.get("class") if type(fields) is dict else None
+    if not name or type(name) is not str:
+        raise InvalidPayload('The payload is not an object with a "class".')
+
+    args = fields.get("args")
+    if type(args) is list and len(args) == 1:
+        first = args[0]
+        if first is None or type(first) is dict or type(first) is list:
+            args = first  # PHP's wrapper. Ruby and Node send a plain list.
+    if type(args) is dict:
+        for key in args:
+            if "." in key and key.startswith(BUNDLE_PREFIXES):
+                return _unwrap_bundle(name, args, fields)
+    elif args is None or args == []:
+        args = {}
+    elif type(args) is not list:
+        args = [args]
+    return Payload(name, args, None, fields)
+
+
+def _unwrap_bundle(name: str, args: dict[str, Any], fields: dict[str, Any]) -> Payload:
+    bundle = {key: value for key, value in args.items() if key.startswith(BUNDLE_PREFIXES)}
+    own = {key: value for key, value in args.items() if key not in bundle}
+    real_name = bundle.get("resque.jobclass")
+    return Payload(real_name if real_name and type(real_name) is str else name, own, bundle, fields)
+
+
+def amend(raw: bytes, ledger: Ledger, delay: float = 0) -> bytes:
+    """`raw` as it should next be queued. Every other field and argument keeps its bytes."""
+    fields: dict[str, Any] = _decode_fields(raw)
+    if bundle := parse(raw).bundle_name:
+        wrapped = bytes(fields["args"]).startswith(b"[")
+        args: dict[str, Any] = _decode_fields(
+            _decode_elements(fields["args"])[0] if wrapped else fields["args"]
+        )
+        args[f"{bundle}.retry_attempt"] = ledger.retries
+        fields["args"] = [args] if wrapped else args
+    if "queue_time" in fields:
+        fields["queue_time"] = round(time.time() + delay, 6)
+    fields.pop("pyresque", None)
+    if ledger != _FIRST_RUN:
+        fields["pyresque"] = ledger
+    return msgspec.json.encode(fields)

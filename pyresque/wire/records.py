@@ -1,0 +1,126 @@
+"""Statuses, failure records and worker records."""
+
+import base64
+import functools
+import time
+import traceback
+from datetime import datetime
+from enum import IntEnum
+from typing import Any, Self
+
+import msgspec
+from msgspec import Struct
+
+from pyresque.errors import DirtyExit, InvalidPayload, PyresqueError, UnknownJob
+from pyresque.wire import phpjson
+
+INVALID_CLASS = "pyresque.InvalidPayload"
+LONGEST_TEXT = 20_000
+
+_PHP_NAMES: dict[type, str] = {
+    UnknownJob: "Resque_Exception",
+    DirtyExit: "Resque_Job_DirtyExitException",
+}
+
+
+class State(IntEnum):
+    WAITING = 1
+    RUNNING = 2
+    FAILED = 3
+    COMPLETE = 4
+
+
+class Status(Struct, frozen=True):
+    state: State = msgspec.field(name="status")
+    updated: int | None = None
+    started: int | None = None
+    """When the job was enqueued. php-resque before 1.3.4 drops it at the first update."""
+    result: Any = None
+
+
+class WorkerId(Struct, frozen=True):
+    host: str
+    pid: int
+    queues: tuple[str, ...]
+
+    @classmethod
+    def parse(cls, text: str) -> Self | None:
+        host, _, rest = text.partition(":")
+        pid, _, queues = rest.partition(":")
+        return cls(host, int(pid), tuple(queues.split(","))) if pid.isdecimal() else None
+
+    def __str__(self) -> str:
+        return f"{self.host}:{self.pid}:{','.join(self.queues)}"
+
+
+def to_text(name: bytes) -> str:
+    """Redis takes any bytes as a name. `to_bytes` gives the same ones back."""
+    return name.decode(errors="surrogateescape")
+
+
+def to_bytes(name: str) -> bytes:
+    return name.encode(errors="surrogateescape")
+
+
+@functools.lru_cache(maxsize=4)
+def date(second: int) -> str:
+    """PHP's `date('c')`."""
+    return datetime.fromtimestamp(second).astimezone().isoformat()
+
+
+def status(raw: bytes) -> Status | None:
+    try:
+        return msgspec.convert(phpjson.decode(raw), Status, strict=False)
+    except (ValueError, msgspec.ValidationError):
+        return None
+
+
+def working(queue: bytes, since: float, payload: bytes) -> bytes:
+    name = phpjson.encode(queue.decode(errors="replace"))
+    return b'{"queue":%b,"run_at":"%b","payload":%b}' % (name, date(int(since)).encode(), payload)
+
+
+def failure(payload: bytes, error: BaseException, worker: str, queue: bytes) -> bytes:
+    """A record for `failed` that PHP can decode, whatever `payload` and `error` hold."""
+    lines = "".join(traceback.format_exception(error)).splitlines() if error.__traceback__ else []
+    rest = phpjson.encode(
+        {
+            "exception": exception_name(type(error)),
+            "error": message(error),
+            "backtrace": [_clipped(line) for line in lines[-1000:]],
+            "worker": phpjson.readable(worker),
+            "queue": queue.decode(errors="replace"),
+        }
+    )
+    now = date(int(time.time())).encode()
+    return b'{"failed_at":"%b","payload":%b,%b' % (now, _embedded(payload, error), rest[1:])
+
+
+def exception_name(kind: type) -> str:
+    if kind in _PHP_NAMES:
+        return _PHP_NAMES[kind]
+    module = "pyresque" if kind.__module__ == PyresqueError.__module__ else kind.__module__
+    return phpjson.readable(f"{module}.{kind.__qualname__}".removeprefix("builtins."))
+
+
+def message(error: BaseException) -> str:
+    try:
+        return _clipped(str(error))
+    except Exception:
+        return "(its __str__ failed)"
+
+
+def _clipped(text: str) -> str:
+    return phpjson.readable(text if len(text) <= LONGEST_TEXT else text[:LONGEST_TEXT] + "...")
+
+
+def _embedded(payload: bytes, error: BaseException) -> bytes:
+    if not isinstance(error, InvalidPayload):
+        try:
+            phpjson.decode(payload, depth=phpjson.MAX_DEPTH - 1)
+            return payload
+        except ValueError:
+            pass
+    # PHP's dashboards need a class, an id and an array in args[0].
+    args = {"raw_base64": base64.b64encode(payload).decode()}
+    return phpjson.encode({"class": INVALID_CLASS, "args": [args], "id": ""})

@@ -1,0 +1,1 @@
+"""The pool, the worker, and the runner that performs the jobs."""

@@ -1,0 +1,43 @@
+"""Entering the app's `lifespan` hooks in a runner."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractAsyncContextManager
+
+from pyresque.jobs import hooks
+
+
+@contextlib.contextmanager
+def lifespans(event_loop: Callable[[], asyncio.AbstractEventLoop]) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        for factory in hooks.lifespan.factories.values():
+            manager = factory()
+            if isinstance(manager, AbstractAsyncContextManager):
+                manager = _held_open(manager, event_loop())
+            stack.enter_context(manager)
+        yield
+
+
+@contextlib.contextmanager
+def _held_open(
+    manager: AbstractAsyncContextManager[object], loop: asyncio.AbstractEventLoop
+) -> Iterator[None]:
+    """One task both enters and leaves it, as task groups and cancel scopes require."""
+    entered, leave = loop.create_future(), loop.create_future()
+
+    async def hold() -> None:
+        async with manager:
+            entered.set_result(None)
+            await leave
+
+    task = loop.create_task(hold())
+    loop.run_until_complete(asyncio.wait([entered, task], return_when=asyncio.FIRST_COMPLETED))
+    if task.done():
+        task.result()
+    try:
+        yield
+    finally:
+        if not leave.done():
+            leave.set_result(None)
+        loop.run_until_complete(task)

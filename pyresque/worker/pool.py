@@ -1,0 +1,131 @@
+"""`COUNT` above 1: starting workers, replacing them, and passing signals on."""
+
+import contextlib
+import logging
+import os
+import socket
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from signal import SIGCHLD, SIGCONT, SIGQUIT, SIGUSR2
+
+from pyresque.errors import ConfigurationError, StoreError
+from pyresque.process import signals
+from pyresque.process.identity import set_title
+from pyresque.settings import Settings
+from pyresque.store.gateway import Store
+from pyresque.upkeep import recovery
+from pyresque.worker.child import reap, signal_name
+from pyresque.worker.runner import flush_output
+
+log = logging.getLogger("pyresque")
+
+BAD_CONFIGURATION = 2
+_SETTLED_AFTER = 5
+_LONGEST_PAUSE = 30
+
+
+@dataclass
+class _Member:
+    channel: socket.socket
+    since: float
+    is_replacement: bool
+
+
+class Pool:
+    def __init__(
+        self,
+        settings: Settings,
+        received: signals.Signals,
+        work: Callable[[signals.Signals, socket.socket], None],
+    ) -> None:
+        """`work` runs in each worker, and writes to its socket once it has started."""
+        self._settings = settings
+        self._signals = received
+        self._work = work
+        self._members: dict[int, _Member] = {}
+        self._replace_at: list[float] = []
+        self._pause = 0.0
+        self._is_stopping = self._is_paused = False
+        self._exit_code = 0
+
+    def run(self) -> int:
+        set_title(",".join(self._settings.queue), f"Monitoring {self._settings.count} workers")
+        # One goes first, so that a wrong setting is told once and not by every worker.
+        first = self._start(is_replacement=False).channel
+        while self._members and not (self._is_stopping or _has_started(first)):
+            self._step(first.fileno())
+        for _ in range(0 if self._is_stopping else self._settings.count - 1):
+            self._start(is_replacement=False)
+        while self._members or self._replace_at:
+            self._step()
+        return self._exit_code
+
+    def _step(self, *also: int) -> None:
+        due = max(min(self._replace_at) - time.monotonic(), 0) if self._replace_at else None
+        for number in self._signals.wait(due, *also):
+            self._pass_on(number)
+        for pid, exit_code in reap():
+            if member := self._members.pop(pid, None):
+                self._bury(pid, member, exit_code)
+        for moment in [moment for moment in self._replace_at if moment <= time.monotonic()]:
+            self._replace_at.remove(moment)
+            self._start(is_replacement=True)
+
+    def _pass_on(self, number: int) -> None:
+        if number in signals.STOPS:
+            self._is_stopping, self._replace_at = True, []
+        elif number in (SIGUSR2, SIGCONT):
+            self._is_paused = number == SIGUSR2
+        for pid, member in self._members.items() if number != SIGCHLD else ():
+            if number in signals.URGENT_STOPS:
+                # Apart from the signals, so that a worker can tell ours from its own.
+                with contextlib.suppress(OSError):
+                    member.channel.send(b"!")
+            os.kill(pid, SIGQUIT if number in signals.STOPS else number)
+
+    def _bury(self, pid: int, member: _Member, exit_code: int) -> None:
+        member.channel.close()
+        if exit_code == 0:  # it was told to stop
+            return
+        if exit_code == BAD_CONFIGURATION and not member.is_replacement:
+            self._exit_code = exit_code
+            self._pass_on(SIGQUIT)
+            return
+        cause = signal_name(-exit_code) if exit_code < 0 else f"exit code {exit_code}"
+        log.error("Worker %d died (%s)", pid, cause)
+        store = Store(self._settings, timeout=2)
+        with contextlib.suppress(StoreError, ConfigurationError):  # then its lease will do
+            recovery.prune(store)
+        store.close()
+        if not self._is_stopping:
+            has_settled = time.monotonic() - member.since > _SETTLED_AFTER or exit_code < 0
+            self._pause = 0.1 if has_settled else min(self._pause * 2 or 0.1, _LONGEST_PAUSE)
+            self._replace_at.append(time.monotonic() + self._pause)
+
+    def _start(self, *, is_replacement: bool) -> _Member:
+        ours, theirs = socket.socketpair()
+        flush_output()
+        with signals.held_back():
+            if (pid := os.fork()) == 0:
+                os.setpgid(0, 0)
+                self._signals.close()
+                own_signals = signals.Signals()
+                for channel in (ours, *(member.channel for member in self._members.values())):
+                    channel.close()
+        if pid == 0:
+            self._work(own_signals, theirs)
+            sys.exit()
+        theirs.close()
+        if self._is_paused:
+            os.kill(pid, SIGUSR2)
+        self._members[pid] = _Member(ours, time.monotonic(), is_replacement)
+        return self._members[pid]
+
+
+def _has_started(channel: socket.socket) -> bool:
+    try:
+        return bool(channel.recv(1, socket.MSG_DONTWAIT))
+    except OSError:
+        return False

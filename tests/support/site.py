@@ -1,0 +1,175 @@
+"""A deployment in miniature: a folder, a Redis, and the installed commands run against them."""
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+import time
+import uuid
+from pathlib import Path
+
+import psutil
+import redis
+
+from pyresque import Resque
+from tests.support.waiting import PATIENCE, eventually
+
+BIN = Path(sys.executable).parent
+SAMPLES = Path(__file__).with_name("samples.py")
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+class Command(subprocess.Popen):
+    log: Path
+
+    @property
+    def output(self):
+        return self.log.read_text(errors="replace")
+
+    def said(self, text):
+        """Wait for `text` in the output."""
+        eventually(lambda: text in self.output or self.poll() is not None)
+        assert text in self.output
+
+    def finish(self):
+        return self.wait(PATIENCE)
+
+    def children(self):
+        return [child.pid for child in psutil.Process(self.pid).children() if is_alive(child.pid)]
+
+
+class Site:
+    def __init__(self, folder, address):
+        self.folder = folder
+        self.env = {"REDIS_BACKEND": address, "QUEUE": "q", "INTERVAL": "60"}
+        host, port = address.split(":")
+        self.redis = redis.Redis(host, int(port), protocol=2)
+        self.resque = Resque(address)
+        self.commands = []
+        shutil.copy(SAMPLES, folder)
+        self.jobs("")
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text))
+        return path
+
+    def jobs(self, source):
+        """jobs.py: the samples, all of pyresque's names, and then `source`."""
+        head = "import asyncio, os, sys, time\nfrom pyresque import *\nfrom samples import *\n"
+        self.write("jobs.py", head + textwrap.dedent(source))
+
+    def start(self, *argv, **env):
+        """A variable given as None is unset."""
+        log = self.folder / f"output-{len(self.commands)}.log"
+        merged = {**os.environ, **self.env, **env}
+        program = shutil.which(argv[0], path=BIN) or argv[0]
+        with log.open("wb") as output:
+            command = Command(
+                [program, *argv[1:]],
+                cwd=self.folder,
+                env={name: str(value) for name, value in merged.items() if value is not None},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+        command.log = log
+        self.commands.append(command)
+        return command
+
+    def worker(self, **env):
+        return self.start("pyresque-worker", **env)
+
+    def idle_worker(self, **env):
+        """A worker whose runner has started."""
+        worker = self.worker(**env)
+        eventually(lambda: worker.poll() is not None or "Waiting" in title(worker.pid))
+        assert worker.poll() is None
+        return worker
+
+    def scheduler(self, **env):
+        return self.start("pyresque-scheduler", **env)
+
+    def drain(self, **env):
+        """Run a worker until the queues are empty."""
+        worker = self.worker(BURST=1, **env)
+        assert worker.finish() == 0
+        return worker
+
+    def push(self, class_name, args=None, queue="q", track=True, **fields):
+        """Enqueue in php-resque's format, but status first. Returns the id."""
+        job = {"class": class_name, "args": [args], "id": uuid.uuid4().hex, "prefix": ""}
+        job |= {"queue_time": time.time(), **fields}
+        if track:
+            self.track(job["id"])
+        self.push_raw(json.dumps(job, separators=(",", ":")), queue=queue)
+        return job["id"]
+
+    def push_raw(self, *payloads, queue="q"):
+        self.redis.sadd("resque:queues", queue)
+        self.redis.rpush(f"resque:queue:{queue}", *payloads)
+
+    def track(self, job_id):
+        status = '{"status":1,"updated":%d,"started":%d,"result":null}' % ((time.time(),) * 2)  # noqa: UP031
+        self.redis.set(f"resque:job:{job_id}:status", status)
+
+    def status(self, job_id):
+        return json.loads(self.redis.get(f"resque:job:{job_id}:status") or "{}")
+
+    def reaches(self, job_id, state):
+        """Wait until a job has this status, and return its result."""
+        eventually(lambda: self.status(job_id).get("status") == state)
+        return self.status(job_id)["result"]
+
+    def failures(self):
+        return [json.loads(record) for record in self.redis.lrange("resque:failed", 0, -1)]
+
+    def stat(self, name):
+        return int(self.redis.get(f"resque:stat:{name}") or 0)
+
+    def keys(self, pattern="*"):
+        return sorted(key.decode() for key in self.redis.keys(pattern))
+
+    def marks(self):
+        """What the jobs have passed to `mark`, in order."""
+        path = self.folder / "marks"
+        text = path.read_text() if path.exists() else ""
+        return [json.loads(line) for line in text.split("\n")[:-1]]
+
+    def marked(self, count):
+        """Wait for `count` marks."""
+        eventually(lambda: len(self.marks()) >= count)
+        return self.marks()
+
+    def open_gate(self, name="gate"):
+        """Let the `Wait` jobs at this gate go on."""
+        (self.folder / name).touch()
+
+    def close(self):
+        for command in self.commands:
+            if command.poll() is None:
+                family = psutil.Process(command.pid).children(recursive=True)
+                command.kill()
+                for member in family:
+                    with contextlib.suppress(psutil.NoSuchProcess):
+                        member.kill()
+                command.wait()
+            print(f"--- {command.args}\n{command.output[-5000:]}")
+        self.resque.close()
+        self.redis.close()
+
+
+def title(pid):
+    with contextlib.suppress(psutil.Error):
+        return " ".join(psutil.Process(pid).cmdline()).strip()
+    return ""
