@@ -38,7 +38,7 @@ def installs() -> list[Install]:
 
 
 def _identify(autoloader: Path) -> Install:
-    command = ["php", "-d", "display_errors=stderr", APPS / "identify.php", autoloader]
+    command = ["php", "-d", "display_errors=stderr", str(APPS / "identify.php"), str(autoloader)]
     answer = subprocess.run(command, capture_output=True, text=True)
     if answer.returncode:
         raise SystemExit(f"PHP_RESQUE_AUTOLOAD: {autoloader} does not load php-resque.")

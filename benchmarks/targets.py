@@ -47,13 +47,14 @@ def targets(results: Results) -> list[Target]:
         rivals = (*PEERS, "php-no-fork")
         return max(results.median(each, rival) or 0 for each in workloads for rival in rivals)
 
-    def ratio(claim: str, workload: str, base: float | None, *bounds: float) -> Target:
-        return Target(claim, _divide(ours(workload), base), *bounds)
+    def ratio(claim: str, workload: str, base: float | None, least: float) -> Target:
+        return Target(claim, _divide(ours(workload), base), least)
 
     alone, master = ours("noop"), results.median("noop", "php-2017")
     serial_peer, any_peer = fastest_peer("noop"), fastest_peer("noop", "async")
     php_scheduler = results.median("promotion", "php-1.3.6")
     php_enqueue = results.median("enqueue", "php-1.3.6")
+    slowing = _divide(ours("deeper"), ours("deep"))
     growth = _divide(ours("deeper", Metric.MEMORY), ours("deep", Metric.MEMORY))
     return [
         ratio("Default settings / php-resque's 2017 master", "noop", master, 50),
@@ -64,7 +65,7 @@ def targets(results: Results) -> list[Target]:
         Target("`CONCURRENCY=1000`, 10 ms of I/O", ours("io"), 30_000, unit=" jobs/s"),
         ratio("`CONCURRENCY=1000`, 10 ms of I/O / fastest peer", "io", fastest_peer("io"), 1),
         ratio("`MAX_JOBS=1` / php-resque's 2017 master", "fork", master, 2),
-        ratio("Rate with 1,000,000 queued / 100,000", "deeper", ours("deep"), 0.9, 1.1),
+        Target("Rate with 1,000,000 queued / 100,000", slowing, 0.9, 1.1),
         Target("Memory with 1,000,000 queued / 100,000", growth, most=1.1),
         ratio("Beside 50 idle workers / alone", "beside-50", alone, 0.8),
         ratio("Beside a worker idle on 200 queues / alone", "beside-star", alone, 0.8),
