@@ -32,6 +32,10 @@ class Store:
         """A connection for the caller alone."""
         return Link(self.backend, self.namespace, self._timeout)
 
+    def adopt(self, link: Link) -> None:
+        """Take back one that the caller has finished with."""
+        self._idle.append(link)
+
     def call(self, *command: Argument) -> Any:
         with self._borrowed() as link:
             return link.call(*command)

@@ -57,15 +57,18 @@ def flush_output() -> None:
 
 def _work(brief: Brief) -> None:
     hooks.after_fork.fire()
-    with lifespans(_event_loop):
+    # One for the runner's life, so that what lifespan opens serves every async job.
+    event_loop = functools.cache(lambda: _new_event_loop(brief.settings.concurrency))
+    with lifespans(event_loop):
         shift = Shift(brief)
         shift.show(None, 0)
         brief.board.phase = Phase.SERVING
         try:
             if brief.settings.concurrency == 1:
-                serial.serve(shift, _event_loop)
+                serial.serve(shift, event_loop)
             else:
-                _event_loop().run_until_complete(Dispatcher(shift, _event_loop()).serve())
+                event_loop().run_until_complete(Dispatcher(shift, event_loop()).serve())
+            shift.store.adopt(shift.trader.link)
             shift.take_journal().flush(shift.store)
         except GivenUp:
             with contextlib.suppress(Abandoned):
@@ -75,10 +78,9 @@ def _work(brief: Brief) -> None:
         brief.board.phase = Phase.LEAVING
 
 
-@functools.cache
-def _event_loop() -> asyncio.AbstractEventLoop:
-    """One for the runner's life, so that what `lifespan` opens serves every async job."""
-    loop = uvloop.new_event_loop()
+def _new_event_loop(concurrency: int) -> asyncio.AbstractEventLoop:
+    """uvloop runs faster, but asyncio's own is quicker to start and stop for each job."""
+    loop = uvloop.new_event_loop() if concurrency > 1 else asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
     return loop
 

@@ -23,7 +23,7 @@ elseif first < last then
   return {FENCED, false}
 elseif first == last then -- the reply was lost: give it again
   for number = first, math.huge do
-    local entry = call('HGET', held, number)
+    local entry = call('HGET', held, digits(number))
     if not entry then return reply end
     describe(entry, reply)
   end
@@ -49,11 +49,11 @@ if watched > 0 then
 end
 if done > 0 then
   local finished = call('HDEL', held, unpack(ARGV, numbers_at, pid_keys_at - 1))
-  if finished > 0 then count('processed', worker, finished) end
+  if finished > 0 then count('processed', worker, digits(finished)) end
 end
 
 -- Choose. No job leaves its queue until all are held.
-local claimed, holds, trims, pids, status_keys, fresh = 0, {'seq', seq}, {}, {}, {}, {}
+local claimed, holds, trims, sets, status_keys = 0, {'seq', seq}, {}, {}, {}
 if known_queues ~= '' and (try('SCARD', ns .. 'queues') or 0) ~= tonumber(known_queues) then
   reply[1], want = QUEUES_CHANGED, 0
 elseif want > 0 then
@@ -67,25 +67,23 @@ for q = queues_at, want > 0 and numbers_at - 1 or 0 do
   local allowed = (screen and take > 0) and screen(token, queue, take) or take
   if allowed > 0 then
     local label = pair(queue, '')
-    for _, raw in ipairs(call('LRANGE', key, '0', allowed - 1)) do
+    for _, raw in ipairs(call('LRANGE', key, '0', digits(allowed - 1))) do
       local id, prefix, queued_at = identify(raw)
       local pid_key, status_key = job_keys(id, prefix)
-      holds[#holds + 1], holds[#holds + 2] = first + claimed, label .. raw
-      if pid_key ~= nothing then pids[#pids + 1], pids[#pids + 2] = pid_key, pid end
       -- A producer's clock may be wrong, so only a backlog vouches for a job's age.
       local is_fresh = length <= BACKLOG
         or (queued_at and math.abs(now - queued_at * 1000) < LATE_WINDOW)
-      local at = #reply
+      local at = 2 + 5 * claimed
       reply[at + 1], reply[at + 2], reply[at + 3], reply[at + 4] = queue, raw, pid_key, status_key
-      reply[at + 5] = (is_fresh and status_key ~= nothing) and 2 or 0
+      reply[at + 5] = (is_fresh and status_key ~= nothing) and UNKNOWN or UNTRACKED
+      holds[2 * claimed + 3] = claimed == 0 and seq or digits(first + claimed)
+      holds[2 * claimed + 4] = label .. raw
       claimed = claimed + 1
       status_keys[claimed] = status_key
-      if showing == '' and id then
-        show_working(worker, queue, run_at, raw)
-        showing = '='
-      end
+      if pid_key ~= nothing then sets[#sets + 1], sets[#sets + 2] = pid_key, pid end
+      if showing == '' and id then showing = working(queue, run_at, raw) end
     end
-    trims[key] = allowed
+    trims[key] = digits(allowed)
   end
   if claimed == want or allowed < take then
     reply[1] = MORE
@@ -96,22 +94,23 @@ end
 -- Claim.
 call('HSET', held, unpack(holds))
 for key, taken in pairs(trims) do call('LTRIM', key, taken, '-1') end
-if #pids > 0 then call('MSET', unpack(pids)) end
+if showing == '' then
+  call('DEL', ns .. 'worker:' .. worker)
+elseif showing ~= '=' then
+  sets[#sets + 1], sets[#sets + 2] = ns .. 'worker:' .. worker, showing
+end
 if claimed > 0 then
+  local fresh = {}
   for i, old in ipairs(call('MGET', unpack(status_keys))) do
     if old then
       write_status(status_keys[i], old, RUNNING, 'null')
-      reply[2 + 5 * i] = 1
-    elseif reply[2 + 5 * i] == 2 then
-      fresh[#fresh + 1], fresh[#fresh + 2] = first + i - 1, pair(status_keys[i], 'null')
+      reply[2 + 5 * i] = TRACKED
+    elseif reply[2 + 5 * i] == UNKNOWN then
+      fresh[#fresh + 1], fresh[#fresh + 2] = holds[2 * i + 1], pair('null', status_keys[i])
     end
   end
   if #fresh > 0 then call('HSET', own .. 'fresh:' .. token, unpack(fresh)) end
 end
-if showing == '' then
-  call('DEL', ns .. 'worker:' .. worker)
-elseif showing ~= '=' then
-  call('SET', ns .. 'worker:' .. worker, showing)
-end
+if #sets > 0 then call('MSET', unpack(sets)) end
 reply[2] = warning
 return reply

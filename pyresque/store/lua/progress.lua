@@ -5,5 +5,5 @@ local old = read_status(status_key)
 if old then
   write_status(status_key, old, RUNNING, value)
 elseif call('HEXISTS', own .. 'fresh:' .. token, number) == 1 then
-  call('HSET', own .. 'fresh:' .. token, number, pair(status_key, value))
+  call('HSET', own .. 'fresh:' .. token, number, pair(value, status_key))
 end

@@ -15,13 +15,13 @@ if try('SADD', ns .. 'workers', worker) == 1 then -- a neighbour had pruned it
   for _, claim in ipairs(all_held(token)) do
     if not oldest or claim[1] < oldest[1] then oldest = claim end
   end
-  if oldest then show_working(worker, oldest[2], started, oldest[3]) end
+  if oldest then call('SET', ns .. 'worker:' .. worker, working(oldest[2], started, oldest[3])) end
 end
 
 -- Statuses that were written after their job had started.
 local fresh = call('HGETALL', own .. 'fresh:' .. token)
 for i = 1, #fresh, 2 do
-  local key, progress = unpair(fresh[i + 1])
+  local progress, key = unpair(fresh[i + 1])
   local old = read_status(key)
   if old then
     if state_of(old) == WAITING and call('HEXISTS', held, fresh[i]) == 1 then

@@ -18,8 +18,11 @@ local function allow_when_full() call('DEL', nothing) end
 local time = call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
+-- Lua and Redis spell a number by way of a float, which is several times slower.
+local function digits(n) return n == 0 and '0' or n == 1 and '1' or string.format('%d', n) end
+
 -- Two strings of any bytes as one.
-local function pair(first, second) return #first .. ':' .. first .. second end
+local function pair(first, second) return digits(#first) .. ':' .. first .. second end
 
 local function unpair(both)
   local length, start = string.match(both, '^(%d+):()')

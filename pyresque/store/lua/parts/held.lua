@@ -2,12 +2,14 @@
 -- `held:TOKEN` has the field `seq`, and for each claim a number whose value is pair(queue, raw).
 
 local GIVEN_UP = '1e18' -- a `seq` that every exchange is older than
+local UNTRACKED, TRACKED, UNKNOWN = 0, 1, 2 -- Python's Tracking
 
 -- Add to `reply` what Python's Claim needs, after its number.
 local function describe(entry, reply)
   local queue, raw = unpair(entry)
   local pid_key, status_key = job_keys(identify(raw))
-  local tracking = status_key == nothing and 0 or read_status(status_key) and 1 or 2
+  local tracking = status_key == nothing and UNTRACKED
+    or read_status(status_key) and TRACKED or UNKNOWN
   for _, value in ipairs({queue, raw, pid_key, status_key, tracking}) do
     reply[#reply + 1] = value
   end
@@ -24,7 +26,6 @@ local function all_held(token)
   return claims
 end
 
-local function show_working(worker, queue, run_at, raw)
-  call('SET', ns .. 'worker:' .. worker,
-    '{"queue":' .. cjson.encode(queue) .. ',"run_at":"' .. run_at .. '","payload":' .. raw .. '}')
+local function working(queue, run_at, raw)
+  return '{"queue":' .. cjson.encode(queue) .. ',"run_at":"' .. run_at .. '","payload":' .. raw .. '}'
 end
