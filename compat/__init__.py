@@ -1,0 +1,1 @@
+"""pyresque beside real php-resque, live or from recordings."""

@@ -1,0 +1,7 @@
+<?php
+// php-resque's worker. It prunes workers whose command line lacks "resque", hence this file's name.
+
+require __DIR__ . '/boot.php';
+
+$worker = new Resque_Worker(explode(',', getenv('QUEUE')));
+$worker->work(getenv('BURST') ? 0 : 0.02);
