@@ -99,7 +99,7 @@ def _address(text: str, default_port: int) -> Address:
 
 def _password(text: str | None, encoding: str | None) -> bytes:
     literal = to_bytes(text or "")
-    match (encoding or "").lower():
+    match encoding:  # PHP takes any other value, "U" too, to mean a literal password
         case "u":
             return unquote_to_bytes(literal.replace(b"+", b" "))
         case "b":
