@@ -1,5 +1,6 @@
 """PHP and Python producers and workers on one Redis, with each version of php-resque."""
 
+import contextlib
 import os
 import signal
 import socket
@@ -96,11 +97,8 @@ def test_python_records_the_job_of_a_php_worker_that_was_killed(site, php):
 
 
 def test_both_sides_agree_on_a_prefix(site, installation):
-    php = PhpSide(site, installation, PREFIX="app")
-    try:
+    with contextlib.closing(PhpSide(site, installation, PREFIX="app")) as php:
         token = php.enqueue(r"Compat\Mirror")
         site.drain(PREFIX="app")
         assert php("status", "get", token) == 4
-        assert site.keys("resque:*") == []
-    finally:
-        php.close()
+    assert site.keys("resque:*") == []

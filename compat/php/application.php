@@ -39,4 +39,9 @@ function recreate(string $queue): string
     return Resque::reserve($queue)->recreate();
 }
 
+function release_due_jobs(): void
+{
+    (new ResqueScheduler_Worker())->handleDelayedItems();
+}
+
 serve();

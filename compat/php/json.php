@@ -14,6 +14,13 @@ function accepts(string $text): bool
     return json_last_error() === JSON_ERROR_NONE;
 }
 
+/** A number too large for a float is read as INF, which PHP then cannot write. */
+function overflows(string $text): bool
+{
+    json_encode(json_decode(base64_decode($text), true));
+    return json_last_error() === JSON_ERROR_INF_OR_NAN;
+}
+
 function reads_as(string $text, string $serialized): bool
 {
     return json_decode(base64_decode($text), true) === unserialize(base64_decode($serialized));

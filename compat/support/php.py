@@ -48,12 +48,12 @@ class Installation:
     bundle: bool
 
     def lacks(self, feature):
-        """Why tests of "scheduler", "bundle", "dequeue" or "results" cannot run here, if so."""
+        """Why a test that needs "results", "scheduler", "bundle" or the like cannot run, if so."""
         if feature == "results":
             return self.version != "1.3.6" and "only 1.3 has results, pids and status prefixes"
         if self.version == "1.2":
             return f"the {feature} needs a later php-resque than 1.2"
-        if feature in ("scheduler", "bundle") and not getattr(self, feature):
+        if feature in ("scheduler", "bundle") and not (self.scheduler and getattr(self, feature)):
             return f"this autoloader does not load the {feature}"
         return False
 
