@@ -2,6 +2,7 @@
 
 from pyresque.aio import AsyncResque
 from pyresque.client import Resque
+from pyresque.deferring import deferred
 from pyresque.errors import (
     DirtyExit,
     DontCreate,
@@ -16,6 +17,7 @@ from pyresque.errors import (
     StoreError,
     UnreadableValue,
 )
+from pyresque.events import emit, subscribe
 from pyresque.jobs import hooks
 from pyresque.jobs.classes import Job
 from pyresque.jobs.context import JobRun, current_job
@@ -49,8 +51,11 @@ __all__ = [
     "UnreadableValue",
     "__version__",
     "current_job",
+    "deferred",
+    "emit",
     "hooks",
     "job",
     "register_package",
     "register_service",
+    "subscribe",
 ]

@@ -16,9 +16,14 @@ class App(Struct, frozen=True):
 
 
 def load(settings: Settings) -> App:
-    """Import the jobs and read `pyresque.toml`, whose entries win over `cron=` of the same name."""
+    """Read `pyresque.toml` and import the jobs."""
     file = config.load(settings.pyresque_config)
     discovery.load(settings.app_include)
+    return assemble(file)
+
+
+def assemble(file: config.Config) -> App:
+    """The file's entries win over a `cron=` of the same name."""
     declared = [definition.recurring for definition in registry if definition.recurring]
     recurring = {entry.name: entry for entry in (*declared, *file.recurring)}
     return App(registry.policies(file.retry), tuple(recurring.values()))

@@ -79,3 +79,9 @@ class Retry(Exception):
         if not abs(self.after) < 1e10:
             raise ValueError(f"Retry needs a number of seconds, not {after!r}.")
         super().__init__(self.after)
+
+
+def missing_extra(extra: str) -> ConfigurationError:
+    return ConfigurationError(
+        f"This needs the {extra} extra. In pyresque's checkout, run: pip install '.[{extra}]'"
+    )

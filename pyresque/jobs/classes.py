@@ -43,6 +43,10 @@ class Job:
 class ClassDefinition(Definition):
     target: type[Job]
 
+    @property
+    def signature(self) -> str:
+        return ".perform()"
+
     def check(self) -> None:
         if self.target.perform is Job.perform:
             raise ConfigurationError(f"Job {self.name}: {self.origin} has no perform method.")

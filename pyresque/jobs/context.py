@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from pyresque.display import printable
 from pyresque.wire import phpjson
 from pyresque.wire.claims import Claim
 from pyresque.wire.payload import Arguments, Payload
@@ -74,8 +75,7 @@ class JobRun(Struct, gc=False):
 
     def __repr__(self) -> str:
         # No arguments: they may be private, and this goes to the log.
-        label = f"{self.class_name[:200]} ({(self.id or 'no id')[:64]}) from {self.queue}"
-        return label if label.isprintable() else repr(label)
+        return printable(f"{self.class_name[:200]} ({(self.id or 'no id')[:64]}) from {self.queue}")
 
 
 running: ContextVar[JobRun] = ContextVar("pyresque.job")

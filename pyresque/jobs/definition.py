@@ -60,6 +60,10 @@ class Definition:
         named = self.target if hasattr(self.target, "__qualname__") else type(self.target)
         return f"{named.__module__}.{named.__qualname__}"
 
+    @property
+    def signature(self) -> str:
+        return str(self.binder.signature)
+
     @cached_property
     def binder(self) -> Binder:
         """Built late, since annotations may name classes further down the module."""

@@ -1,7 +1,8 @@
 """Building new jobs and handing them over, without knowing where they go."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import datetime, timedelta
 from typing import Protocol, TypedDict, Unpack
@@ -32,10 +33,18 @@ class Sender(Protocol):
 default_sender: Callable[[], Sender]
 """Set by the client, which stands above this package."""
 
-diversion: ContextVar[Callable[[Sender, Sequence[NewJob]], None] | None] = ContextVar(
-    "pyresque.diversion", default=None
-)
+Diversion = Callable[[Sender, Sequence[NewJob]], None]
+diversion: ContextVar[Diversion | None] = ContextVar("pyresque.diversion", default=None)
 """While set, it takes the jobs that would be sent."""
+
+
+@contextmanager
+def diverted(to: Diversion | None) -> Iterator[None]:
+    token = diversion.set(to)
+    try:
+        yield
+    finally:
+        diversion.reset(token)
 
 
 def new_job(

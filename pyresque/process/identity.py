@@ -10,14 +10,14 @@ from pathlib import Path
 import psutil
 from setproctitle import setproctitle
 
+from pyresque.display import printable
 from pyresque.errors import ConfigurationError
 from pyresque.version import __version__
 
 
 def set_title(role: str, doing: str) -> None:
     """PHP prunes a worker whose title lacks `resque`, and Ruby wants `resque-` and a digit."""
-    title = f"pyresque-{__version__} ({role}): {doing}"
-    setproctitle(title if title.isprintable() else ascii(title)[1:-1])
+    setproctitle(printable(f"pyresque-{__version__} ({role}): {doing}"))
 
 
 @contextlib.contextmanager

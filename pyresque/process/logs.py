@@ -4,18 +4,17 @@ import contextlib
 import io
 import json
 import logging
-import re
 import sys
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta
 from pathlib import Path
 
+from pyresque.display import printable
 from pyresque.errors import ConfigurationError
 from pyresque.jobs.context import running
 from pyresque.settings import Settings
 
 KEPT_DAYS = 14
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 _ours: list[logging.Handler] = []
 
@@ -27,8 +26,7 @@ class TextFormatter(logging.Formatter):
         super().__init__("%(asctime)s [%(process)d] %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S")
 
     def format(self, record: logging.LogRecord) -> str:
-        text = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], super().format(record))
-        return text.replace("\n", "\n    ")
+        return "\n    ".join(map(printable, super().format(record).split("\n")))
 
 
 class JsonFormatter(logging.Formatter):

@@ -27,7 +27,9 @@ def items(store: Store, queue: str, start: int, stop: int) -> list[bytes]:
     return list(store.call("LRANGE", store.key(f"queue:{queue}"), start, stop))
 
 
-def remove_matching(store: Store, queue: str, matches: Callable[[bytes], bool]) -> int:
+def remove_matching(
+    store: Store, queue: str, matches: Callable[[bytes], bool], *, as_failed: bool = False
+) -> int:
     """A job is either removed or claimed, never both, and the rest keep their order.
 
     Going from the tail, a job that shifts as workers take from the head is still to be seen.
@@ -37,7 +39,7 @@ def remove_matching(store: Store, queue: str, matches: Callable[[bytes], bool]) 
     for end in range(size(store, queue), 0, -_STRETCH):
         first, last = max(end - _STRETCH, 0), end - 1 + _OVERLAP
         if unwanted := set(filter(matches, items(store, queue, first, last))):
-            removed += store.run(_DEQUEUE, to_bytes(queue), first, last, *unwanted)
+            removed += store.run(_DEQUEUE, to_bytes(queue), first, last, int(as_failed), *unwanted)
     return removed
 
 

@@ -94,16 +94,16 @@ def prune(store: Store) -> list[str]:
     return pruned + [
         worker
         for worker in lives.worker_ids(store)
-        if worker.startswith(here) and is_gone(worker) and _prune_php_worker(store, worker)
+        if worker.startswith(here) and is_gone(worker) and prune_php_worker(store, worker)
     ]
 
 
-def _prune_php_worker(store: Store, worker: str) -> bool:
+def prune_php_worker(store: Store, worker: str, *, is_local: bool = True) -> bool:
     shown, payload, failure = lives.shown_job(store, worker), b"", b""
     with contextlib.suppress(ValueError, msgspec.DecodeError, InvalidPayload):
         job = msgspec.json.decode(shown, type=_Shown)
         child = lives.job_pid(store, parse(bytes(job.payload)).id or "")
-        if child not in (None, os.getpid()) and identity.is_running(child):
+        if is_local and child not in (None, os.getpid()) and identity.is_running(child):
             return False  # its child is still at work, and will record the job itself
         payload, error = bytes(job.payload), DirtyExit("Job exited abnormally (its worker died)")
         failure = records.failure(payload, error, worker, str(job.queue).encode())

@@ -17,8 +17,13 @@ local function is_running(job_id, status_key)
 end
 
 allow_when_full()
-local last, last_id, last_queue = unpack(call('HMGET', key, 'last', 'id', 'queue'))
+local last, last_id, last_queue, is_removed = unpack(
+  call('HMGET', key, 'last', 'id', 'queue', 'removed'))
 if tonumber(tick) <= tonumber(last or 0) then return 'taken' end
+if is_removed then
+  call('HSET', key, 'last', tick)
+  return 'taken'
+end
 if may_overlap == '0' and last_id then
   local _, status_key = job_keys(last_id, '')
   if is_waiting(last_queue, status_key) or is_running(last_id, status_key) then

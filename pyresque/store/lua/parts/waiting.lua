@@ -17,6 +17,10 @@ local function unmark_aside(raw)
   if call('SREM', own .. 'aside', key) == 1 then update_status(key, WAITING, 'null') end
 end
 
+local function mark_cancelled(raw)
+  update_status(select(2, job_keys(identify(raw))), FAILED, 'null')
+end
+
 -- A member starts with 16 digits that keep equal jobs apart, and in the order that they came.
 local serial = time[1] * 1000000 + time[2]
 local function wait_until(due, queue, raw)

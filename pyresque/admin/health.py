@@ -1,0 +1,56 @@
+"""Whether this host's worker is alive and ready, for container probes."""
+
+import re
+from collections.abc import Sequence
+
+import psutil
+from msgspec import Struct
+
+from pyresque.errors import StoreError
+from pyresque.process import identity
+from pyresque.store import census, lives
+from pyresque.store.gateway import Store
+from pyresque.wire.records import WorkerId
+
+_WORKER_TITLE = re.compile(r"pyresque-\S+ \((.*)\): (Starting|Waiting|Working in|Paused|Stopping)")
+
+
+class Health(Struct, frozen=True):
+    live: bool
+    ready: bool
+    reason: str
+
+
+def check(store: Store, queues: Sequence[str] = (), pid: int | None = None) -> Health:
+    """Of the workers on `queues`, or that are `pid` or its children. An outage is not a death."""
+    local = _local_workers(",".join(queues), pid)
+    if not local:
+        return Health(False, False, "No worker is running here.")
+    try:
+        now = census.totals(store).now
+        own = [
+            life
+            for life in lives.all_lives(store)
+            if life.place == identity.place()
+            and (worker := WorkerId.parse(life.worker))
+            and worker.pid in local
+        ]
+    except StoreError as error:
+        return Health(True, False, str(error))
+    states = {life.state for life in own if life.expires > now}
+    if own and not states:
+        return Health(False, False, "The worker has stopped renewing its lease.")
+    if "ready" in states:
+        return Health(True, True, "The worker is ready.")
+    return Health(True, False, f"The worker is {min(states, default='starting')}.")
+
+
+def _local_workers(queues: str, pid: int | None) -> set[int]:
+    return {
+        process.pid
+        for process in psutil.process_iter(["cmdline", "ppid"])
+        if (title := _WORKER_TITLE.match(" ".join(process.info["cmdline"] or ())))
+        and title[1] != "scheduler"
+        and queues in ("", title[1])
+        and pid in (None, process.pid, process.info["ppid"])
+    }

@@ -1,0 +1,140 @@
+"""Printing for people or for programs, and asking before destroying."""
+
+import contextlib
+import json
+import re
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import Annotated, Any, NoReturn
+
+import msgspec
+import typer
+from rich import box
+from rich.console import Console, RenderableType
+from rich.progress import Progress
+from rich.table import Table
+from rich.text import Text
+
+from pyresque import display
+
+NOT_FOUND_OR_FAILED, BAD_USAGE, REDIS_TROUBLE = 1, 2, 3
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+Limit = Annotated[int, typer.Option("--limit", "-n", min=1, help="Rows to show.")]
+Offset = Annotated[int, typer.Option(min=0, help="Rows to skip.")]
+
+
+def terminal() -> Console:
+    # Through a pipe nothing is cut or wrapped, so that grep finds whole ids.
+    width = None if sys.stdout.isatty() else 100_000
+    return Console(markup=False, highlight=False, emoji=False, width=width)
+
+
+def text(value: object, style: str = "") -> Text:
+    """Whatever a job holds is shown, and never obeyed by Rich or by the terminal."""
+    if isinstance(value, Text):
+        return value
+    shown = "-" if value is None else f"{value:,}" if type(value) is int else str(value)
+    return Text(display.printable(shown), style)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> RenderableType:
+    """A header that ends in `>` is aligned right, and one that ends in `!` is never cut short."""
+    built = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="bold")
+    for header in headers:
+        built.add_column(
+            header.rstrip(">!"),
+            justify="right" if header.endswith(">") else "left",
+            no_wrap=header.endswith((">", "!")),
+            overflow="fold",
+        )
+    for row in rows:
+        built.add_row(*map(text, row))
+    return built if built.row_count else Text(empty)
+
+
+def facts(rows: Iterable[tuple[str, object]]) -> Table:
+    built = Table.grid(padding=(0, 2))
+    built.add_column(style="bold")
+    built.add_column(overflow="fold")
+    for name, value in rows:
+        built.add_row(name, text(value))
+    return built
+
+
+def show(data: object, as_json: bool, *rendered: RenderableType) -> None:
+    if as_json:
+        print(json.dumps(msgspec.to_builtins(data), indent=2))
+    else:
+        terminal().print(*rendered, sep="\n")
+
+
+def report(data: object, as_json: bool, sentence: str) -> None:
+    show(data, as_json, text(sentence))
+
+
+def fail(message: str, code: int = NOT_FOUND_OR_FAILED) -> NoReturn:
+    print(f"pyresque: {display.printable(message)}", file=sys.stderr)
+    sys.exit(code)
+
+
+def confirm(question: str, yes: bool) -> None:
+    if not yes:
+        try:
+            typer.confirm(display.printable(question), abort=True, err=True)
+        except typer.Abort:
+            fail("Nothing was changed. To go ahead without being asked, add --yes.")
+
+
+@contextlib.contextmanager
+def progress(doing: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(doing, total=total)
+        yield lambda steps: bar.advance(task, steps)
+
+
+def default_command(app: typer.Typer) -> Callable[[Callable[..., None]], None]:
+    """Makes a function the group's `list`, which the group's name alone also runs."""
+
+    def register(function: Callable[..., None]) -> None:
+        app.command("list")(function)
+
+        @app.callback(invoke_without_command=True)
+        def by_default(context: typer.Context, as_json: AsJson = False) -> None:
+            if context.invoked_subcommand is None:
+                function(as_json=as_json)
+
+    return register
+
+
+def seconds(typed: str) -> float:
+    """A duration as typed on the command line."""
+    found = re.fullmatch(r"([0-9]{1,10}\.?[0-9]*|\.[0-9]+)\s*([a-z]*)", typed.strip().lower())
+    for unit, length in _UNITS.items():
+        if found and unit.startswith(found[2]):
+            return float(found[1]) * length
+    raise typer.BadParameter(f"expected a duration such as 90, 15m, 12h or 7d, not {typed!r}")
+
+
+def duration_option(about: str, *names: str) -> Any:
+    return typer.Option(*names, parser=seconds, metavar="DURATION", help=about)
+
+
+def when(moment: float | None) -> str | None:
+    if moment is None:
+        return None
+    with contextlib.suppress(ValueError, OverflowError, OSError):
+        return f"{datetime.fromtimestamp(moment):%F %T}"
+    return f"{moment:.0f}"
+
+
+def age(moment: float | None) -> str | None:
+    return None if moment is None else display.duration(max(time.time() - moment, 0))
+
+
+_UNITS = {"seconds": 1, "secs": 1, "minutes": 60, "mins": 60, "hours": 3600, "days": 86400}
+_UNITS |= {"weeks": 7 * 86400}

@@ -1,0 +1,131 @@
+"""`enqueue`, `status`, `cancel`, `jobs` and `run`."""
+
+import sys
+from typing import Annotated, Any
+
+import msgspec
+import typer
+
+from pyresque import Resque, Retry, display
+from pyresque import app as application
+from pyresque.admin import Admin
+from pyresque.cli import console
+from pyresque.cli.console import AsJson, Yes
+from pyresque.jobs import sending
+from pyresque.jobs.registry import registry
+from pyresque.process import logs
+from pyresque.settings import Settings
+from pyresque.wire import outgoing, phpjson
+from pyresque.wire.records import to_bytes
+from pyresque.worker import foreground
+
+app = typer.Typer()
+
+Class = Annotated[str, typer.Argument(metavar="CLASS")]
+Json = Annotated[
+    str | None, typer.Argument(metavar="[JSON]", help="An object or a list; - reads it from stdin.")
+]
+
+
+@app.command()
+def enqueue(
+    queue: str,
+    class_name: Class,
+    args: Json = None,
+    delay: Annotated[float | None, console.duration_option("Queue it after this long.")] = None,
+    track: Annotated[bool, typer.Option("--track", help="Keep its status.")] = False,
+    wait: Annotated[bool, typer.Option("--wait", help="Wait, and print its result.")] = False,
+    timeout: Annotated[float | None, console.duration_option("Longest time to wait.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Enqueue a job and print its id."""
+    resque = Resque()
+    try:
+        job = sending.new_job(queue, class_name, _parse(args), delay=delay, track=track or wait)
+    except ValueError as error:
+        console.fail(str(error), console.BAD_USAGE)
+    [job_id] = resque.send([job])
+    if not (wait and job_id):
+        console.report({"id": job_id}, as_json, job_id or "Scheduled. It has no id until then.")
+        return
+    try:
+        result = resque.wait(job_id, timeout)
+    except TimeoutError as error:
+        console.fail(str(error))
+    console.report({"id": job_id, "result": result}, as_json, display.compact(result, sys.maxsize))
+
+
+@app.command()
+def status(
+    token: str,
+    status_prefix: Annotated[str, typer.Option(help="The prefix it was enqueued with.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Show a tracked job's status and result."""
+    found = Resque().status(token, prefix=status_prefix)
+    if found is None:
+        console.fail(f"Job {token} is not tracked, or ended more than a day ago.")
+    state = found.state.name.lower()
+    rows = [
+        ("Status", state),
+        ("Enqueued", console.when(found.started)),
+        ("Updated", console.when(found.updated)),
+        ("Result", display.compact(found.result, 10_000)),
+    ]
+    data = {"id": token, "state": state, **msgspec.to_builtins(found)}
+    console.show(data, as_json, console.facts(rows))
+
+
+@app.command()
+def cancel(
+    job_id: Annotated[str, typer.Argument(metavar="ID")], yes: Yes = False, as_json: AsJson = False
+) -> None:
+    """Cancel a job that is waiting, delayed or running."""
+    console.confirm(f"Cancel job {job_id}?", yes)
+    with console.progress("Searching"):
+        count = Admin().cancel(job_id)
+    if not count:
+        console.fail(f"No waiting, delayed or running job has the id {job_id}.")
+    console.report({"cancelled": count}, as_json, f"Cancelled {display.counted(count, 'job')}.")
+
+
+@app.command()
+def jobs(as_json: AsJson = False) -> None:
+    """List the jobs that a worker started here would run."""
+    application.load(Settings.read(only=("app_include", "pyresque_config")))
+    listed = [
+        {"name": job.name, "queue": job.queue, "handler": job.origin, "signature": job.signature}
+        for job in sorted(registry, key=lambda job: job.name.lower())
+    ]
+    rows = ((job["name"], job["queue"], job["handler"] + job["signature"]) for job in listed)
+    console.show(listed, as_json, console.table(("Name", "Queue", "Handler"), rows, "No jobs."))
+
+
+@app.command()
+def run(class_name: Class, args: Json = None) -> None:
+    """Perform one job in this process, with its hooks and without Redis, for debugging."""
+    settings = Settings.read(only=("app_include", "pyresque_config", "timeout"))
+    application.load(settings)
+    logs.configure(settings)
+    if (definition := registry.find(class_name)) is None:
+        console.fail(f"No job is named {class_name}. `pyresque jobs` lists them.")
+    job = sending.new_job(definition.queue, class_name, _parse(args))
+    try:
+        result = foreground.perform(settings, job.queue, outgoing.payload(job))
+    except Retry:
+        console.fail("The job asked to be put back.")
+    except (Exception, SystemExit):
+        console.fail("The job failed.")  # the log has said how
+    print(display.printable(display.compact(result, sys.maxsize)))
+
+
+def _parse(typed: str | None) -> Any:
+    if typed is None:
+        return None
+    try:
+        args = phpjson.decode(sys.stdin.buffer.read() if typed == "-" else to_bytes(typed))
+    except ValueError as error:
+        console.fail(f"The arguments are not valid JSON: {error}.", console.BAD_USAGE)
+    if not isinstance(args, dict | list | None):
+        console.fail("The arguments must be a JSON object or list.", console.BAD_USAGE)
+    return args

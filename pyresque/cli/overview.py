@@ -1,0 +1,130 @@
+"""`stats`, `history`, `health` and `cleanup`."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from msgspec import structs
+from rich.console import Group
+from rich.live import Live
+
+from pyresque import Resque, display
+from pyresque.admin import Admin, Stats
+from pyresque.admin.health import check
+from pyresque.cli import console
+from pyresque.cli.console import AsJson, Limit, Yes
+from pyresque.cli.queues import queue_table
+from pyresque.settings import Settings
+from pyresque.wire.payload import class_key
+
+app = typer.Typer()
+
+
+@app.command()
+def stats(
+    live: Annotated[bool, typer.Option("--live", help="Refresh every second.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show the counters and the queues."""
+    admin = Admin()
+    last, last_at = admin.stats(), time.monotonic()
+    if not live:
+        return console.show(last, as_json, _render(last, None))
+    with Live(None if as_json else _render(last, None), console=console.terminal()) as screen:
+        while True:
+            time.sleep(1)
+            now, now_at = admin.stats(), time.monotonic()
+            if as_json or not screen.console.is_terminal:
+                console.show(now, as_json, _render(now, None))
+            else:
+                screen.update(_render(now, (now.processed - last.processed) / (now_at - last_at)))
+            last, last_at = now, now_at
+
+
+def _render(now: Stats, rate: float | None) -> Group:
+    totals = console.facts(
+        [
+            ("Processed", f"{now.processed:,}" + ("" if rate is None else f" ({rate:,.0f}/s)")),
+            ("Failed", f"{now.failed:,} ({now.failures:,} in the failed list)"),
+            ("Pending", now.pending),
+            ("Delayed", now.delayed),
+            ("Blocked", now.blocked),
+            ("Workers", f"{now.workers:,} ({now.working:,} working)"),
+            ("Schedulers", now.schedulers),
+        ]
+    )
+    return Group(totals, "", queue_table(now.queues))
+
+
+@app.command()
+def history(
+    class_name: Annotated[str | None, typer.Option("--class", help="Only this class.")] = None,
+    limit: Limit = 20,
+    as_json: AsJson = False,
+) -> None:
+    """Show the latest runs of Python workers, and each class's counts and timings."""
+    past = Admin().history
+    runs, classes = past.recent(limit, class_name=class_name), past.classes()
+    if class_name is not None:
+        classes = [one for one in classes if class_key(one.class_name) == class_key(class_name)]
+    run_rows = (
+        (
+            console.when(r.started),
+            r.class_name,
+            r.id,
+            r.attempt,
+            display.duration(r.duration),
+            r.outcome,
+        )
+        for r in runs
+    )
+    class_rows = (
+        (c.class_name, c.done, c.failed, c.retried, *map(display.duration, (c.p50, c.p90, c.p99)))
+        for c in classes
+    )
+    console.show(
+        {"runs": list(map(structs.asdict, runs)), "classes": classes},
+        as_json,
+        console.table(
+            ("Started!", "Class", "Id!", "Attempt>", "Took>", "Outcome"), run_rows, "No runs yet."
+        ),
+        "",
+        console.table(
+            ("Class", "Done>", "Failed>", "Retried>", "p50>", "p90>", "p99>"), class_rows, ""
+        ),
+    )
+
+
+@app.command()
+def health(
+    live: Annotated[
+        bool, typer.Option("--live/--ready", help="Which of the two sets the exit code.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Probe this host's worker. PIDFILE or QUEUE, if set, says which one."""
+    settings = Settings.read(only=("queue", "pidfile"))
+    pid = None
+    if settings.pidfile:
+        try:
+            pid = int(Path(settings.pidfile).read_text())
+        except (OSError, ValueError):
+            pid = -1
+    found = check(Resque(timeout=2).store, settings.queue, pid)
+    console.report(found, as_json, found.reason)
+    raise typer.Exit(0 if (found.live if live else found.ready) else console.NOT_FOUND_OR_FAILED)
+
+
+@app.command()
+def cleanup(
+    older_than: Annotated[float, console.duration_option("Such as 12h or 30d.")],
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Delete old failures, ended statuses and history. It never touches a pending job."""
+    console.confirm(f"Delete what ended more than {display.duration(older_than)} ago?", yes)
+    with console.progress("Cleaning up") as advance:
+        done = Admin().cleanup(older_than, advance)
+    counts = map(display.counted, structs.astuple(done), ("failure", "status", "run"))
+    console.report(done, as_json, f"Deleted {', '.join(counts)}.")

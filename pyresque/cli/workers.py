@@ -1,0 +1,84 @@
+"""`workers`."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from pyresque import display
+from pyresque.admin import Admin
+from pyresque.admin.workers import Order, Unreachable
+from pyresque.cli import console
+from pyresque.cli.console import AsJson, Yes
+
+app = typer.Typer(name="workers", help="List, stop, pause or prune PHP and Python workers.")
+
+
+@console.default_command(app)
+def list_workers(as_json: AsJson = False) -> None:
+    """Show each worker and what it is doing."""
+    workers = Admin().workers.all()
+    rows = (
+        (
+            *(w.id, w.language, w.state, console.age(w.started), w.processed, w.failed),
+            w.jobs[0].class_name + (f" and {w.running - 1:,} more" if w.running > 1 else "")
+            if w.jobs
+            else None,
+            console.age(w.working_since),
+        )
+        for w in workers
+    )
+    headers = ("Worker!", "Language", "State", "Up>", "Done>", "Failed>", "Job", "For>")
+    console.show(workers, as_json, console.table(headers, rows, "No workers."))
+
+
+def _ordering(order: Order) -> Callable[..., None]:
+    def command(
+        ids: Annotated[list[str] | None, typer.Argument(metavar="[WORKER]...")] = None,
+        everyone: Annotated[bool, typer.Option("--all", help="Every worker.")] = False,
+        yes: Yes = False,
+        as_json: AsJson = False,
+    ) -> None:
+        if bool(ids) == everyone:
+            console.fail("Give either worker ids or --all.", console.BAD_USAGE)
+        workers = Admin().workers
+        chosen = ids or [worker.id for worker in workers.all()]
+        if order == "stop" and chosen:
+            console.confirm(f"Stop {display.counted(len(chosen), 'worker')}?", yes)
+        told, problems = [], []
+        for worker in chosen:
+            try:
+                workers.tell(worker, order)
+                told.append(worker)
+            except Unreachable as problem:
+                problems.append(str(problem))
+        sentence = f"Told {display.counted(len(told), 'worker')} to {order}."
+        console.report({"told": told, "problems": problems}, as_json, sentence)
+        if problems:
+            console.fail(" ".join(problems))
+
+    return command
+
+
+app.command("stop", help="Have workers finish their jobs and exit.")(_ordering("stop"))
+app.command("pause", help="Have workers take no more jobs for now.")(_ordering("pause"))
+app.command("resume", help="Have paused workers go on.")(_ordering("resume"))
+
+
+@app.command()
+def prune(
+    ids: Annotated[list[str] | None, typer.Argument(metavar="[WORKER]...")] = None,
+    everyone: Annotated[bool, typer.Option("--all", help="The same as giving no id.")] = False,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Clear away dead workers and record their jobs. Name a PHP worker of another host."""
+    workers = Admin().workers
+    if ids and not everyone:
+        console.confirm(f"Are these {display.counted(len(ids), 'worker')} certainly dead?", yes)
+        pruned = [worker for worker in ids if workers.forget(worker)]
+    else:
+        pruned = workers.prune()
+    console.report({"pruned": pruned}, as_json, f"Pruned {display.counted(len(pruned), 'worker')}.")
+    if left := set(ids or ()) - set(pruned):
+        console.fail(f"{min(left)} is alive, or is not registered.")

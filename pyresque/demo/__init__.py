@@ -1,0 +1,1 @@
+"""What `pyresque demo` runs."""

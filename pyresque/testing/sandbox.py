@@ -1,0 +1,114 @@
+"""A whole deployment in memory."""
+
+import contextlib
+import time
+from dataclasses import replace
+from typing import Any, Self
+from unittest import mock
+
+from pyresque import app, config
+from pyresque.admin import Admin, DelayedJob, JobInfo
+from pyresque.client import Resque
+from pyresque.errors import missing_extra
+from pyresque.jobs import hooks
+from pyresque.jobs.context import JobRun
+from pyresque.jobs.sending import Duration, seconds
+from pyresque.process.outage import Outage
+from pyresque.scheduler.scheduler import Scheduler
+from pyresque.settings import Settings
+from pyresque.store import connecting, link
+from pyresque.store.embedded import EmbeddedRedis
+from pyresque.testing.inline import work_off
+from pyresque.upkeep.chores import Chores
+from pyresque.wire import dsn
+from pyresque.wire.claims import Verdict
+from pyresque.wire.payload import class_key
+from pyresque.worker import foreground
+
+
+class Sandbox:
+    """While it is open, every client talks to an in-memory Redis, and the clock stands still.
+
+    It runs the jobs that have been imported, with the retry table and entries of `pyresque.toml`.
+    """
+
+    resque: Resque
+    admin: Admin
+
+    def __enter__(self) -> Self:
+        try:
+            import time_machine
+        except ImportError:
+            raise missing_extra("testing") from None
+        self._settings = Settings.read(only=("prefix", "pyresque_config"))
+        self._app = app.assemble(config.load(self._settings.pyresque_config))
+        with contextlib.ExitStack() as stack:
+            self._clock = stack.enter_context(time_machine.travel(int(time.time()), tick=False))
+            backend = dsn.parse(stack.enter_context(EmbeddedRedis("testing")).address)
+
+            def connect(_: dsn.Backend, namespace: bytes, timeout: float) -> Any:
+                connection = connecting.connect(backend, namespace, timeout)
+                self._stack.callback(connection.disconnect)
+                return connection
+
+            # Also for the clients that the app made when it was imported.
+            stack.enter_context(mock.patch.object(link, "connect", connect))
+            self._stack = stack.pop_all()
+        self.resque = Resque()
+        self.admin = Admin(self.resque)
+        self._scheduler = Scheduler(self._settings, self._app, self.resque.store, Outage())
+        self._chores = Chores(self.resque.store, Outage())
+        self._queue_what_is_due()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def enqueued(self, class_name: str | None = None, *, queue: str | None = None) -> list[JobInfo]:
+        """The jobs that are in their queues now."""
+        return [
+            job
+            for name in ([queue] if queue else self.resque.queues())
+            for job in self.admin.peek(name, self.resque.size(name))
+            if class_name is None or class_key(job.class_name) == class_key(class_name)
+        ]
+
+    def delayed(self) -> list[DelayedJob]:
+        """The delayed jobs and retries, soonest first."""
+        return list(self.admin.delayed)
+
+    def drain(self, *queues: str, raises: bool = True) -> list[JobRun]:
+        """Run jobs until `queues`, by default all, are empty. Returns the runs, in order.
+
+        The first error that sends a job to the failed list is then raised, if `raises`.
+        """
+        errors: dict[int, BaseException] = {}
+
+        def note(error: BaseException, job: JobRun) -> None:
+            errors[job.claim.number] = error
+
+        settings = replace(self._settings, queue=queues or ("*",), burst=True)
+        policies = app.assemble(config.load(settings.pyresque_config)).policies
+        hooks.on_failure(note)
+        try:
+            finished = work_off(settings, policies, self.resque.store)
+        finally:
+            hooks.on_failure.remove(note)
+        for job, outcome in finished:
+            if raises and outcome.verdict is Verdict.FAILED:
+                raise errors[job.claim.number]
+        return [job for job, _ in finished]
+
+    def advance(self, duration: Duration) -> None:
+        """Move the clock in one jump, and queue what is then due. `drain` runs it."""
+        self._clock.shift(seconds(duration))
+        self._queue_what_is_due()
+
+    def perform(self, payload: bytes | str, queue: str = "default") -> Any:
+        """Give a raw payload to its handler, once. Returns its result, or raises its error."""
+        raw = payload.encode() if isinstance(payload, str) else payload
+        return foreground.perform(self._settings, queue, raw)
+
+    def _queue_what_is_due(self) -> None:
+        while self._scheduler.step() == 0 or self._chores.step() == 0:
+            pass
