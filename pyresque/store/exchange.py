@@ -91,9 +91,11 @@ class Exchange:
         """Safe to repeat: the same `seq` gives the same claims and counts nothing again."""
         return _read(seq, self.link.run(self._script, request))
 
-    def restore(self, seq: int, claims: Iterable[Claim]) -> None:
+    def restore(self, seq: int, last_seq: int, claims: Iterable[Claim]) -> list[Claim]:
+        """Hold `claims` again if Redis forgot them. Returns those whose report it forgot."""
         held = [value for claim in claims for value in (claim.number, claim.queue, claim.raw)]
-        self._store.run(_RESTORE, self._token, seq - 1, *held)
+        strays = self.link.run(_RESTORE, (self._token, seq, last_seq, *held))
+        return [Claim(*values) for values in strays]
 
     def progress(self, claim: Claim, value: bytes) -> None:
         self._store.run(_PROGRESS, self._token, claim.number, claim.status_key, value)

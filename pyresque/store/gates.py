@@ -1,5 +1,6 @@
 """Locks and rate limits. `lua/parts/gates.lua` describes their keys."""
 
+import time
 from collections.abc import Iterable
 
 from pyresque.store.exchange import Forgotten
@@ -15,7 +16,7 @@ _UNLOCK = Script("unlock")
 def admit(store: Store, token: str, claim: Claim, limits: Iterable[tuple[str, int, int]]) -> bool:
     """Each limit is a key, a count and a period, the lock first. False: the job is now in line."""
     gates = [v for key, count, period in limits for v in (_name(key, period), count, period * 1000)]
-    answer = store.run(_ADMIT, token, claim.number, *gates)
+    answer = store.run(_ADMIT, token, claim.number, time.monotonic_ns() // 1000, *gates)
     if answer < 0:
         raise Forgotten("Redis has forgotten this worker.")
     return bool(answer)

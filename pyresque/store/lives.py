@@ -99,6 +99,8 @@ def all_lives(store: Store) -> list[LifeRecord]:
 
 
 def worker_ids(store: Store) -> list[str]:
+    if store.call("TYPE", store.key("workers")) != b"set":  # which is no reason not to work
+        return []
     return sorted(map(to_text, store.call("SMEMBERS", store.key("workers"))))
 
 

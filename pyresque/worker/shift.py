@@ -48,7 +48,7 @@ class Shift:
     def __init__(self, brief: Brief) -> None:
         self.settings, self.board, self.alarms = brief.settings, brief.board, brief.alarms
         self.store = Store(brief.settings, timeout=5)
-        self.trader = Trader(brief.settings, self.store, brief.life, brief.board)
+        self.trader = Trader(brief.settings, brief.policies, self.store, brief.life, brief.board)
         self.performer = Performer(brief.settings, brief.policies, brief.life.worker, self.trader)
         self.gatekeeper = Gatekeeper(self.store, brief.life.token, self.trader)
         self.watcher = Watcher(self.store, brief.doorbell)
@@ -105,6 +105,9 @@ class Shift:
     def begin_rest(self) -> float:
         """Watch the queues if a slot is free. Returns the longest time to wait."""
         limits = [self.settings.interval]
+        if self.trader.has_reconnected:  # a watch on a dead connection would never end
+            self.trader.has_reconnected = False
+            self.watcher.close()
         if self.want():
             was_busy = self.board.claimed != self._claimed_at_rest
             self._claimed_at_rest = self.board.claimed

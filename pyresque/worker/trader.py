@@ -6,13 +6,15 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from pyresque.errors import OutcomeUnknown, RedisUnavailable, StoreError
+from pyresque.errors import DirtyExit, OutcomeUnknown, RedisUnavailable, StoreError
+from pyresque.jobs.policies import Policies
 from pyresque.process.outage import Outage
 from pyresque.settings import Settings
 from pyresque.store.exchange import SHOW_FIRST_CLAIM, SHOW_SAME, Code, Exchange, Forgotten, Reply
 from pyresque.store.gateway import Store
 from pyresque.store.link import Argument
 from pyresque.store.lives import Life
+from pyresque.upkeep import recovery
 from pyresque.wire import records
 from pyresque.wire.claims import Claim, Outcome, Tracking
 from pyresque.worker.board import Board
@@ -30,7 +32,9 @@ class Abandoned(Exception):
 class Trader:
     """An exchange is `prepare`, then `insist` (or `send` and `receive`), then `accept`."""
 
-    def __init__(self, settings: Settings, store: Store, life: Life, board: Board) -> None:
+    def __init__(
+        self, settings: Settings, policies: Policies, store: Store, life: Life, board: Board
+    ) -> None:
         self.in_hand: dict[int, tuple[Claim, float]] = {}
         """Oldest first, each with when it was claimed."""
         self.outcomes: list[Outcome] = []
@@ -38,7 +42,10 @@ class Trader:
         self.is_drained = False
         self.order = order_for(settings)
         self.outage = Outage(has_connected=True)
+        self.has_reconnected = False
+        self._policies = policies
         self._store = store
+        self._life = life
         self._board = board
         self._exchange = Exchange(
             store, life.token, life.worker, os.getpid(), bool(settings.forward_unknown)
@@ -47,6 +54,9 @@ class Trader:
         self._reporting: list[Outcome] = []
         self._showing = SHOW_FIRST_CLAIM
         self._shown: int | None = None
+        self._last_seq = 0
+        self._is_unsure = False
+        """Whether Redis may have lost data since it last answered."""
 
     @property
     def stopping(self) -> bool:
@@ -80,6 +90,8 @@ class Trader:
                 self.order.refresh(self._store)
             return self._exchange.run(self._board.seq, self._request(want()))
 
+        if not self.link.is_open and self._last_seq:
+            self._is_unsure = True
         return self.persist(attempt)
 
     def send(self, want: int) -> None:
@@ -97,6 +109,7 @@ class Trader:
         board.in_hand = len(self.in_hand)
         board.unreported = len(self.outcomes)
         board.claimed += len(claims)
+        self._last_seq = board.seq
         board.seq += len(claims) + 1
 
         self.is_drained = code == Code.DRAINED and not self.order.is_partial
@@ -118,14 +131,13 @@ class Trader:
 
     def persist(self, attempt: Callable[[], T]) -> T:
         """For operations that are safe to repeat."""
-        is_forgotten = False
         while True:
             try:
-                if is_forgotten:
+                if self._is_unsure:
                     self._restore()
                 answer = attempt()
             except StoreError as error:
-                is_forgotten = isinstance(error, Forgotten)
+                self._is_unsure = True
                 if self.stopping and not (self.in_hand or self._reporting):
                     raise Abandoned from None
                 # The worker loses its connection too, and says so for both.
@@ -138,7 +150,14 @@ class Trader:
 
     def _restore(self) -> None:
         held = [claim for claim, _ in list(self.in_hand.values())]
-        self._exchange.restore(self._board.seq, held + [o.claim for o in self._reporting])
+        held += [outcome.claim for outcome in self._reporting]
+        self._store.close()  # its idle connections may be dead too, or lead to an old master
+        strays = self._exchange.restore(self._board.seq, self._last_seq, held)
+        life, error = self._life, DirtyExit("Job exited abnormally (Redis lost how it ended)")
+        recovery.record(
+            self._store, life.token, life.worker, self._policies, strays, lambda *_: error
+        )
+        self._is_unsure, self.has_reconnected = False, True
 
     def _request(self, want: int) -> list[Argument]:
         return self._exchange.request(

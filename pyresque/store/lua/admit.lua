@@ -1,17 +1,20 @@
 -- use: settling gates
 -- Let a held job start (1), or move it to the line of the gate that blocks it (0).
 -- -1 says that Redis has forgotten the worker.
--- ARGV: token, number, then a name, a count and a period for its lock and for its rate.
-local token, number = ARGV[1], ARGV[2]
+-- ARGV: token, number, when it was sent, then a name, a count and a period for its lock and rate.
+local token, number, sent = unpack(ARGV, 1, 3)
 local user, held = pair(token, number), own .. 'held:' .. token
 allow_when_full()
 local job = call('HGET', held, number)
 if not job then return call('EXISTS', held, own .. 'gone:' .. token) == 0 and -1 or 0 end
-if call('ZSCORE', own .. 'users:' .. ARGV[3], user) then return 1 end -- the reply was lost
+-- A copy that the network held up would put a job in line that has started since.
+if tonumber(sent) <= tonumber(call('HGET', own .. 'life:' .. token, 'asked') or 0) then return -1 end
+call('HSET', own .. 'life:' .. token, 'asked', sent)
+if call('ZSCORE', own .. 'users:' .. ARGV[4], user) then return 1 end -- the reply was lost
 local queue, raw = unpair(job)
 local digest, lock = redis.sha1hex(raw), ''
 
-for at = 3, #ARGV, 3 do
+for at = 4, #ARGV, 3 do
   local gate = ARGV[at]
   call('HSET', own .. 'gate:' .. gate, 'count', ARGV[at + 1], 'period', ARGV[at + 2])
   if call('HEXISTS', own .. 'passes:' .. gate, digest) == 0
@@ -31,7 +34,7 @@ for at = 3, #ARGV, 3 do
   end
   lock = gate
 end
-for at = 3, #ARGV, 3 do
+for at = 4, #ARGV, 3 do
   call('HDEL', own .. 'passes:' .. ARGV[at], digest)
   call('ZADD', own .. 'users:' .. ARGV[at], now, user)
   advance(ARGV[at])

@@ -26,11 +26,9 @@ local function settle(token, worker, at)
     state, place = FAILED, 'failed'
     call('RPUSH', ns .. place, data)
     count('failed', worker, '1')
-  elseif verdict == 'returned' then
-    push(queue, data, 'LPUSH')
-  elseif delay == '0' then
-    push(queue, data)
-  else
+  elseif delay == '0' and try('LLEN', ns .. place) then
+    push(queue, data, verdict == 'returned' and 'LPUSH' or 'RPUSH')
+  else -- also where its queue is of the wrong type, which must not hold up the other queues
     place, data = 'waiting', wait_until(now + delay, queue, data)
   end
   let_go(token, number, pid_key)
