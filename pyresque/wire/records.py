@@ -2,6 +2,7 @@
 
 import base64
 import functools
+import re
 import time
 import traceback
 from datetime import datetime
@@ -123,4 +124,10 @@ def _embedded(payload: bytes, error: BaseException) -> bytes:
             pass
     # PHP's dashboards need a class, an id and an array in args[0].
     args = {"raw_base64": base64.b64encode(payload).decode()}
-    return phpjson.encode({"class": INVALID_CLASS, "args": [args], "id": ""})
+    return phpjson.encode({"class": INVALID_CLASS, "args": [args], "id": _salvaged_id(payload)})
+
+
+def _salvaged_id(payload: bytes) -> str:
+    """So that an operator can find it by its token. PHP puts the id near the end."""
+    ids = re.findall(rb'"id":"([\w.-]+)"', payload[-200:])
+    return str(ids[-1].decode()) if ids else ""

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -99,6 +100,16 @@ class Site:
 
     def scheduler(self, **env):
         return self.start("pyresque-scheduler", **env)
+
+    def cli(self, *words, code=0):
+        """Run `pyresque` to its end, and return its output."""
+        command = self.start("pyresque", *words)
+        assert command.finish() == code
+        return command.output
+
+    def json(self, *words):
+        output = self.cli(*words, "--json")
+        return json.loads(output[re.search(r"^[\[{]", output, re.MULTILINE).start() :])
 
     def drain(self, **env):
         """Run a worker until the queues are empty."""

@@ -1,0 +1,110 @@
+import json
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+from pyresque.admin import Admin
+
+OLD_DATE = "Thu Jan 01 04:21:26 UTC 2015"
+
+
+def record(job_id, name="Mark", queue="q", failed_at="2026-12-31T04:21:29+00:00", **fields):
+    payload = {"class": name, "args": [{"value": job_id}], "id": job_id}
+    return json.dumps(
+        {
+            "failed_at": failed_at,
+            "payload": payload,
+            "exception": "E",
+            "error": "no",
+            "queue": queue,
+        }
+        | fields
+    )
+
+
+def queued_ids(site):
+    return [json.loads(job)["id"] for job in site.resque.items("q")]
+
+
+def test_a_retry_keeps_the_id_and_resets_the_attempts(site):
+    site.jobs("""
+        @job("Flaky", retry=[0])
+        def flaky():
+            mark(current_job().attempt)
+            assert os.path.exists("gate")
+    """)
+    token = site.push("Flaky")
+    site.drain()
+    assert "AssertionError" in site.cli("failed", "show", token)
+    assert site.json("failed", "retry", token) == {"retried": 1}
+    assert (site.status(token)["status"], site.redis.ttl(f"resque:job:{token}:status")) == (1, -1)
+    site.open_gate()
+    site.drain()
+    assert (site.marks(), site.status(token)["status"], site.failures()) == ([1, 2, 1], 4, [])
+    assert "No failed job" in site.cli("failed", "retry", token, code=1)
+
+
+def test_failures_are_chosen_by_class_queue_or_age(site):
+    records = [record("a", r"\App\X"), record("b", queue="other"), record("c", failed_at=OLD_DATE)]
+    site.redis.rpush("resque:failed", *records, record("d"))
+    assert [failure["id"] for failure in site.json("failed")] == list("dcba")
+    assert [failure["id"] for failure in site.json("failed", "list", "--queue", "other")] == ["b"]
+    assert site.json("failed", "retry", "--class", r"app\x", "-y") == {"retried": 1}
+    assert site.json("failed", "remove", "--older-than", "500 Weeks", "-y") == {"removed": 1}
+    assert [failure["payload"]["id"] for failure in site.failures()] == ["b", "d"]
+    assert queued_ids(site) == ["a"]
+
+
+def test_nothing_is_destroyed_without_a_choice_and_a_yes(site):
+    site.redis.rpush("resque:failed", record("a"))
+    site.cli("failed", "remove", "--yes", code=2)
+    assert "--yes" in site.cli("failed", "remove", "--all", code=1)
+    assert len(site.failures()) == 1
+
+
+def test_damaged_records_are_listed_as_text_and_survive_a_retry(site):
+    damaged = [b"", b"\xff", b"[]", b'{"payload":null}', b"[" * 5000, b'{"error":"\\ud800"}']
+    damaged += [record("odd", failed_at=[], backtrace=7, queue=None).encode()]
+    site.redis.rpush("resque:failed", *damaged, record("a", "[red]\x1b[2J", error="\x1b]0;x\x07"))
+    listing = (
+        site.cli("failed") + site.cli("failed", "show", "a") + site.cli("failed", "show", "odd")
+    )
+    assert "\x1b" not in listing
+    assert r"[red]\x1b[2J" in listing
+    assert site.json("failed", "retry", "--all", "-y") == {"retried": 1}
+    assert site.redis.lrange("resque:failed", 0, -1) == damaged
+    assert site.json("failed", "remove", "--all", "-y") == {"removed": len(damaged)}
+
+
+def test_a_payload_that_was_only_too_large_can_be_retried(site):
+    token = site.push("Mark", {"value": "x" * 2000})
+    site.drain(MAX_PAYLOAD=1000)
+    assert site.json("failed", "retry", token) == {"retried": 1}
+    site.drain()
+    assert site.status(token)["result"] == "x" * 2000
+
+
+def test_operators_at_once_never_retry_the_wrong_job_or_one_twice(site):
+    site.redis.rpush("resque:failed", *(record(f"j{number}") for number in range(3000)))
+    listed = Admin(site.resque).failed.find()
+    choices = [random.Random(seed).sample(listed, 900) for seed in range(4)]
+    with ThreadPoolExecutor(4) as operators:
+        counts = operators.map(lambda c: Admin(site.resque).failed.retry(f.ref for f in c), choices)
+    chosen = {failure.id for choice in choices for failure in choice}
+    assert (sum(counts), sorted(queued_ids(site))) == (len(chosen), sorted(chosen))
+    assert [failure["payload"]["id"] for failure in site.failures()] == [
+        failure.id for failure in reversed(listed) if failure.id not in chosen
+    ]
+
+
+def test_searching_and_grouping_follow_the_list_as_it_changes(site):
+    failures = Admin(site.resque).failed
+    site.redis.rpush("resque:failed", record("a"), record("b", error="Disk Full"), record("c", "Z"))
+    [found] = failures.find(search="full disk")
+    site.redis.lpop("resque:failed")
+    site.redis.rpush("resque:failed", record("d", "Z"), record("e", "Z"))
+    assert failures.detail(found.ref).job.id == "b"
+    groups = failures.group(failures.find())
+    assert [(g.class_name, g.count, g.latest.id) for g in groups] == [
+        ("Z", 3, "e"),
+        ("Mark", 1, "b"),
+    ]

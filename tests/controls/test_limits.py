@@ -1,0 +1,136 @@
+"""Locks and rate limits, on jobs in PHP's format."""
+
+import itertools
+
+import pytest
+
+from pyresque.admin import Admin
+from tests.support.waiting import eventually
+
+
+def limited(site, options):
+    site.jobs(f"""
+        @job("Hold", {options})
+        def hold(account: int, n=0, gate="."):
+            mark(["in", account, n, time.time()])
+            wait_at(gate)
+            time.sleep(0.002)
+            mark(["out", account, n, time.time()])
+    """)
+
+
+def blocked(site):
+    return Admin(site.resque).stats().blocked
+
+
+def starts(site, account=None):
+    return [n for way, a, n, _ in site.marks() if way == "in" and account in (None, a)]
+
+
+def most_at_once(site, account):
+    steps = (1 if way == "in" else -1 for way, a, _, _ in site.marks() if a == account)
+    return max(itertools.accumulate(steps))
+
+
+def leftovers(site):
+    names = ("gate", "line", "users", "passes", "blocked", "aside")
+    return [key for name in names for key in site.keys(f"resque:pyresque:1:{name}*")]
+
+
+@pytest.mark.parametrize("limit", [1, 3])
+def test_jobs_of_one_key_never_overlap_across_workers(site, limit):
+    limited(site, f"lock='account:{{account}}', limit={limit}")
+    tokens = [site.push("Hold", {"account": ["7", 7, 8][n % 3], "n": n}) for n in range(150)]
+    site.worker(COUNT=2, CONCURRENCY=5)
+    site.worker()
+    for token in tokens:
+        site.reaches(token, 4)
+    assert sorted(starts(site)) == list(range(150))
+    assert max(most_at_once(site, 7), most_at_once(site, 8)) <= limit
+    assert (site.stat("processed"), site.stat("failed")) == (150, 0)
+    eventually(lambda: leftovers(site) == [])
+
+
+@pytest.mark.parametrize("workers", [{"COUNT": 2}, {"CONCURRENCY": 2}])
+def test_blocked_jobs_free_their_slot_are_not_churned_and_start_in_order(site, workers):
+    limited(site, "lock='account:{account}'")
+    site.push("Hold", {"account": 1, "gate": "gate"})
+    site.worker(**workers)
+    site.marked(1)
+    tokens = [site.push("Hold", {"account": 1, "n": n}) for n in range(1, 200)]
+    site.reaches(site.push("Pid"), 4)
+    eventually(lambda: blocked(site) == 199)
+    assert {site.status(token)["status"] for token in tokens} == {1}
+
+    site.redis.config_resetstat()
+    eventually(
+        lambda: site.redis.info("commandstats").get("cmdstat_evalsha", {}).get("calls", 0) > 30
+    )
+    assert "cmdstat_rpush" not in site.redis.info("commandstats")
+    site.open_gate()
+    site.reaches(tokens[-1], 4)
+    assert starts(site) == list(range(200))
+
+
+def test_a_lock_ends_with_its_holders_lease(site):
+    limited(site, "lock='all'")
+    site.push("Hold", {"account": 1, "gate": "never"})
+    holder = site.worker(LEASE=2)
+    site.marked(1)
+    site.idle_worker(LEASE=2)
+    token = site.push("Hold", {"account": 1, "n": 1})
+    eventually(lambda: blocked(site) == 1)
+    holder.kill()
+    site.reaches(token, 4)
+    assert len(site.failures()) == 1
+
+
+def test_a_line_goes_on_when_a_job_in_it_is_cancelled_or_taken_by_php(site):
+    limited(site, "lock='all'")
+    site.push("Hold", {"account": 1, "gate": "gate"})
+    _, cancelled, last = (site.push("Hold", {"account": 1, "n": n}) for n in (1, 2, 3))
+    worker = site.worker(CONCURRENCY=2)
+    eventually(lambda: blocked(site) == 3)
+    assert Admin(site.resque).cancel(cancelled) == 1
+    worker.terminate()
+    worker.said("Shutting down")
+    site.open_gate()
+    worker.finish()
+    assert site.redis.lpop("resque:queue:q")
+    site.worker()
+    site.reaches(last, 4)
+    assert (starts(site), site.status(cancelled)["status"]) == ([0, 3], 3)
+
+
+@pytest.mark.parametrize("lock", ["", ", lock='account:{account}'"])
+def test_a_rate_holds_across_workers(site, lock):
+    limited(site, f"rate='4/s'{lock}")
+    workers = [site.idle_worker(), site.idle_worker(CONCURRENCY=4)]
+    began = site.redis.time()
+    tokens = [site.push("Hold", {"account": n % 3, "n": n}) for n in range(12)]
+    for token in tokens:
+        site.reaches(token, 4)
+    moments = sorted(at for way, _, _, at in site.marks() if way == "in")
+    # A job may start late, but no sooner than its place in the windows allows.
+    assert all(at >= began[0] + began[1] / 1e6 + n // 4 - 0.002 for n, at in enumerate(moments))
+    assert sorted(starts(site)) == list(range(12))
+    assert not lock or max(most_at_once(site, account) for account in range(3)) == 1
+    eventually(lambda: leftovers(site) == [])
+    assert [worker.poll() for worker in workers] == [None, None]
+
+
+def test_a_rate_may_count_each_key_apart(site):
+    limited(site, "rate='2/h', rate_key='api:{account}'")
+    for number in range(10):
+        site.push("Hold", {"account": number % 2, "n": number})
+    site.push("Mark", {"value": ["", "other", 0, 0]})
+    site.drain()
+    assert (starts(site), blocked(site), site.stat("processed")) == ([0, 1, 2, 3], 6, 5)
+
+
+@pytest.mark.parametrize("concurrency", [1, 4])
+def test_arguments_that_make_no_key_fail_the_job(site, concurrency):
+    limited(site, "lock='account:{account}'")
+    site.push("Hold", {"n": 1})
+    site.drain(CONCURRENCY=concurrency)
+    assert site.failures()[0]["error"] == "Argument 'account' is missing."

@@ -1,0 +1,77 @@
+import asyncio
+import contextlib
+
+import pytest
+
+from pyresque import deferred
+from pyresque.deferring import AsgiMiddleware, WsgiMiddleware
+
+
+def test_a_block_sends_its_jobs_only_if_it_succeeds(site):
+    args = {"value": "as enqueued"}
+    with deferred():
+        token = site.resque.enqueue("q", "Mark", args, track=True)
+        args["value"] = "changed later"
+        with contextlib.suppress(KeyError), deferred():
+            site.resque.enqueue("q", "Mark", ["dropped"])
+            raise KeyError
+        with deferred():
+            site.resque.enqueue("q", "Mark", ["inner"])
+        assert site.keys() == []
+    site.drain()
+    assert (site.marks(), site.status(token)["status"]) == (["as enqueued", "inner"], 4)
+
+
+def test_tasks_have_their_own_blocks_and_one_that_outlives_its_block_still_sends(site):
+    async def request(name, fails):
+        async with deferred():
+            site.resque.enqueue(name, "X")
+            await asyncio.sleep(0)
+            assert not fails
+
+    async def later(go):
+        await go.wait()
+        site.resque.enqueue("late", "X")
+
+    async def main():
+        await asyncio.gather(request("bad", True), request("good", False), return_exceptions=True)
+        async with deferred():
+            task = asyncio.create_task(later(go := asyncio.Event()))
+        go.set()
+        await task
+
+    asyncio.run(main())
+    assert site.resque.queues() == ["good", "late"]
+
+
+@pytest.mark.parametrize(("status", "sent"), [(200, 2), (404, 2), (500, 0), (None, 0)])
+class TestMiddlewareSendsAfterAResponseThatSucceeded:
+    def test_under_asgi(self, site, status, sent):
+        async def app(scope, receive, send):
+            site.resque.enqueue("q", "X")
+            await send({"type": "http.response.start", "status": status or 200})
+            site.resque.enqueue("q", "X")
+            await send({"type": "http.response.body", "body": b"%d" % status})
+
+        async def send(message):
+            assert site.resque.size("q") == 0
+
+        with contextlib.suppress(TypeError):
+            asyncio.run(AsgiMiddleware(app)({"type": "http"}, None, send))
+        assert site.resque.size("q") == sent
+
+    def test_under_wsgi(self, site, status, sent):
+        def stream():
+            site.resque.enqueue("q", "X")
+            yield b"%d" % status
+
+        def app(environ, start_response):
+            site.resque.enqueue("q", "X")
+            start_response(f"{status or 200} Whatever", [])
+            return stream()
+
+        response = WsgiMiddleware(app)({}, lambda *_: None)
+        with contextlib.suppress(TypeError), contextlib.closing(response):
+            assert list(response) == [b"%d" % status]
+            assert site.resque.size("q") == 0
+        assert site.resque.size("q") == sent

@@ -1,0 +1,117 @@
+import json
+import signal
+import time
+
+from tests.support.waiting import eventually
+
+EVERY_SECOND = "* * * * * *"
+
+
+def entry(site, cron, extra="", file="pyresque.toml"):
+    site.write(file, f"[cron.tick]\nclass = 'Mark'\nqueue = 'q'\ncron = '{cron}'\n{extra}")
+
+
+def turn_back(site, seconds):
+    """As if every scheduler had been down for so long."""
+    key = "resque:pyresque:1:cron:tick"
+    for field, value in site.redis.hgetall(key).items():
+        if field.startswith((b"seen", b"since", b"last")):
+            site.redis.hset(key, field, int(value) - seconds)
+
+
+def run_once(site):
+    assert site.scheduler(BURST=1).finish() == 0
+    return site.resque.size("q")
+
+
+def daily_half_a_day_ago():
+    return f"0 {(time.gmtime().tm_hour + 12) % 24} * * *"
+
+
+def test_each_tick_fires_once_even_while_schedulers_disagree(site):
+    entry(site, EVERY_SECOND, "overlap = true\nargs = {value = 1}")
+    entry(site, "*/2 * * * * *", "overlap = true\nargs = {value = 1}", "old.toml")
+    for env in ({}, {}, {"PYRESQUE_CONFIG": "old.toml"}):
+        site.scheduler(**env)
+    eventually(lambda: site.resque.size("q") >= 4)
+    jobs = [json.loads(job) for job in site.resque.items("q")]
+    state = site.redis.hgetall("resque:pyresque:1:cron:tick")
+    began = min(int(second) for field, second in state.items() if field.startswith(b"since"))
+    assert len(jobs) <= int(state[b"last"]) - began
+    assert all(job["args"] == [{"value": 1}] for job in jobs)
+
+
+def test_downtime_makes_one_catch_up_run_and_a_new_entry_none(site):
+    entry(site, daily_half_a_day_ago(), "overlap = true")
+    assert run_once(site) == 0
+    turn_back(site, 30 * 86400)
+    assert (run_once(site), run_once(site)) == (1, 1)
+
+
+def test_a_changed_or_disabled_entry_owes_nothing_for_the_past(site):
+    entry(site, "0 0 29 2 *")
+    run_once(site)
+    turn_back(site, 86400)
+    entry(site, daily_half_a_day_ago())
+    assert run_once(site) == 0
+
+    turn_back(site, 86400)
+    entry(site, daily_half_a_day_ago(), "enabled = false")
+    assert run_once(site) == 0
+    entry(site, daily_half_a_day_ago())
+    assert run_once(site) == 0
+
+
+def test_a_run_does_not_overlap_one_that_is_waiting_or_running(site):
+    site.jobs(f"job('Tick', queue='q', cron='{EVERY_SECOND}')(wait)")
+    scheduler = site.scheduler()
+    scheduler.said("Skipped Tick")
+    assert site.resque.size("q") == 1
+
+    site.worker(CONCURRENCY=4)
+    site.marked(1)
+    skipped = scheduler.output.count("Skipped")
+    eventually(lambda: scheduler.output.count("Skipped") > skipped + 1)
+    assert len(site.marks()) == 1
+    site.open_gate()
+    site.marked(2)
+
+
+def test_a_run_that_php_dequeued_or_dropped_does_not_block_the_next(site):
+    entry(site, EVERY_SECOND)
+    site.scheduler()
+    dropped = json.loads(eventually(lambda: site.redis.lpop("resque:queue:q")))["id"]
+    assert site.status(dropped)["status"] == 1
+    dropped = json.loads(eventually(lambda: site.redis.lpop("resque:queue:q")))["id"]
+    site.redis.set(f"resque:job:{dropped}:status", '{"status":2}')
+    eventually(lambda: site.resque.size("q"))
+
+
+def test_a_bad_entry_stops_the_start_and_is_named(site):
+    entry(site, "every day")
+    scheduler = site.scheduler()
+    assert scheduler.finish() == 2
+    assert "[cron.tick]: cron 'every day' is not valid" in scheduler.output
+
+
+def test_an_operator_can_list_run_remove_and_restore_an_entry(site):
+    def listed():
+        [only] = site.json("cron")
+        return only["state"], len(only["next_runs"])
+
+    entry(site, daily_half_a_day_ago(), "overlap = true")
+    assert listed() == ("no scheduler", 3)
+    scheduler = site.scheduler()
+    eventually(lambda: site.keys("*:scheduler:*"))
+    assert listed() == ("active", 3)
+    assert site.status(site.json("cron", "run", "tick")["id"])["status"] == 1
+
+    site.json("cron", "remove", "tick", "--yes")
+    assert listed() == ("removed", 0)
+    scheduler.send_signal(signal.SIGQUIT)
+    scheduler.finish()
+    turn_back(site, 86400)
+    assert run_once(site) == 1
+    site.json("cron", "restore", "tick")
+    turn_back(site, 86400)
+    assert run_once(site) == 2

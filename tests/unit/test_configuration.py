@@ -1,0 +1,136 @@
+import re
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from pyresque import Backoff, config
+from pyresque.errors import ConfigurationError
+from pyresque.jobs.cron import Recurring
+from pyresque.jobs.registry import Registry
+from pyresque.settings import Settings
+from pyresque.wire.retry import next_delay, schedule
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "value"),
+    [
+        ("INTERVAL", "", 5),
+        ("INTERVAL", "0", 5),
+        ("INTERVAL", " 0.5\r\n", 0.5),
+        ("COUNT", "0", 1),
+        ("TIMEOUT", "2 M", 120),
+        ("MAX_MEMORY", "512", 512 << 20),
+        ("MAX_MEMORY", "1.5 GiB", 3 << 29),
+        ("MAX_MEMORY", "200000000", 200_000_000),
+        ("MAX_PAYLOAD", "1000", 1000),
+        ("VERBOSE", "False", False),
+        ("VERBOSE", "2", True),
+        ("BURST", " Yes ", True),
+    ],
+)
+def test_settings_are_read_as_people_type_them(name, typed, value):
+    assert getattr(Settings.read({name: typed}), name.lower()) == value
+
+
+def test_the_database_counts_only_beside_a_backend_and_a_path_beats_it():
+    def database(**variables):
+        return Settings.read({"REDIS_BACKEND_DB": "3", **variables}).backend.database
+
+    assert database() == 0
+    assert [database(REDIS_BACKEND=f"h:1{path}") for path in ("", "/", "/2")] == [3, 0, 2]
+
+
+def load(tmp_path, text):
+    (tmp_path / "c.toml").write_bytes(text.encode())
+    return config.load(str(tmp_path / "c.toml"))
+
+
+def test_a_file_from_windows_with_odd_case_reads_like_a_clean_one(tmp_path):
+    lines = [
+        "\ufeff[Retry]",
+        "Default = 3",
+        "[Retry.Classes]",
+        r"'\App\Mail ' = [1, 2]",
+        "[cron.A]",
+    ]
+    lines += ["Class = 'X'", "cron = ' @Daily '", "timezone = 'europe/berlin'", "enabled = 'false'"]
+    loaded = load(tmp_path, "\r\n".join(lines))
+    assert (loaded.retry.default, loaded.retry.classes) == (Backoff(3), {r"app\mail": (1, 2)})
+    [entry] = loaded.recurring
+    assert (entry.name, entry.rhythm, entry.enabled) == ("A", "0 0 * * * Europe/Berlin", False)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("[cron.a]\nclass='X'\ncron='61 * * * *'", "[cron.a]: cron '61 * * * *' is not valid"),
+        ("[cron.a]\nclass='X'\ncron='0 0 30 2 *'", "[cron.a]: cron '0 0 30 2 *' is not valid"),
+        ("[cron.a]\nclass='X'\ncron='@daily'\nqeue='q'", "[cron.a]: Object contains unknown field"),
+        ("[cron.a]\nclass='X'\ncron='@daily'\ntimezone='Mars'", "[cron.a]: timezone 'Mars'"),
+        ("[cron.a]\nclass='X'\ncron='@daily'\nargs={x=nan}", "[cron.a]: PHP could not read"),
+        ("[cron.a]\ncron='@daily'", "[cron.a]: Object missing required field `class`"),
+        ("[retry]\ndefault=[-1]", "[retry] default: retry must be"),
+        ("[retries]", "unknown field `retries`"),
+        ("[retry", "c.toml: "),
+    ],
+)
+def test_a_fault_in_the_file_names_its_entry(tmp_path, text, words):
+    with pytest.raises(ConfigurationError, match=re.escape(words)):
+        load(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"retry": "3"}, "retry must be"),
+        ({"retries": 3}, "'retries' is not an option"),
+        ({"limit": 2}, "limit= needs lock="),
+        ({"lock": "a:{acount}"}, "names no parameter: 'acount'"),
+        ({"rate": "fast"}, "rate must look like"),
+        ({"cron": "often"}, "cron 'often' is not valid"),
+    ],
+)
+def test_a_wrong_option_is_refused_at_start(options, words):
+    with pytest.raises(ConfigurationError, match=f"Job X: .*{words}"):
+        Registry().add("X", lambda account: None, **options).check()
+
+
+def test_a_count_backs_off_exponentially_with_jitter_up_to_an_hour():
+    plan = schedule(2000)
+    for retries, longest in ((0, 2), (3, 16), (1999, 3600)):
+        waits = {next_delay(plan, retries) for _ in range(50)}
+        assert len(waits) > 1
+        assert longest * 0.75 <= min(waits) <= max(waits) <= longest
+    assert next_delay(plan, 2000) is None
+
+
+BERLIN = ZoneInfo("Europe/Berlin")
+
+
+def ticks(cron, start, hours):
+    """What a scheduler fires that is restarted every ten minutes."""
+    entry, begin = Recurring("a", "A", cron, timezone="Europe/Berlin"), start.timestamp()
+    found = {entry.next_after(begin + step * 600) for step in range(hours * 6)}
+    return [f"{datetime.fromtimestamp(t, BERLIN):%d %H:%M%z}" for t in sorted(found)]
+
+
+def test_a_daily_job_fires_once_on_the_nights_when_the_clocks_change():
+    assert ticks("30 2 * * *", datetime(2026, 3, 29, tzinfo=BERLIN), 6) == [
+        *("29 03:00+0200", "30 02:30+0200")
+    ]
+    assert ticks("30 2 * * *", datetime(2026, 10, 25, tzinfo=BERLIN), 6) == [
+        *("25 02:30+0200", "26 02:30+0100")
+    ]
+
+
+def test_an_hourly_job_fires_in_both_of_the_repeated_hours():
+    assert ticks("@hourly", datetime(2026, 10, 25, 1, tzinfo=BERLIN), 3) == [
+        *("25 02:00+0200", "25 02:00+0100", "25 03:00+0100")
+    ]
+
+
+def test_the_latest_of_a_years_missed_ticks_is_found():
+    entry = Recurring("a", "A", "*/7 * * * * *")
+    assert entry.latest(1_700_000_040, 1_731_536_040 + 20) == 1_731_536_040 + 14
+    assert entry.latest(1_700_000_040, 1_700_000_046) is None
