@@ -22,10 +22,10 @@ def set_title(role: str, doing: str) -> None:
 
 @contextlib.contextmanager
 def pidfile(name: str) -> Iterator[None]:
-    pid = str(os.getpid())
+    pid, path = str(os.getpid()), Path(name).absolute()
     try:
         if name:
-            Path(name).write_text(pid)
+            path.write_text(pid)
     except OSError as error:
         raise ConfigurationError(
             f"PIDFILE ({name}) cannot be written: {error.strerror}. Name a writable file."
@@ -35,8 +35,8 @@ def pidfile(name: str) -> Iterator[None]:
     finally:
         # A forked worker passes here too, and a successor may have taken the file over.
         with contextlib.suppress(OSError):
-            if name and pid == str(os.getpid()) == Path(name).read_text():
-                Path(name).unlink()
+            if name and pid == str(os.getpid()) == path.read_text():
+                path.unlink()
 
 
 @functools.cache

@@ -55,7 +55,7 @@ class DailyFile(logging.Handler):
 
     def __init__(self, folder: Path, level: int) -> None:
         super().__init__(level)
-        self._folder = folder
+        self._folder = folder.absolute()  # a job may change directory
         self._kind = logging.getLevelName(level).lower()
         self._open(date.today())
 

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
+
+.PHONY: demo test lint wheel bench chaos
+
+demo: .venv/demo.installed
+	$(BIN)/pyresque demo
+
+# Most tests wait on other processes, so there are more test workers than cores.
+test: .venv/dev.installed
+	@scripts/install-programs redis-server php openssl
+	$(BIN)/pytest -n 4 --quiet
+
+lint: .venv/dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+wheel:
+	scripts/check-install $(PYTHON)
+
+bench: .venv/dev.installed .venv-peers/installed
+	$(BIN)/python -m benchmarks
+
+chaos: .venv/dev.installed
+	$(BIN)/python -m chaos
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/%.installed: pyproject.toml | $(BIN)/pip
+	@echo "Installing pyresque[$*] into .venv"
+	@$(INSTALL) --editable '.[$*]'
+	@touch $@
+
+.venv-peers/installed: benchmarks/requirements.txt benchmarks/package.json
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet -r benchmarks/requirements.txt
+	-npm install --no-package-lock --prefix benchmarks
+	@touch $@

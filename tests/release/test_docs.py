@@ -1,0 +1,84 @@
+"""The docs' samples run, and their links lead somewhere."""
+
+import dataclasses
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from pyresque import config
+from pyresque.settings import Settings
+
+ROOT = Path(__file__).parents[2]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.md")])
+
+# A page's samples make one module. Whatever they enqueue must then run without an error.
+RUN_PAGE = """
+    import runpy
+    from pyresque import client
+    from pyresque.jobs.registry import registry
+    from pyresque.testing import Sandbox
+
+    def drain_and_look_again(*_):
+        sandbox.drain()
+        yield 0
+
+    client.polling = drain_and_look_again
+    with Sandbox() as sandbox:
+        page = runpy.run_path("page.py")
+        for definition in registry:
+            definition.check()
+        sandbox.drain()
+    for name, test in page.items():
+        if name.startswith("test_"):
+            with Sandbox() as sandbox:
+                test(sandbox)
+"""
+
+
+def samples(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def pages_with(language):
+    pages = [page for page in PAGES if samples(page, language)]
+    return pytest.mark.parametrize("page", pages, ids=[page.name for page in pages])
+
+
+@pages_with("python")
+def test_python_samples_run(site, page):
+    site.write("page.py", "\n".join(samples(page, "python")))
+    assert site.start("python", site.write("run.py", RUN_PAGE), WEB_TOKEN="secret").finish() == 0
+
+
+@pages_with("toml")
+def test_configuration_samples_load(tmp_path, page):
+    for sample in samples(page, "toml"):
+        (tmp_path / "sample.toml").write_text(sample)
+        assert config.load(str(tmp_path / "sample.toml")) != config.Config()
+
+
+@pytest.mark.skipif(not shutil.which("php"), reason="needs php")
+@pages_with("php")
+def test_php_samples_parse(page):
+    for sample in samples(page, "php"):
+        source = sample if sample.startswith("<?php") else f"<?php\n{sample}"
+        assert subprocess.run(["php", "-l"], input=source.encode()).returncode == 0
+
+
+def test_links_lead_to_files_and_headings():
+    for page in PAGES:
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists(), f"{page.name}: {file}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                slugs = [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+                assert anchor in slugs, f"{page.name}: {file}#{anchor}"
+
+
+def test_every_setting_is_documented():
+    page = (ROOT / "docs" / "settings.md").read_text()
+    assert [f.name for f in dataclasses.fields(Settings) if f"`{f.name.upper()}`" not in page] == []

@@ -1,0 +1,41 @@
+import ast
+import re
+from pathlib import Path
+
+PACKAGE = Path(__file__).parents[2] / "pyresque"
+LAYERS = [
+    *("version", "errors", "display", "wire", "settings", "store", "jobs", "config", "app"),
+    *("process", "upkeep", "scheduler", "worker", "client", "aio", "admin", "migration"),
+    *("deferring", "events", "django", "testing", "__init__", "demo", "web", "cli"),
+]
+
+
+def imports():
+    """Each part of the package, with each module that it imports."""
+    for path in PACKAGE.rglob("*.py"):
+        part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom):
+                yield from ((part, f"{node.module}.{alias.name}") for alias in node.names)
+            elif isinstance(node, ast.Import):
+                yield from ((part, alias.name) for alias in node.names)
+
+
+def test_imports_point_one_way():
+    for part, module in imports():
+        if module.startswith("pyresque."):
+            used = module.split(".")[1]
+            rank = LAYERS.index(used if used in LAYERS else "__init__")
+            assert rank <= LAYERS.index(part), f"{part} imports {module}"
+
+
+def test_only_the_store_knows_redis():
+    for part, module in imports():
+        assert part == "store" or module.split(".")[0] not in ("redis", "hiredis", "fakeredis")
+        assert part not in ("jobs", "web") or not module.startswith("pyresque.store")
+    callers = {
+        path.relative_to(PACKAGE).parts[0]
+        for path in PACKAGE.rglob("*.py")
+        if re.search(r"store\.(call|run|pipeline)\(", path.read_text())
+    }
+    assert callers == {"store"}
