@@ -1,10 +1,19 @@
 """Opening an authenticated connection to the right server."""
 
+import contextlib
+import os
+import ssl
 from typing import Any
 
 import redis
 from redis.backoff import NoBackoff
-from redis.exceptions import AuthenticationError, ClusterCrossSlotError, MovedError, ResponseError
+from redis.exceptions import (
+    AuthenticationError,
+    ClusterCrossSlotError,
+    ClusterDownError,
+    MovedError,
+    ResponseError,
+)
 from redis.retry import Retry
 
 from pyresque.errors import AccessDenied, ConfigurationError, RedisUnavailable
@@ -15,24 +24,40 @@ _MOST_REDIRECTS = 3
 
 def connect(backend: Backend, namespace: bytes, timeout: float) -> Any:
     try:
-        address = _ask_sentinels(backend, timeout) if backend.master else backend.addresses[0]
-        for _ in range(_MOST_REDIRECTS):
-            try:
-                return _open(backend, address, namespace, timeout)
-            except MovedError as moved:
-                address = (moved.host or address[0], moved.port)
-        raise RedisUnavailable(f"The cluster at {backend} has not settled who owns the keys.")
+        *others, last = [_ask_sentinels(backend, timeout)] if backend.master else backend.addresses
+        for address in others:  # any node of a cluster that is up can name the owner
+            with contextlib.suppress(redis.ConnectionError, redis.TimeoutError, ClusterDownError):
+                return _open_owner(backend, address, namespace, timeout)
+        return _open_owner(backend, last, namespace, timeout)
     except ClusterCrossSlotError:
         raise ConfigurationError(
             f"Redis at {backend} is a cluster. Give PREFIX a hash tag, such as PREFIX={{resque}}, "
             "so that all keys live on one node."
         ) from None
-    except (AuthenticationError, redis.exceptions.NoPermissionError) as error:
+    except redis.exceptions.NoPermissionError as error:
+        raise AccessDenied(
+            f"Redis at {backend} refused access ({error}). Check the user's ACL and PREFIX."
+        ) from None
+    except AuthenticationError as error:
         raise AccessDenied(
             f"Redis at {backend} refused access ({error}). Check the password in REDIS_BACKEND."
         ) from None
     except (redis.RedisError, OSError) as error:
+        if isinstance(cause := error.__context__, ssl.SSLCertVerificationError):
+            raise AccessDenied(
+                f"The certificate of Redis at {backend} is not trusted ({cause.verify_message}). "
+                "Check the host and ca= in REDIS_BACKEND."
+            ) from None
         raise RedisUnavailable(f"Cannot use Redis at {backend}: {error}") from None
+
+
+def _open_owner(backend: Backend, address: Address, namespace: bytes, timeout: float) -> Any:
+    for _ in range(_MOST_REDIRECTS):
+        try:
+            return _open(backend, address, namespace, timeout)
+        except MovedError as moved:
+            address = (moved.host or address[0], moved.port)
+    raise RedisUnavailable(f"The cluster at {backend} has not settled who owns the keys.")
 
 
 def _open(backend: Backend, address: Address, namespace: bytes, timeout: float) -> Any:
@@ -63,6 +88,9 @@ def _connection(backend: Backend, address: Address, timeout: float) -> Any:
     else:
         options |= {"host": address[0], "port": address[1], "socket_keepalive": True}
     if tls := backend.tls:
+        for name, path in vars(tls).items():
+            if path and not os.access(path, os.R_OK):
+                raise AccessDenied(f"The file that {name}= names in REDIS_BACKEND cannot be read.")
         options |= {"ssl_ca_certs": tls.ca, "ssl_certfile": tls.cert, "ssl_keyfile": tls.key}
         kind, options["ssl_check_hostname"] = redis.SSLConnection, True
     return kind(**options)
@@ -92,7 +120,7 @@ def _select(connection: Any, backend: Backend) -> None:
 
 
 def _ask_sentinels(backend: Backend, timeout: float) -> Address:
-    problem = ""
+    problem, refusals = "", 0
     for address in backend.addresses:
         connection = _connection(backend, address, min(timeout, 1))
         try:
@@ -103,8 +131,13 @@ def _ask_sentinels(backend: Backend, timeout: float) -> Address:
             problem = "none knows that master"
         except redis.RedisError as error:
             problem = str(error)
+            refusals += isinstance(error, AuthenticationError)
         finally:
             connection.disconnect()
+    if refusals == len(backend.addresses):
+        raise AccessDenied(
+            f"The Sentinels at {backend} refused access. Check sentinel-password= in REDIS_BACKEND."
+        )
     raise RedisUnavailable(f"No Sentinel at {backend} named the master: {problem}")
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import hiredis
 import redis
 from redis.exceptions import (
+    AskError,
     BusyLoadingError,
     ClusterDownError,
     MovedError,
@@ -98,6 +99,8 @@ class Link:
         where = f"Redis at {self._backend}"
         if isinstance(error, MovedError):
             return KeysMoved(f"{where} no longer owns the keys.")
+        if isinstance(error, AskError):
+            return RedisUnavailable(f"{where} is moving the keys to another node.")
         if isinstance(error, BusyLoadingError | redis.ReadOnlyError | ClusterDownError):
             return RedisUnavailable(f"{where} cannot serve now: {error}")
         if isinstance(error, ResponseError | redis.AuthenticationError):

@@ -42,14 +42,14 @@ class Chores:
         """Do a bounded amount of what is due. Returns the seconds until the next step."""
         survey = chores.survey(self._store)
         self._vigil.observe(survey.now)
-        for token, lease in survey.silent.items():
-            if self._vigil.has_watched(lease):
-                recovery.give_up(self._store, token, is_known_dead=False)
+        lost = [token for token, lease in survey.silent.items() if self._vigil.has_watched(lease)]
+        if lost:  # one at a time, or recording a whole fleet's jobs could cost us our own lease
+            recovery.give_up(self._store, lost[0], is_known_dead=False)
         if survey.next_release <= survey.now:
             self._outage.warn(chores.release(self._store))
         if survey.next_gate <= survey.now:
             self._outage.warn(chores.tend_gates(self._store))
-        if survey.has_notes and chores.sweep(self._store):
+        if (survey.has_notes and chores.sweep(self._store)) or len(lost) > 1:
             return 0
         return max(
             min(survey.next_release - survey.now, survey.next_gate - survey.now, HEARTBEAT), 0

@@ -20,7 +20,10 @@ _FORM = re.compile(
 _ADDRESS = re.compile(
     r"(?:\[(?P<ipv6>[0-9a-fA-F:.]+)\]|(?P<name>[\w.-]+))(?::(?P<port>[0-9]{1,5})?)?"
 )
-_SCHEMES = ("redis", "tcp", "rediss", "tls", "redis+sentinel", "rediss+sentinel", "unix")
+_SCHEMES = (
+    *("redis", "tcp", "rediss", "tls", "unix"),
+    *("redis+sentinel", "rediss+sentinel", "redis+cluster", "rediss+cluster"),
+)
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Tls:
 @dataclass(frozen=True)
 class Backend:
     addresses: tuple[Address, ...] = (("localhost", 6379),)
-    """The server, or the Sentinels that know it."""
+    """The server, the Sentinels that know it, or some nodes of its cluster."""
     socket: str | None = None
     database: int = 0
     user: str | None = field(default=None, repr=False)
@@ -76,7 +79,7 @@ def parse(dsn: str, database: int = 0, password: str = "") -> Backend:
     if path is not None:
         database = int(re.sub(r"[^0-9]", "", path)[:10] or 0)  # as PHP does: "/db2" is 2
 
-    hosts = form["hosts"].split(",") if sentinel else [form["hosts"]]
+    hosts = form["hosts"].split(",") if "+" in scheme else [form["hosts"]]
     secure = scheme.startswith(("rediss", "tls"))
     return Backend(
         addresses=tuple(_address(host.strip(), 26379 if sentinel else 6379) for host in hosts),

@@ -68,7 +68,7 @@ class Payload(Struct, frozen=True, gc=False):
         """Failed attempts so far, whether PHP or Python made them."""
         if self.bundle is None and "pyresque" not in self.fields:
             return 0
-        by_php = str(self._bundle_arg("retry_attempt"))[:18]  # int() refuses thousands of digits[:9]
+        by_php = str(self._bundle_arg("retry_attempt"))[:9]  # int() refuses thousands of digits
         return max(self.ledger.retries, int(by_php) if by_php.isdecimal() else 0)
 
     def _bundle_arg(self, name: str) -> object:

@@ -3,10 +3,11 @@
 import pytest
 
 from pyresque.errors import StoreError
+from pyresque.process.outage import Outage
 from pyresque.store import chores, lives
 from pyresque.store.exchange import Exchange
 from pyresque.upkeep import recovery
-from pyresque.upkeep.chores import Vigil
+from pyresque.upkeep.chores import Chores, Vigil
 
 
 def watching(*stretches):
@@ -42,6 +43,14 @@ def test_time_in_which_no_lease_could_be_renewed_does_not_count_as_watching(site
 def test_a_worker_that_renewed_at_the_last_moment_is_not_given_up(store):
     lives.register(store, lives.Life("token", "host:1:q", 3600, "today"), {})
     assert not recovery.give_up(store, "token", is_known_dead=False)
+
+
+def test_many_dead_workers_are_given_up_in_steps_with_no_pause_between(store):
+    for token in "abc":
+        lives.register(store, lives.Life(token, f"host:1:{token}", 0, "today"), {})
+    step = Chores(store, Outage()).step
+    after_each = [(step() > 0, len(lives.all_lives(store))) for _ in range(3)]
+    assert after_each == [(False, 2), (False, 1), (True, 0)]
 
 
 def test_recording_a_containers_last_life_spares_the_next_with_the_same_id(site, store):

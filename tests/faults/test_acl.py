@@ -1,0 +1,97 @@
+"""The ACL lines of docs/redis.md, run as they stand."""
+
+import contextlib
+import re
+from pathlib import Path
+
+import pytest
+
+from pyresque import Resque
+from pyresque.store import chores, cron, delayed, exchange, gates, history, lives, producing, queues
+from pyresque.store.scripts import Script
+from tests.faults.tools import needs_redis, server_version
+from tests.support.waiting import eventually
+
+PAGE = (Path(__file__).parents[2] / "docs/redis.md").read_text()
+LINES = {line.split()[2]: line.split() for line in re.findall("^ACL SETUSER .*", PAGE, re.M)}
+
+
+@pytest.fixture
+def site(start_redis, site_on):
+    server = start_redis("--requirepass", "root")
+    site = site_on(server, f"redis://worker:secret@{server.address}/1", password="root", db=1)
+    for words in LINES.values():
+        site.redis.execute_command(
+            *(word for word in words if word != "+blmove" or server_version() >= (6, 2))
+        )
+    return site
+
+
+def refusals(site):
+    return site.redis.execute_command("ACL", "LOG")
+
+
+@needs_redis(6, 0, "ACL")
+def test_worker_and_scheduler_need_no_more_than_the_page_grants(site):
+    site.jobs("""
+        @job("Busy", retry=[0.01], lock="one", rate="100/s")
+        def busy():
+            current_job().progress(1)
+            assert current_job().attempt == 2
+            Resque().enqueue_in(0.01, "q", "Mark", {"value": "delayed"})
+
+        job("Often", cron="* * * * *", queue="elsewhere")(lambda: None)
+    """)
+    held = site.push("Wait")
+    doomed = site.worker(LEASE=1)
+    site.marked(1)
+    doomed.kill()
+    site.scheduler()
+    site.reaches(held, 3)
+
+    tokens = [site.push("Busy") for _ in range(3)]
+    site.push("Foreign")
+    worker = site.worker(QUEUE="q*", CONCURRENCY=4, FORWARD_UNKNOWN="php")
+    site.reaches(site.push("Fail"), 3)
+    assert site.marked(4)[1:] == ["delayed"] * 3
+    eventually(lambda: all(site.status(token)["status"] == 4 for token in tokens))
+    worker.terminate()
+    assert (worker.finish(), site.redis.llen("resque:queue:php"), refusals(site)) == (0, 1, [])
+
+
+@needs_redis(6, 0, "ACL")
+def test_the_client_needs_no_more_than_the_page_grants(site):
+    with contextlib.closing(Resque(f"redis://client:secret@{site.server.address}/1")) as resque:
+        token = resque.enqueue("q", "Mark", unique=True)
+        assert resque.enqueue("q", "Mark", unique=True) == token
+        assert resque.status(token).state == 1
+        resque.enqueue_many("q", "Echo", [[1], [2]], track=True)
+        resque.enqueue_in(60, "q", "Echo", track=True)
+        resque.enqueue_in(60, "q", "Echo")
+        assert (resque.queues(), resque.size("q"), len(resque.items("q"))) == (["q"], 3, 3)
+        resque.stop_tracking(token)
+        assert (resque.remove_delayed("q", "Echo"), resque.dequeue("q", "Mark")) == (1, 1)
+        assert resque.remove_queue("q") == 2
+    assert refusals(site) == []
+
+
+@needs_redis(6, 0, "ACL")
+def test_a_prefix_that_the_user_may_not_touch_is_an_error_at_start(site):
+    worker = site.worker(PREFIX="other")
+    assert worker.finish() == 2
+    assert "Check the user's ACL and PREFIX" in worker.output
+
+
+@pytest.mark.parametrize(
+    ("user", "modules"),
+    [
+        ("worker", [chores, cron, delayed, exchange, gates, history, lives, producing]),
+        ("client", [producing, queues]),
+    ],
+)
+def test_the_page_grants_the_commands_of_rare_branches_too(user, modules):
+    scripts = [one for module in modules for one in vars(module).values() if type(one) is Script]
+    source = b"".join(script.source for script in scripts).decode()
+    used = {f"+{name.lower()}" for name in re.findall(r"(?:call|try)\('([A-Z]+)'", source)}
+    assert used
+    assert used - set(LINES[user]) == set()
