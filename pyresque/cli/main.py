@@ -5,7 +5,21 @@ from typing import Annotated
 
 import typer
 
-from pyresque.cli import console, cron, delayed, demo, failed, jobs, overview, queues, workers
+from pyresque.cli import (
+    console,
+    cron,
+    delayed,
+    demo,
+    failed,
+    inspection,
+    jobs,
+    migration,
+    overview,
+    queues,
+    stubs,
+    web,
+    workers,
+)
 from pyresque.errors import ConfigurationError, PyresqueError, StoreError
 from pyresque.version import __version__
 
@@ -15,7 +29,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would print local variables, and so passwords
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for part in (overview, jobs, queues, failed, workers, delayed, cron, demo):
+for part in (
+    overview,
+    jobs,
+    queues,
+    failed,
+    workers,
+    delayed,
+    cron,
+    inspection,
+    migration,
+    stubs,
+    web,
+    demo,
+):
     app.add_typer(part.app)
 
 

@@ -1,0 +1,73 @@
+"""JSON for programs: enqueue a job, follow it, read the totals."""
+
+import json
+import re
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from pyresque.web.visit import Visit
+
+# No commas, stars or spaces: a worker's QUEUE could not name such a queue.
+_QUEUE = re.compile(r"\w[\w.:/@+-]{0,199}")
+_CLASS = re.compile(r"\\?\w[\w\\.:/@+-]{0,254}")
+_TEN_YEARS = 3653 * 86400
+
+
+class _Order(Struct, forbid_unknown_fields=True):
+    queue: str
+    class_name: str = msgspec.field(name="class")
+    args: dict[str, Any] | list[Any] | None = None
+    delay: Annotated[float, Meta(ge=0, le=_TEN_YEARS)] = 0
+    track: bool = True
+
+    def __post_init__(self) -> None:
+        if not _QUEUE.fullmatch(self.queue):
+            raise ValueError(
+                "queue must be up to 200 letters, digits and _ . : / @ + -, "
+                "and start with a letter, a digit or _"
+            )
+        if not _CLASS.fullmatch(self.class_name):
+            raise ValueError(r"class must be a name of up to 255 characters, such as App\Jobs\Mail")
+
+
+def enqueue(visit: Visit) -> Response:
+    try:
+        order = msgspec.json.decode(visit.body, type=_Order)
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        raise HTTPException(400, f"The body is not a job: {error}.") from None
+    resque, job = visit.admin.resque, (order.queue, order.class_name, order.args)
+    if order.delay:
+        job_id = resque.enqueue_in(order.delay, *job, track=order.track)
+    else:
+        job_id = resque.enqueue(*job, track=order.track)
+
+    if job_id is not None:
+        response = _json({"id": job_id}, 201)
+        if order.track:
+            response.headers["Location"] = visit.url(f"/api/jobs/{job_id}")
+        return response
+    if not order.delay:
+        raise HTTPException(409, "A before_enqueue hook cancelled the job.")
+    note = 'An untracked delayed job gets its id when it is due. Send "track": true for one now.'
+    return _json({"id": None, "note": note}, 201)
+
+
+def status(visit: Visit) -> Response:
+    job_id = visit.request.path_params["id"]
+    found = visit.admin.resque.status(job_id, prefix=visit.query.get("prefix", ""))
+    if found is None:
+        raise HTTPException(404, "No status: the job is not tracked, or ended over a day ago.")
+    return _json({"id": job_id, "state": found.state.name.lower(), **msgspec.to_builtins(found)})
+
+
+def stats(visit: Visit) -> Response:
+    return _json(msgspec.to_builtins(visit.admin.stats()))
+
+
+def _json(value: object, code: int = 200) -> Response:
+    # Starlette's JSONResponse fails on a queue's name that is not UTF-8.
+    return Response(json.dumps(value) + "\n", code, media_type="application/json")

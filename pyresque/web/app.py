@@ -1,0 +1,106 @@
+"""Putting the app together, and the way that every request takes through it."""
+
+import os
+from pathlib import Path
+
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from pyresque.admin import Admin
+from pyresque.client import Resque
+from pyresque.errors import ConfigurationError, PyresqueError
+from pyresque.web import actions, api, failed, login, metrics, pages, problems
+from pyresque.web.access import Access, Check, is_same_origin
+from pyresque.web.headers import SecurityHeaders
+from pyresque.web.visit import Dashboard, Handler, Visit
+
+_READS: dict[str, Handler] = {
+    "/": pages.overview,
+    "/queues": pages.queues,
+    "/queue": pages.queue,
+    "/workers": pages.workers,
+    "/failed": failed.listing,
+    "/failure": failed.detail,
+    "/delayed": pages.delayed,
+    "/recurring": pages.recurring,
+    "/classes": pages.classes,
+    "/job": pages.job,
+    "/api/stats": api.stats,
+    "/api/jobs/{id:path}": api.status,
+    "/metrics": metrics.scrape,
+}
+_CHANGES: dict[str, Handler] = {
+    "/queue/clear": actions.clear_queue,
+    "/queue/remove": actions.remove_queue,
+    "/workers/tell": actions.tell_worker,
+    "/workers/prune": actions.prune_workers,
+    "/failed/retry": failed.retry,
+    "/failed/delete": failed.delete,
+    "/delayed/run": actions.run_delayed,
+    "/delayed/delete": actions.delete_delayed,
+    "/recurring/run": actions.run_recurring,
+    "/recurring/remove": actions.remove_recurring,
+    "/recurring/restore": actions.restore_recurring,
+    "/job/cancel": actions.cancel_job,
+    "/api/jobs": api.enqueue,
+}
+
+
+def create_app(
+    resque: Resque | None = None,
+    *,
+    token: str | None = None,
+    authorize: Check | None = None,
+    read_only: bool = False,
+    max_body: int = 1 << 20,
+) -> Starlette:
+    """A request gets in with `token`, or if `authorize(request)` returns True.
+
+    Given neither, the token is `WEB_TOKEN`. `max_body` is in bytes.
+    """
+    if token is None and authorize is None:
+        token = os.environ.get("WEB_TOKEN")
+    token = (token or "").strip()
+    if not (token or authorize):
+        raise ConfigurationError("The dashboard needs WEB_TOKEN, token= or authorize=.")
+    dashboard = Dashboard(Admin(resque), Access(token, authorize), read_only, max_body)
+
+    app = Starlette(
+        routes=[
+            *(_route("GET", path, handler) for path, handler in _READS.items()),
+            *(_route("POST", path, handler) for path, handler in _CHANGES.items()),
+            _route("GET", "/login", login.form, is_public=True),
+            _route("POST", "/login", login.log_in, is_public=True),
+            _route("POST", "/logout", login.log_out, is_public=True),
+            Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
+        ],
+        middleware=[Middleware(SecurityHeaders)],
+        exception_handlers=dict.fromkeys(
+            (HTTPException, PyresqueError, ClientDisconnect), problems.explain
+        ),
+    )
+    app.state.dashboard = dashboard
+    return app
+
+
+def _route(method: str, path: str, handler: Handler, *, is_public: bool = False) -> Route:
+    async def endpoint(request: Request) -> Response:
+        visit = Visit(request)
+        dashboard = visit.dashboard
+        if not is_public and not await dashboard.access.admits(request):
+            raise HTTPException(401 if dashboard.access.has_token else 403, "Access denied.")
+        if method == "POST":
+            if not is_same_origin(request):
+                raise HTTPException(403, "Changes must come from the dashboard's own pages.")
+            if dashboard.read_only and not is_public:
+                raise HTTPException(403, "This dashboard is read-only.")
+            await visit.read_body()
+        return await run_in_threadpool(handler, visit)  # the admin API blocks
+
+    return Route(path, endpoint, methods=[method])

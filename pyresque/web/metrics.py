@@ -1,0 +1,95 @@
+"""`/metrics`. All is read from Redis at each scrape, so one endpoint covers the fleet."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import product
+
+from prometheus_client import Metric, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.registry import Collector
+from starlette.responses import Response
+
+from pyresque.admin import Admin, ClassStats, QueueInfo, Stats, WorkerInfo
+from pyresque.display import printable
+from pyresque.web.visit import Visit
+
+# From 1 ms to 72 min. Each is also a bound of the stored histogram, so the counts are exact.
+_BOUNDS = [2**power / 1e6 for power in range(10, 33, 2)]
+
+
+def scrape(visit: Visit) -> Response:
+    return Response(generate_latest(_Fleet(visit.admin)), media_type="text/plain; version=0.0.4")
+
+
+class _Fleet(Collector):
+    def __init__(self, admin: Admin) -> None:
+        self._admin = admin
+
+    def collect(self) -> Iterator[Metric]:
+        stats = self._admin.stats()
+        yield from _totals(stats)
+        yield from _queues(stats.queues)
+        yield from _workers(self._admin.workers.all())
+        yield from _classes(self._admin.history.classes())
+
+
+def _totals(stats: Stats) -> list[Metric]:
+    return [
+        CounterMetricFamily("pyresque_processed", "Runs, failed ones included.", stats.processed),
+        CounterMetricFamily("pyresque_failed", "Jobs that have ever failed.", stats.failed),
+        GaugeMetricFamily("pyresque_failures", "Records in the failed list.", stats.failures),
+        GaugeMetricFamily("pyresque_delayed", "Delayed jobs and retries.", stats.delayed),
+        GaugeMetricFamily("pyresque_schedulers", "Python schedulers running.", stats.schedulers),
+    ]
+
+
+def _queues(queues: Sequence[QueueInfo]) -> list[Metric]:
+    depth, blocked, age = (
+        GaugeMetricFamily(f"pyresque_queue_{name}", about, labels=["queue"])
+        for name, about in (
+            ("depth", "Jobs in the queue."),
+            ("blocked", "Jobs that wait for a lock or a rate limit."),
+            ("age_seconds", "How long the first job has waited."),
+        )
+    )
+    for queue in queues:
+        labels = [printable(queue.name)]
+        depth.add_metric(labels, queue.size)
+        blocked.add_metric(labels, queue.blocked)
+        if queue.age is not None or not queue.size:  # an old payload's age is unknown, not 0
+            age.add_metric(labels, queue.age or 0)
+    return [depth, blocked, age]
+
+
+def _workers(workers: Sequence[WorkerInfo]) -> list[Metric]:
+    # The usual kinds are there even at 0, or an alert on "no workers" would never fire.
+    kinds = Counter[tuple[str, ...]](
+        dict.fromkeys(product(("php", "python"), ("idle", "working")), 0)
+    )
+    kinds.update((worker.language, worker.state) for worker in workers)
+    family = GaugeMetricFamily("pyresque_workers", "Workers.", labels=["language", "state"])
+    for labels, count in kinds.items():
+        family.add_metric(labels, count)
+    running = sum(worker.running for worker in workers)
+    return [family, GaugeMetricFamily("pyresque_running", "Jobs that workers hold.", running)]
+
+
+def _classes(classes: Sequence[ClassStats]) -> list[Metric]:
+    runs = CounterMetricFamily(
+        "pyresque_runs", "Runs on Python workers.", labels=["class", "outcome"]
+    )
+    durations = HistogramMetricFamily(
+        "pyresque_run_duration_seconds", "Length of runs on Python workers.", labels=["class"]
+    )
+    for one in classes:
+        name = printable(one.class_name)
+        for outcome, count in (("done", one.done), ("failed", one.failed), ("retry", one.retried)):
+            runs.add_metric([name, outcome], count)
+        buckets = [(str(bound), _runs_within(one, bound)) for bound in _BOUNDS]
+        buckets.append(("+Inf", _runs_within(one, float("inf"))))
+        durations.add_metric([name], buckets, one.total_time)
+    return [runs, durations]
+
+
+def _runs_within(stats: ClassStats, seconds: float) -> int:
+    return max((count for bound, count in stats.buckets if bound <= seconds), default=0)

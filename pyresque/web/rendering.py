@@ -1,0 +1,92 @@
+"""Turning values into pages, so that a job's text is only ever text."""
+
+import contextlib
+import json
+import time
+from datetime import UTC, datetime
+from urllib.parse import unquote
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from starlette.responses import HTMLResponse, Response
+
+from pyresque import display
+from pyresque.version import __version__
+from pyresque.web.visit import NOTICE_COOKIE, Visit
+
+_LONGEST_LINE, _LONGEST_BLOCK = 300, 50_000
+
+
+def page(visit: Visit, template: str, **values: object) -> Response:
+    """A page under the navigation and the totals, with word of what the last change did."""
+    notice = unquote(visit.request.cookies.get(NOTICE_COOKIE, ""))
+    stats = visit.admin.stats()
+    response = render(visit, template, 200, stats=stats, notice=notice, now=time.time(), **values)
+    if notice:
+        visit.set_cookie(response, NOTICE_COOKIE, "", 0)
+    return response
+
+
+def render(visit: Visit, template: str, code: int, **values: object) -> Response:
+    html = _templates.get_template(f"{template}.html").render(
+        visit=visit, url=visit.url, read_only=visit.dashboard.read_only, **values
+    )
+    return HTMLResponse(html, code)
+
+
+def _shown(value: object) -> object:
+    """Applied to all that a template prints, before it is escaped."""
+    if value is None:
+        return "\N{EN DASH}"
+    if type(value) is int:
+        return f"{value:,}"
+    return display.printable(value) if type(value) is str else value
+
+
+def _clip(text: str, most: int = _LONGEST_LINE) -> str:
+    return text if len(text) <= most else text[:most] + "…"
+
+
+def _lines(text: str) -> Markup:
+    lines = _clip(text, _LONGEST_BLOCK).expandtabs(4).replace("\r\n", "\n").split("\n")
+    return Markup("\n").join(map(display.printable, lines))
+
+
+def _pretty(value: object) -> Markup:
+    return _lines(json.dumps(value, indent=2, ensure_ascii=False))
+
+
+def _duration(seconds: float | None) -> str | None:
+    return None if seconds is None else display.duration(seconds)
+
+
+def _when(moment: float | None) -> Markup | None:
+    if moment is None:
+        return None
+    with contextlib.suppress(ValueError, OverflowError, OSError):
+        exact, ahead = datetime.fromtimestamp(moment, UTC), moment - time.time()
+        span = display.duration(abs(ahead))
+        words = "just now" if abs(ahead) < 1 else f"in {span}" if ahead > 0 else f"{span} ago"
+        element = Markup('<time datetime="{0:%FT%TZ}" title="{0:%F %T} UTC">{1}</time>')
+        return element.format(exact, words)
+    return None
+
+
+_templates = Environment(
+    loader=PackageLoader("pyresque.web"),
+    autoescape=True,
+    finalize=_shown,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.globals["version"] = __version__
+_templates.filters |= {
+    "clip": _clip,
+    "compact": display.compact,
+    "counted": display.counted,
+    "duration": _duration,
+    "lines": _lines,
+    "pretty": _pretty,
+    "when": _when,
+}
