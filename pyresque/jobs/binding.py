@@ -18,13 +18,15 @@ _NO_ARGUMENTS: Call = ((), {})
 class Binder:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.signature = inspect.signature(function)
+        self.annotations: dict[str, Any] = {}
         self._coercions: dict[str, Coercion] = {}
         self._rest: str | None = None
         self._rest_by_name: str | None = None
         self._named: list[Parameter] = []
         for parameter in self.signature.parameters.values():
             if parameter.annotation is not Parameter.empty:
-                self._coercions[parameter.name] = Coercion(_annotation(function, parameter))
+                self.annotations[parameter.name] = _annotation(function, parameter)
+                self._coercions[parameter.name] = Coercion(self.annotations[parameter.name])
             if parameter.kind is Parameter.VAR_POSITIONAL:
                 self._rest = parameter.name
             elif parameter.kind is Parameter.VAR_KEYWORD:

@@ -43,6 +43,10 @@ class Signals:
         os.set_blocking(self._writer, False)
         self._install()
 
+    def fileno(self) -> int:
+        """Readable once a signal has come."""
+        return self._reader
+
     def wait(self, timeout: float | None, *others: int) -> list[int]:
         """The signals that came, once one has, `timeout` is over or `others` are readable."""
         with selectors.PollSelector() as selector:

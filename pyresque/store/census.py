@@ -1,10 +1,10 @@
 """Counting things, and reading what workers of either language show."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
+from pyresque.store import server
 from pyresque.store.gateway import Store
 from pyresque.store.pending import unpair
 from pyresque.store.scripts import Script
@@ -90,14 +90,8 @@ def order(store: Store, token: str, words: str) -> bool:
 
 
 def expire_statuses(store: Store, before: float) -> int:
-    pattern = re.sub(rb"[][*?\\]", rb"\\\g<0>", store.namespace) + b"job:*:status"
-    deleted, cursor = 0, b"0"
-    while True:
-        cursor, keys = store.call("SCAN", cursor, "MATCH", pattern, "COUNT", 1000)
-        if keys:
-            deleted += store.run(_EXPIRE_STATUSES, int(before), *keys)
-        if cursor == b"0":
-            return deleted
+    pages = server.scan(store, server.literal(store.namespace) + b"job:*:status")
+    return sum(store.run(_EXPIRE_STATUSES, int(before), *keys) for keys in pages if keys)
 
 
 def _count(value: bytes | None) -> int:

@@ -1,0 +1,100 @@
+"""`check` and `doctor`."""
+
+import contextlib
+import os
+import sys
+from typing import Annotated
+
+import typer
+from msgspec import structs
+from rich.console import Group
+
+from pyresque import Resque
+from pyresque import app as application
+from pyresque.admin import Admin
+from pyresque.cli import console
+from pyresque.cli.console import AsJson
+from pyresque.display import counted
+from pyresque.errors import StoreError
+from pyresque.migration import check as checking
+from pyresque.migration.doctor import examine
+from pyresque.migration.findings import Finding
+from pyresque.migration.samples import Samples
+from pyresque.settings import Settings
+
+app = typer.Typer()
+
+Queues = Annotated[list[str], typer.Argument(metavar="QUEUE...")]
+SampleLimit = Annotated[
+    int, typer.Option("--limit", "-n", min=1, help="Most payloads to read from each place.")
+]
+SAMPLE_LIMIT = 10_000
+
+_STYLES = {"ok": "green", "warning": "yellow", "problem": "red"}
+
+
+def load_app() -> application.App:
+    with contextlib.redirect_stdout(sys.stderr):  # what it prints is no part of JSON or of code
+        return application.load(Settings.read(only=("app_include", "pyresque_config")))
+
+
+@app.command()
+def check(
+    queues: Queues,
+    ignore_unknown: Annotated[
+        bool, typer.Option("--ignore-unknown", help="Classes with no handler stay with PHP.")
+    ] = False,
+    limit: SampleLimit = SAMPLE_LIMIT,
+    as_json: AsJson = False,
+) -> None:
+    """Show what a worker started here would make of a queue's jobs. Exits 1 if any would fail."""
+    resque = Resque()
+    samples = Samples(resque.store, queues, limit)
+    found = checking.check(samples, load_app().policies)
+    if not (found.classes or found.not_jobs or set(queues) & set(resque.queues())):
+        console.fail(f"There is no queue named {' or '.join(queues)}. Try `pyresque doctor`.")
+
+    rows = (
+        (c.class_name, c.waiting, c.delayed, c.failed, c.handler or "none", "; ".join(c.retry))
+        for c in found.classes
+    )
+    headers = ("Class", "Waiting>", "Delayed>", "Failed>", "Handler", "Retry")
+    misfits = [
+        f"{one.class_name}, {counted(misfit.jobs, 'job')}"
+        f"{f' such as {misfit.example}' if misfit.example else ''}: {misfit.error}"
+        for one in found.classes
+        for misfit in one.misfits
+    ]
+    unknown = sum(one.handler is None for one in found.classes)
+    remarks = [f"No handler for {unknown} of {counted(len(found.classes), 'class')}."] * bool(
+        unknown
+    )
+    remarks += [f"Not a job at all: {counted(found.not_jobs, 'item')}."] * bool(found.not_jobs)
+    remarks += ["There are more payloads. Raise --limit to read them."] * samples.is_partial
+    is_passed_on = ignore_unknown or bool(Settings.read(only=("forward_unknown",)).forward_unknown)
+    is_ok = not misfits and (is_passed_on or not unknown)
+    console.show(
+        {"ok": is_ok, "partial": samples.is_partial, **structs.asdict(found)},
+        as_json,
+        Group(
+            console.table(headers, rows, "No waiting, delayed or failed jobs."),
+            *(console.text(line, "red") for line in misfits),
+            *map(console.text, remarks),
+        ),
+    )
+    raise typer.Exit(0 if is_ok else console.NOT_FOUND_OR_FAILED)
+
+
+@app.command()
+def doctor(as_json: AsJson = False) -> None:
+    """Look for what keeps jobs from running, or could lose them. Exits 1 on a problem."""
+    findings: list[Finding] = []
+    try:
+        findings.extend(examine(Admin(), os.environ))
+        code = console.NOT_FOUND_OR_FAILED if any(f.level == "problem" for f in findings) else 0
+    except StoreError as error:
+        findings.append(Finding("problem", "connection", str(error)))
+        code = console.REDIS_TROUBLE
+    rows = ((console.text(f.level, _STYLES[f.level]), f.subject, f.text) for f in findings)
+    console.show(findings, as_json, console.table(("Level!", "Subject!", "Finding"), rows, ""))
+    raise typer.Exit(code)

@@ -1,0 +1,1 @@
+"""Moving job classes from PHP to Python one at a time, and back."""

@@ -1,0 +1,113 @@
+"""Explaining a deployment. It only reads."""
+
+from collections.abc import Iterator, Mapping
+
+from pyresque.admin import Admin, WorkerInfo
+from pyresque.display import counted, duration
+from pyresque.migration import server_checks
+from pyresque.migration.findings import Finding
+from pyresque.store import census, routes, server
+from pyresque.wire.records import WorkerId
+from pyresque.worker.queue_order import matches
+
+_OVERDUE = 30  # PHP's scheduler is seen only by its work, and looks every 5 s by default
+
+_EX_SETTINGS = {
+    "REDIS_DATABASE": "REDIS_BACKEND_DB",
+    "REDIS_NAMESPACE": "PREFIX",
+    "REDIS_PASSWORD": "REDIS_BACKEND_PASSWORD",
+    "LOGHANDLER": "LOG_FORMAT or Python's logging",
+    "LOGHANDLERTARGET": "LOG_DIR",
+}
+
+
+def examine(admin: Admin, variables: Mapping[str, str]) -> Iterator[Finding]:
+    for name, ours in _EX_SETTINGS.items():
+        if variables.get(name):
+            text = f"{name} is php-resque-ex's, and is ignored. Use {ours}."
+            yield Finding("warning", "settings", text)
+    for name in ("REDIS_BACKEND_DB", "REDIS_BACKEND_PASSWORD"):
+        if variables.get(name) and not variables.get("REDIS_BACKEND"):
+            yield Finding("warning", "settings", f"{name} counts only when REDIS_BACKEND is set.")
+
+    store = admin.resque.store
+    facts = server.info(store)
+    yield from server_checks.health(store, facts)
+    yield from server_checks.other_places(store, facts)
+    if not server.runs_scripts(store):
+        yield Finding("problem", "scripts", "Redis refuses EVAL, which pyresque needs.")
+        return
+    workers = admin.workers.all()
+    yield from _workers(workers)
+    workers = [worker for worker in workers if worker.state != "silent"]
+    yield from _queues(admin, workers)
+    yield from _schedule(admin, any(worker.language == "python" for worker in workers))
+
+
+def _workers(workers: list[WorkerInfo]) -> Iterator[Finding]:
+    python = sum(worker.language == "python" for worker in workers)
+    yield Finding("ok", "workers", f"{len(workers) - python} PHP and {python} Python registered.")
+    for worker in workers:
+        if worker.state == "silent":
+            text = f"{worker.id} has gone silent. `pyresque workers prune` records its jobs."
+            yield Finding("warning", "workers", text)
+
+
+def _queues(admin: Admin, workers: list[WorkerInfo]) -> Iterator[Finding]:
+    store = admin.resque.store
+    moves, handing_over = routes.notes(store).routes, routes.handing_over(store)
+    routers = [found.queues for name in routes.routers(store) if (found := WorkerId.parse(name))]
+    targets = {target for _, target in moves}
+
+    def serves(worker: WorkerInfo, queue: str) -> bool:
+        if worker.language == "python":
+            return any(matches(pattern, queue) for pattern in worker.queues)
+        leaves_alone = worker.id in handing_over and queue in targets
+        return queue in worker.queues or ("*" in worker.queues and not leaves_alone)
+
+    sizes = {queue.name: queue.size + queue.blocked for queue in admin.queues()}
+    named = {name for worker in workers for name in worker.queues if "*" not in name}
+    for queue in sorted(named.union(sizes)):
+        languages = {worker.language for worker in workers if serves(worker, queue)}
+        is_routed = any(matches(pattern, queue) for patterns in routers for pattern in patterns)
+        if not languages and not is_routed:
+            size = sizes.get(queue, 0)
+            text = f"Nobody serves {queue}, which holds {counted(size, 'job')}."
+            yield Finding("problem" if size else "warning", "queues", text)
+        elif len(languages) == 2:
+            text = (
+                f"PHP and Python workers both serve {queue}, so either may get any class. "
+                "Unless both have them all, split it with `pyresque handover`."
+            )
+            yield Finding("warning", "queues", text)
+        elif languages and is_routed:
+            text = f"Workers take jobs from {queue} before `pyresque route` can sort them."
+            yield Finding("warning", "queues", text)
+
+    for source, target in moves:
+        if (target, source) not in moves:
+            yield Finding("ok", "routes", f"Jobs have been moved from {source} to {target}.")
+        elif source < target:
+            text = f"Jobs move both ways between {source} and {target}. See that no class does."
+            yield Finding("warning", "routes", text)
+
+
+def _schedule(admin: Admin, has_python_worker: bool) -> Iterator[Finding]:
+    store, schedulers = admin.resque.store, admin.cron.schedulers()
+    now = census.totals(store).now
+    plain, own = (0 if due is None else now - due for due in server.first_due(store))
+    if plain > _OVERDUE:
+        text = f"A delayed job is {duration(plain)} overdue. " + (
+            "The scheduler is paused or behind."
+            if schedulers
+            else "No scheduler seems to run: start pyresque-scheduler, or PHP's."
+        )
+        yield Finding("problem", "scheduler", text)
+    if own > _OVERDUE and not (schedulers or has_python_worker):
+        text = (
+            f"A retry or a tracked delayed job is {duration(own)} overdue, and PHP cannot release "
+            "it. Start a Python worker, or run `pyresque handback`."
+        )
+        yield Finding("problem", "scheduler", text)
+    if max(plain, own) <= _OVERDUE:
+        yield Finding("ok", "scheduler", "No delayed job is overdue.")

@@ -1,0 +1,111 @@
+"""Drafting typed handlers from payloads. No value of theirs is copied, only names."""
+
+import builtins
+import keyword
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from pyresque.display import counted
+from pyresque.migration.php_stubs import Stubs
+from pyresque.migration.samples import Sample
+from pyresque.migration.shapes import Shape
+from pyresque.wire.payload import Arguments, class_key
+
+_MOST_PARAMETERS = 50  # beyond that the keys are data, such as ids
+_WIDTH = 100
+
+
+class _Draft:
+    def __init__(self, name: str, queue: str) -> None:
+        self.name, self.queue, self.count = name, queue, 0
+        self._named: defaultdict[str, Shape] = defaultdict(Shape)
+        self._positional = Shape()
+        self._has_others = False
+
+    def add(self, args: Arguments) -> None:
+        self.count += 1
+        if isinstance(args, list):
+            for value in args:
+                self._positional.add(value)
+            return
+        for key, value in args.items():
+            if key in self._named or (_is_name(key) and len(self._named) < _MOST_PARAMETERS):
+                self._named[key].add(value)
+            else:
+                self._has_others = True
+
+    def parameters(self) -> list[str]:
+        named = sorted(self._named.items(), key=lambda item: item[1].count < self.count)
+        parameters = [
+            f"{key}: {shape.annotation()}"
+            if shape.count == self.count
+            else f"{key}: {shape.annotation(is_optional=True)} = None"
+            for key, shape in named
+        ]
+        taken = set(self._named)
+        if self._positional.count:
+            parameters.insert(0, f"*{_unused('args', taken)}: {self._positional.annotation()}")
+        if self._has_others:
+            parameters.append(f"**{_unused('others', taken)}: Any")
+        return parameters
+
+
+def generate(samples: Iterable[Sample], only: Iterable[str] = ()) -> Stubs:
+    wanted = set(map(class_key, only))
+    drafts: dict[str, _Draft] = {}
+    for sample in samples:
+        if (payload := sample.payload) is not None:
+            key = class_key(payload.class_name)
+            if not wanted or key in wanted:
+                drafts.setdefault(key, _Draft(payload.class_name, sample.queue)).add(payload.args)
+
+    possible = [drafts[key] for key in sorted(drafts) if key.isprintable()]
+    taken = {*dir(builtins), *keyword.kwlist, "job", "datetime"}
+    code = "\n\n".join(_function(draft, taken) for draft in possible)
+    hints = " ".join(parameter for draft in possible for parameter in draft.parameters())
+    imports = ["from datetime import datetime\n"] * bool(re.search(r"\bdatetime\b(?!:)", hints))
+    imports += ["from typing import Any\n"] * bool(re.search(r"\bAny\b(?!:)", hints))
+    head = (
+        '"""Drafted by `pyresque stubs python`. The types are those seen, and may be too narrow."""'
+    )
+    source = f"{head}\n\n{''.join(imports)}{chr(10) * bool(imports)}from pyresque import job\n"
+    return Stubs(
+        f"{source}\n\n{code}",
+        [draft.name for draft in possible],
+        [draft.name for draft in drafts.values() if draft not in possible],
+    )
+
+
+def _function(draft: _Draft, taken: set[str]) -> str:
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+", draft.name.split("\\")[-1])
+    name = "_".join(words).lower()[:60]
+    name = _unused(name if name[:1].isalpha() else f"job_{name}", taken)
+    parameters = draft.parameters()
+    head = f"def {name}({', '.join(parameters)}) -> None:"
+    if len(head) > _WIDTH:
+        head = "\n".join([f"def {name}(", *(f"    {one}," for one in parameters), ") -> None:"])
+    return (
+        f"@job({_string(draft.name)}, queue={_string(draft.queue)})\n{head}\n"
+        f"    raise NotImplementedError  # drafted from {counted(draft.count, 'payload')}\n"
+    )
+
+
+def _string(text: str) -> str:
+    if re.fullmatch(r"[\w\\:. -]*\w", text, re.ASCII):
+        return f'r"{text}"' if "\\" in text else f'"{text}"'
+    return ascii(text)
+
+
+def _is_name(key: str) -> bool:
+    """Python would fold some letters outside ASCII into others."""
+    return key.isascii() and key.isidentifier() and key not in (*keyword.kwlist, "__debug__")
+
+
+def _unused(name: str, taken: set[str]) -> str:
+    chosen, number = name, 1
+    while chosen in taken:
+        number += 1
+        chosen = f"{name}_{number}"
+    taken.add(chosen)
+    return chosen

@@ -1,0 +1,66 @@
+"""What Redis says of itself, and what else it holds."""
+
+import copy
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pyresque.errors import OutcomeUnknown, RedisUnavailable, StoreError
+from pyresque.store.gateway import Store
+from pyresque.store.link import Argument
+from pyresque.wire.records import to_text
+
+KEYS_PER_STEP = 1000
+
+
+def info(store: Store) -> dict[str, str]:
+    """INFO, and the `save` setting. Managed servers may withhold either."""
+    lines = to_text(_if_allowed(store, "INFO")[0]).splitlines()
+    facts = dict(line.split(":", 1) for line in lines if ":" in line)
+    if len(save := _if_allowed(store, "CONFIG", "GET", "save")) == 2:
+        facts["save"] = to_text(save[1])
+    return facts
+
+
+def runs_scripts(store: Store) -> bool:
+    return _if_allowed(store, "EVAL", "return 'yes'", 1, store.namespace) == [b"yes"]
+
+
+def literal(text: bytes) -> bytes:
+    """`text` as part of a pattern."""
+    return re.sub(rb"[][*?\\]", rb"\\\g<0>", text)
+
+
+def scan(store: Store, pattern: bytes) -> Iterator[list[bytes]]:
+    """The matches of each step, which are often none."""
+    cursor = b"0"
+    while True:
+        cursor, keys = store.call("SCAN", cursor, "MATCH", pattern, "COUNT", KEYS_PER_STEP)
+        yield keys
+        if cursor == b"0":
+            return
+
+
+def elsewhere(store: Store, database: int, namespace: bytes) -> Store:
+    """Another database or namespace of the same server. The caller closes it."""
+    store.close()  # or the copy would share its connections
+    other = copy.deepcopy(store)
+    other.backend, other.namespace = replace(store.backend, database=database), namespace
+    return other
+
+
+def first_due(store: Store) -> tuple[float | None, float | None]:
+    """When the first delayed job is due, and the first of those that keep their id."""
+    keys = (store.key("delayed_queue_schedule"), store.own_key("waiting"))
+    plain, own = store.pipeline([("ZRANGE", key, 0, 0, "WITHSCORES") for key in keys])
+    return float(plain[1]) if plain else None, float(own[1]) / 1000 if own else None
+
+
+def _if_allowed(store: Store, *command: Argument) -> list[bytes]:
+    try:
+        reply = store.call(*command)
+    except (RedisUnavailable, OutcomeUnknown):
+        raise
+    except StoreError:
+        return [b""]
+    return reply if isinstance(reply, list) else [reply]
