@@ -93,7 +93,11 @@ def _connection(backend: Backend, address: Address, timeout: float) -> Any:
                 raise AccessDenied(f"The file that {name}= names in REDIS_BACKEND cannot be read.")
         options |= {"ssl_ca_certs": tls.ca, "ssl_certfile": tls.cert, "ssl_keyfile": tls.key}
         kind, options["ssl_check_hostname"] = redis.SSLConnection, True
-    return kind(**options)
+    connection = kind(**options)
+    # Or redis-py introduces itself before our AUTH, and takes the NOAUTH for a wrong password.
+    # Its versions differ in which of these they read, and in how an argument would clear them.
+    connection.driver_info = connection.lib_name = connection.lib_version = None
+    return connection
 
 
 def _authenticate(connection: Any, user: str | None, password: bytes | str) -> None:

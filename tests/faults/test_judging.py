@@ -8,6 +8,7 @@ from pyresque.store import chores, lives
 from pyresque.store.exchange import Exchange
 from pyresque.upkeep import recovery
 from pyresque.upkeep.chores import Chores, Vigil
+from tests.faults.tools import demoted
 
 
 def watching(*stretches):
@@ -35,8 +36,7 @@ def test_a_process_judges_only_after_a_whole_lease_of_answers(stretches, may_jud
 
 
 def test_time_in_which_no_lease_could_be_renewed_does_not_count_as_watching(site, store):
-    site.redis.config_set("min-replicas-to-write", 1)
-    with pytest.raises(StoreError):
+    with demoted(site), pytest.raises(StoreError):
         chores.survey(store)
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import signal
-import socket
 import time
 
 import psutil
@@ -17,6 +16,7 @@ from tests.faults.tools import (
     RELIEF,
     assert_completed_once,
     assert_serves,
+    demoted,
     frozen,
     needs_redis,
 )
@@ -34,15 +34,6 @@ def stopped(site):
     site.server.stop()
     yield
     site.server.start()
-
-
-@contextlib.contextmanager
-def demoted(site):
-    with socket.socket() as deaf_master:
-        deaf_master.bind(("127.0.0.1", 0))
-        site.redis.execute_command("REPLICAOF", *deaf_master.getsockname())
-        yield
-        site.redis.execute_command("REPLICAOF", "NO", "ONE")
 
 
 @pytest.fixture
@@ -167,6 +158,13 @@ def test_a_full_redis_refuses_enqueues_but_is_drained_and_loses_nothing(site):
     site.reaches(flaky, 4)
     assert site.marked(1) == ["delayed"]
     assert [failure["payload"]["id"] for failure in site.failures()] == [failing]
+
+
+def test_nothing_is_sent_before_the_password(site, proxy):
+    """Most servers would answer NOAUTH, though not Redis 7.0."""
+    greeting = proxy.lose_reply(b"SETINFO")
+    with contextlib.closing(Resque(f"redis://:sesame@{proxy.address}")) as resque:
+        assert (resque.queues(), greeting.sprung.is_set()) == ([], False)
 
 
 @pytest.mark.parametrize("command", ["pyresque-worker", "pyresque-scheduler"])

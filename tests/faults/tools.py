@@ -5,6 +5,7 @@ import functools
 import os
 import re
 import signal
+import socket
 import subprocess
 
 import pytest
@@ -42,6 +43,15 @@ def frozen(*pids):
     finally:
         for pid in reversed(pids):
             os.kill(pid, signal.SIGCONT)
+
+
+@contextlib.contextmanager
+def demoted(site):
+    with socket.socket() as deaf_master:
+        deaf_master.bind(("127.0.0.1", 0))
+        site.redis.execute_command("REPLICAOF", *deaf_master.getsockname())
+        yield
+        site.redis.execute_command("REPLICAOF", "NO", "ONE")
 
 
 def leases(site):
