@@ -49,7 +49,10 @@ def _loosened(value: Any, kind: types.Type) -> Any:
         case types.UnionType(types=options), _:
             if any(_is_exactly(value, option) for option in options):
                 return value
-            attempts = (_loosened(value, option) for option in options)
+            # A list is tried as a list before it is tried as a map, and the reverse.
+            is_list = type(value) is list
+            likeliest = sorted(options, key=lambda one: isinstance(one, _SEQUENCES) != is_list)
+            attempts = (_loosened(value, option) for option in likeliest)
             return next((attempt for attempt in attempts if attempt is not value), value)
         case _, bool():
             return value

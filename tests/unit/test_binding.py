@@ -134,3 +134,8 @@ def test_what_php_sends_every_day_gets_its_annotated_type(annotation, sent, rece
 def test_a_real_mismatch_names_the_argument(annotation, sent):
     with pytest.raises(ArgumentError, match="'value' does not fit"):
         call(typed(annotation), f'[{{"value":{sent}}}]')
+
+
+def test_a_union_of_a_list_and_a_map_is_loosened_as_the_one_that_was_sent():
+    assert call(typed(dict[str, int] | list[str]), '[{"value":[1]}]') == ["1"]
+    assert call(typed(list[int] | dict[str, str]), '[{"value":{"3":1}}]') == {"3": "1"}
