@@ -1,0 +1,163 @@
+"""Generated PHP and Python."""
+
+import ast
+import json
+import shutil
+import subprocess
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pyresque.jobs.binding import Binder
+from pyresque.jobs.definition import Definition
+from pyresque.migration import handover, php_stubs, python_stubs
+from pyresque.migration.samples import Sample
+from pyresque.wire.payload import parse
+
+needs_php = pytest.mark.skipif(not shutil.which("php"), reason="needs php on the PATH")
+
+HOSTILE = [
+    "x'); touch('pwned'); //",
+    'x"); open("pwned", "w"); ("',
+    "*/ ?> <?php touch('pwned'); /*",
+    "{${touch('pwned')}}\n$x",
+    "ends in \\",
+    "@@lua@@ @@name@@",
+    "é\u202e\0\nLUA;",
+]
+RECORDER = """
+    class Resque {
+        static function enqueue(...$all) { echo json_encode($all), "\\n"; }
+    }
+"""
+
+
+def php(folder, code):
+    options = ["-d", "display_errors=1", "-d", "error_reporting=-1"]
+    done = subprocess.run(["php", *options, "-r", code], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+    assert not (folder / "pwned").exists()
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+@needs_php
+def test_php_stubs_enqueue_what_the_python_job_takes(site):
+    site.jobs(r"""
+        import datetime, enum, pathlib, typing
+
+        @job(r"\App\Jobs\Thumbnail", queue="images")
+        def thumbnail(path: str, width: int = 200, *, this: list[int], **more): ...
+
+        @job("Kinds")
+        def kinds(
+            a: "datetime.datetime", b: typing.Literal["x"] | None, c: int | str, d: pathlib.Path,
+            e: typing.Annotated[float, "m"], f: enum.IntEnum("F", "one"), g: bool = True,
+        ): ...
+    """)
+    assert "Skipped Echo" in site.cli("stubs", "php", "-o", "stubs.php")
+    source = (site.folder / "stubs.php").read_text()
+    assert "(string $path, array $this_, ?int $width = null, array $more = [])" in source
+    assert "(\\DateTimeInterface $a, ?string $b, $c, $d, float $e, int $f, ?bool $g" in source
+    assert subprocess.run(["php", "-l", "stubs.php"], cwd=site.folder).returncode == 0
+
+    calls = r"""
+        class Mark { const REAL = true; }
+        require 'stubs.php';
+        App\Jobs\Thumbnail::enqueue('a.png', [1]);
+        App\Jobs\Thumbnail::enqueueTracked('a.png', [], 0, ['z' => 1]);
+        Pid::enqueue();
+        try { App\Jobs\Thumbnail::enqueue([], []); } catch (TypeError $e) { echo "\"typed\"\n"; }
+        echo json_encode([Mark::REAL, (new Pid())->getName()]);
+    """
+    name = r"App\Jobs\Thumbnail"
+    assert php(site.folder, RECORDER + calls) == [
+        ["images", name, {"path": "a.png", "this": [1]}, False],
+        ["images", name, {"path": "a.png", "this": [], "width": 0, "z": 1}, True],
+        ["default", "Pid", [], False],
+        "typed",
+        [True, "Pid"],
+    ]
+
+
+@needs_php
+def test_names_stay_text_in_php_stubs(tmp_path):
+    impossible = [*HOSTILE, "List", r"App\int", "Mailer::send", "1st", r"namespace\A", r"A\\B"]
+    jobs = [Definition(name, lambda: None) for name in [*impossible, "Exception", "Countable"]]
+    jobs += [Definition(f"Café\\J{n}", lambda: None, queue=text) for n, text in enumerate(HOSTILE)]
+    stubs = php_stubs.generate(jobs)
+    (tmp_path / "stubs.php").write_text(stubs.source, encoding="utf-8")
+    calls = "".join(f"Café\\J{n}::enqueue();" for n in range(len(HOSTILE)))
+    assert [
+        call[0] for call in php(tmp_path, f"{RECORDER} require 'stubs.php'; {calls}")
+    ] == HOSTILE
+    assert sorted(stubs.skipped) == sorted(impossible)
+
+
+@needs_php
+def test_names_stay_text_in_the_hand_over_script(tmp_path):
+    source = handover.script({text: text for text in HOSTILE}, HOSTILE[0], HOSTILE[2])
+    (tmp_path / "worker.php").write_text(source)
+    code = """
+        class Resque {} class Resque_Redis {} class Resque_Event { static function listen() {} }
+        require 'worker.php';
+        echo json_encode(Pyresque_HandOver::RULES);
+    """
+    (tmp_path / "main.php").write_text(f"<?php {code}")
+    output = subprocess.check_output(["php", "main.php"], cwd=tmp_path)
+    assert json.loads(output.splitlines()[-1]) == [[text, text] for text in HOSTILE]
+
+
+def test_handover_lists_every_python_job_by_default_and_replaces_no_file_unasked(site):
+    assert "mark" in site.json("handover", "-o", "worker.php")["classes"]
+    assert "add --yes" in site.cli("handover", "Other", "-o", "worker.php", code=1)
+    assert "['mark', '{queue}_py']," in (site.folder / "worker.php").read_text()
+
+
+def test_drafted_handlers_are_typed_and_fit_the_payloads_that_they_came_from(site):
+    date = {"date": "2020-01-01 00:00:00.000000", "timezone_type": 3, "timezone": "UTC"}
+    first = {"note": "s3cret", "to": [1], "at": date, "price": 1, "tags": [], "from": "x"}
+    site.resque.enqueue("q", r"App\SendHTMLMail", first, bundle={"kernel.debug": True})
+    second = {"to": [], "at": date, "price": 1.5, "tags": {"a": None}}
+    site.resque.enqueue_in(60, "q", r"App\SendHTMLMail", second)
+    site.push_raw('{"class":"Sum","args":[1,2]}')
+    for text in HOSTILE:
+        site.push(text, {text: 1})
+
+    assert "Skipped" in site.cli("stubs", "python", "q", "-o", "jobs.py", "--yes")
+    source = (site.folder / "jobs.py").read_text()
+    functions = {f.name: ast.unparse(f.args) for f in ast.parse(source).body if hasattr(f, "args")}
+    assert functions["send_html_mail"] == (
+        "to: list[int], at: datetime, price: float, tags: dict[str, Any], "
+        "note: str | None=None, **others: Any"
+    )
+    assert functions["sum_2"] == "*args: int"
+    assert "s3cret" not in source
+    classes = site.json("check", "q", "--ignore-unknown")["classes"]
+    unhandled = {one["class_name"] for one in classes if not one["handler"]}
+    assert unhandled == {text for text in HOSTILE if not text.isprintable()}
+    assert not (site.folder / "pwned").exists()
+
+
+KEYS = st.sampled_from(["a", "b", "args", "others", "int", "class", "0", "Any"]) | st.text()
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(-9, 9) | st.text(max_size=2),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=2),
+    max_leaves=5,
+)
+ARGS = st.dictionaries(KEYS, VALUES, max_size=3) | st.lists(VALUES, max_size=3)
+
+
+@given(
+    st.text(min_size=1).filter(str.isprintable), st.text(), st.lists(ARGS, min_size=1, max_size=3)
+)
+def test_any_payloads_draft_one_function_that_takes_them_all(name, queue, each_args):
+    payloads = [parse(json.dumps({"class": name, "args": [args]}).encode()) for args in each_args]
+    source = python_stubs.generate(Sample("waiting", queue, one) for one in payloads).source
+    made = []
+    scope = {"job": lambda name, queue: lambda function: made.append((name, queue, function))}
+    exec(source.replace("from pyresque import job\n", "", 1), scope)
+    [(drafted_name, drafted_queue, function)] = made
+    assert (drafted_name, drafted_queue) == (name, queue)
+    for one in payloads:
+        Binder(function).bind(one.args)
