@@ -1,10 +1,11 @@
 """One run: jobs and faults side by side, a calm in which the work must end, then the evidence."""
 
 import contextlib
+import re
 import signal
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,7 +63,14 @@ def run(jobs: int, faults: int, seed: int, folder: Path, app: str) -> Result:
 
         runs = list(ledger.read(folder))
         evidence = inspection.gather(client, producers.orders, runs, saboteur.absences)
-    return Result(evidence, saboteur.done, stage.problems + list(check(evidence)))
+    return Result(evidence, saboteur.done, [*stage.problems, *_crashes(folder), *check(evidence)])
+
+
+def _crashes(folder: Path) -> Iterator[str]:
+    """A runner or a pool's worker that fails by its own fault is replaced, and only logs tell."""
+    for log in sorted(folder.glob("*.log")):
+        for line in re.findall(".*(?:The runner failed|died .exit code).*", log.read_text()):
+            yield f"crash: {line} in {log.name}"
 
 
 class _Stage:

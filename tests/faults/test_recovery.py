@@ -87,7 +87,9 @@ def test_a_frozen_worker_that_was_given_up_kills_its_job_and_starts_afresh(site)
     site.marked(1)
     [runner] = worker.children()
     with frozen(worker.pid, runner):
-        site.scheduler().said("is gone")
+        scheduler = site.scheduler()
+        scheduler.said("is gone")
+        scheduler.kill()  # on a slow machine it could give the next life up too
         assert site.keys("resque:worker*") == []
     eventually(lambda: not is_alive(runner))
     assert_serves(site)
