@@ -3,12 +3,13 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from inspect import Parameter
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, get_type_hints
 
 import msgspec
 
 from pyresque.errors import ArgumentError
-from pyresque.jobs.coercion import Coercion
+from pyresque.jobs.coercion import Coercion, coercion_for
 from pyresque.wire.payload import Arguments
 
 Call = tuple[Sequence[Any], Mapping[str, Any]]
@@ -18,15 +19,13 @@ _NO_ARGUMENTS: Call = ((), {})
 class Binder:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.signature = inspect.signature(function)
-        self.annotations: dict[str, Any] = {}
-        self._coercions: dict[str, Coercion] = {}
+        self.coercions: dict[str, Coercion] = {}
         self._rest: str | None = None
         self._rest_by_name: str | None = None
         self._named: list[Parameter] = []
         for parameter in self.signature.parameters.values():
             if parameter.annotation is not Parameter.empty:
-                self.annotations[parameter.name] = _annotation(function, parameter)
-                self._coercions[parameter.name] = Coercion(self.annotations[parameter.name])
+                self.coercions[parameter.name] = coercion_for(_annotation(function, parameter))
             if parameter.kind is Parameter.VAR_POSITIONAL:
                 self._rest = parameter.name
             elif parameter.kind is Parameter.VAR_KEYWORD:
@@ -35,6 +34,7 @@ class Binder:
                 self._named.append(parameter)
         self._names = [parameter.name for parameter in self._named]
         self._required = [p.name for p in self._named if p.default is Parameter.empty]
+        self._nullable = {p.name for p in self._named if p.default is None}
         self._by_position = [p for p in self._named if p.kind is not Parameter.KEYWORD_ONLY]
         self._only_by_position = [p for p in self._named if p.kind is Parameter.POSITIONAL_ONLY]
 
@@ -83,13 +83,15 @@ class Binder:
             names = self._names[:room] + [self._rest] * (len(args) - room)
             self._require(names)
             return list(map(self._coerce, names, args)), {}
+        if self._rest_by_name and not (self._names or self._rest):
+            return self._bind_map({str(index): value for index, value in enumerate(args)})
         if self._names and len(args) > len(self._names):
             raise ArgumentError(f"Got {len(args)} arguments for {', '.join(self._names)}.")
         return self._call({n: self._coerce(n, v) for n, v in zip(self._names, args, strict=False)})
 
     def _takes_whole(self, fits: Callable[[Coercion], bool]) -> bool:
         """Whether the one parameter is annotated to take all the arguments as one value."""
-        coercion = self._coercions.get(self._names[0]) if len(self._names) == 1 else None
+        coercion = self.coercions.get(self._names[0]) if len(self._names) == 1 else None
         return coercion is not None and bool(self._required) and fits(coercion)
 
     def _call(self, values: dict[str, Any]) -> Call:
@@ -104,7 +106,9 @@ class Binder:
                 raise ArgumentError(f"Argument {name!r} is missing.")
 
     def _coerce(self, name: str, value: object) -> object:
-        coercion = self._coercions.get(name)
+        if value is None and name in self._nullable:
+            return None
+        coercion = self.coercions.get(name)
         try:
             return coercion(value) if coercion else value
         except msgspec.ValidationError as error:
@@ -113,6 +117,7 @@ class Binder:
 
 def _annotation(function: Callable[..., Any], parameter: Parameter) -> Any:
     """Resolved one at a time, as others may name things imported only for type checkers."""
-    if not isinstance(parameter.annotation, str):
-        return parameter.annotation
-    return eval(parameter.annotation, getattr(inspect.unwrap(function), "__globals__", {}))
+    alone = SimpleNamespace(__annotations__={"it": parameter.annotation})
+    names = getattr(inspect.unwrap(function), "__globals__", {})
+    # With locals of its own, typing does not reuse what the name meant in another module.
+    return get_type_hints(alone, names, {}, include_extras=True)["it"]

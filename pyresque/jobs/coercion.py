@@ -1,9 +1,11 @@
 """Giving an argument its annotated type, allowing for how loosely PHP types things."""
 
+import contextlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
-from typing import Any
+from types import GenericAlias, UnionType
+from typing import Any, Union, get_args, get_origin
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -16,11 +18,22 @@ _SEQUENCES = (types.CollectionType, types.TupleType, types.NamedTupleType)
 _RECORDS = (types.StructType, types.DataclassType, types.TypedDictType)
 
 
+def coercion_for(annotation: Any) -> "Coercion":
+    try:
+        return Coercion(annotation)
+    except TypeError:
+        if get_origin(annotation) not in (Union, UnionType):
+            raise
+        return _Either(get_args(annotation))
+
+
 class Coercion:
     def __init__(self, annotation: Any) -> None:
+        if get_origin(annotation) is Iterable:  # msgspec takes it for a class of the app's
+            annotation = GenericAlias(list, get_args(annotation) or Any)
         self._annotation = annotation
-        self._kind = types.type_info(annotation)
-        options = self._kind.types if isinstance(self._kind, types.UnionType) else (self._kind,)
+        self.kind = types.type_info(annotation)
+        options = self.kind.types if isinstance(self.kind, types.UnionType) else (self.kind,)
         self.takes_list = any(isinstance(kind, _SEQUENCES) for kind in options)
         self.takes_map = any(isinstance(kind, (types.DictType, *_RECORDS)) for kind in options)
 
@@ -31,10 +44,29 @@ class Coercion:
         try:
             return self._convert(value)
         except msgspec.ValidationError:
-            return self._convert(_loosened(value, self._kind))
+            return self._convert(_loosened(value, self.kind))
 
     def _convert(self, value: object) -> object:
         return msgspec.convert(value, self._annotation, strict=False, dec_hook=_construct)
+
+
+class _Either(Coercion):
+    """A union whose members msgspec cannot tell apart, such as `str | Path`."""
+
+    def __init__(self, members: tuple[Any, ...]) -> None:
+        self._members = members
+        self._options = list(map(Coercion, members))
+        self.kind = types.UnionType(tuple(option.kind for option in self._options))
+        self.takes_list = any(option.takes_list for option in self._options)
+        self.takes_map = any(option.takes_map for option in self._options)
+
+    def __call__(self, value: object) -> object:
+        if type(value) in self._members:
+            return value
+        for option in self._options:
+            with contextlib.suppress(msgspec.ValidationError):
+                return option(value)
+        return self._options[0](value)  # for its error
 
 
 def _construct(kind: type, value: object) -> object:
@@ -74,6 +106,8 @@ def _loosened(value: Any, kind: types.Type) -> Any:
             return [_loosened(item, item_kind) for item in value]
         case types.TupleType(item_types=kinds), list() if len(kinds) == len(value):
             return list(map(_loosened, value, kinds))
+        case types.NamedTupleType(fields=fields), list() if len(fields) >= len(value):
+            return list(map(_loosened, value, (field.type for field in fields)))
         case types.DictType(), list():
             return _loosened({str(index): item for index, item in enumerate(value)}, kind)
         case types.DictType(key_type=key_kind, value_type=item_kind), dict():

@@ -108,9 +108,9 @@ def _variable(name: str, taken: set[str]) -> str:
 
 def _type(job: Definition, parameter: Parameter) -> str:
     """With its trailing space. Nothing where PHP 7 has no way to say it."""
-    if parameter.name not in job.binder.annotations:
+    if parameter.name not in job.binder.coercions:
         return ""
-    names = _type_names(types.type_info(job.binder.annotations[parameter.name]))
+    names = _type_names(job.binder.coercions[parameter.name].kind)
     mark = "?" if "null" in names or parameter.default is not parameter.empty else ""
     names.discard("null")
     return f"{mark}{names.pop()} " if len(names) == 1 and "" not in names else ""

@@ -51,7 +51,8 @@ def test_php_stubs_enqueue_what_the_python_job_takes(site):
 
         @job("Kinds")
         def kinds(
-            a: "datetime.datetime", b: typing.Literal["x"] | None, c: int | str, d: pathlib.Path,
+            a: "datetime.datetime", b: typing.Literal["x"] | None, c: int | str,
+            d: pathlib.Path | str,
             e: typing.Annotated[float, "m"], f: enum.IntEnum("F", "one"), g: bool = True,
         ): ...
     """)

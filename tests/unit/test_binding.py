@@ -1,9 +1,10 @@
 import enum
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -49,6 +50,7 @@ def test_nothing_in_a_list_is_cut_off():
     assert call(lambda ids: ids, "[[1,2]]") == [1, 2]
     assert call(typed(list[int]), "[[1]]") == [1]
     assert call(lambda first, *rest: (first, rest), "[1,2,3]") == (1, (2, 3))
+    assert call(lambda **named: named, "[[7,8]]") == {"0": 7, "1": 8}
     with pytest.raises(ArgumentError, match="Got 3 arguments for a, b"):
         call(lambda a, b: None, "[1,2,3]")
 
@@ -80,6 +82,11 @@ class Size(enum.Enum):
     SMALL = 1
 
 
+class Pair(NamedTuple):
+    number: int
+    name: str
+
+
 def php_date(zone):
     return f'{{"date":"2026-07-01 12:00:00.000000","timezone_type":3,"timezone":"{zone}"}}'
 
@@ -107,6 +114,14 @@ def php_date(zone):
         (Size, '"1"', Size.SMALL),
         (Literal["1", "2"], "2", "2"),
         (Path, '"a/b"', Path("a/b")),
+        (list["Point"], '[{"x":"01"}]', [Point(1)]),
+        (Iterable[int], '["01"]', [1]),
+        (Pair, '["01",2]', Pair(1, "2")),
+        (Path | str, '"a/b"', "a/b"),
+        (Path | int | None, "null", None),
+        (date | datetime, '"2026-07-01 12:00:00Z"', datetime(2026, 7, 1, 12, tzinfo=UTC)),
+        (Point | dict[str, int], '{"x":1}', Point(1)),
+        (bytes, '"YWI="', b"ab"),
         ("list[int]", '["01"]', [1]),
         (datetime, php_date("Europe/Berlin"), datetime(2026, 7, 1, 12, tzinfo=ZoneInfo("CET"))),
         (datetime, php_date("+02:00"), datetime(2026, 7, 1, 10, tzinfo=UTC)),
@@ -127,6 +142,7 @@ def test_what_php_sends_every_day_gets_its_annotated_type(annotation, sent, rece
         (str, "true"),
         (str, "[1]"),
         (Path, "7"),
+        (Path | str, "[1]"),
         (list[int], '{"a":1}'),
         (datetime, php_date("../../etc")),
     ],
@@ -139,3 +155,9 @@ def test_a_real_mismatch_names_the_argument(annotation, sent):
 def test_a_union_of_a_list_and_a_map_is_loosened_as_the_one_that_was_sent():
     assert call(typed(dict[str, int] | list[str]), '[{"value":[1]}]') == ["1"]
     assert call(typed(list[int] | dict[str, str]), '[{"value":{"3":1}}]') == {"3": "1"}
+
+
+def test_a_parameter_that_defaults_to_none_takes_null():
+    function = typed(int)
+    function.__defaults__ = (None,)
+    assert call(function, '[{"value":null}]') is None
