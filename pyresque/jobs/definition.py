@@ -1,6 +1,7 @@
 """A handler with its options: what the registry holds for each name."""
 
 import inspect
+import string
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from functools import cached_property
@@ -69,7 +70,7 @@ class Definition:
         """Built late, since annotations may name classes further down the module."""
         try:
             return Binder(self.target)
-        except (NameError, AttributeError, TypeError) as error:
+        except (NameError, AttributeError, TypeError, SyntaxError) as error:
             raise ConfigurationError(f"Job {self.name}: bad annotation: {error}") from None
 
     def check(self) -> None:
@@ -107,6 +108,14 @@ def is_async(function: Callable[..., Any]) -> bool:
 def _check(options: JobOptions) -> None:
     if unknown := options.keys() - JobOptions.__optional_keys__:
         raise TypeError(f"{min(unknown)!r} is not an option.")
+    for option, value in options.items():
+        if JobOptions.__annotations__[option] is str and not (isinstance(value, str) and value):
+            raise TypeError(f"{option} must be a string that is not empty, not {value!r}.")
+    for key in (options.get("lock", ""), options.get("rate_key", "")):
+        try:
+            list(string.Formatter().parse(key))
+        except ValueError as error:
+            raise ValueError(f"the key {key!r} is no format string: {error}.") from None
     needs = {"limit": "lock", "rate_key": "rate", "timezone": "cron", "overlap": "cron"}
     for option, needed in needs.items():
         if option in options and needed not in options:
