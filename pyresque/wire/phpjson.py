@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Mapping
 from decimal import Decimal
+from pathlib import PurePath
 from typing import Any
 
 import msgspec
@@ -120,9 +121,24 @@ def _as_builtin(value: object) -> object:
     if isinstance(value, bytes | bytearray | memoryview):
         raise _Refusal("JSON has no bytes; decode them or use base64")
     try:
-        return msgspec.to_builtins(value, builtin_types=(bytes, bytearray, memoryview))
+        return msgspec.to_builtins(
+            value, builtin_types=(bytes, bytearray, memoryview), enc_hook=_plain
+        )
     except TypeError:
         raise _Refusal(f"JSON has no form for {type(value).__name__}") from None
+
+
+def _plain(value: Any) -> object:
+    """What msgspec does not know: Django's SafeString, NumPy's float64, a path, a model."""
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, int) else float(value)
+    if isinstance(value, PurePath):
+        return str(value)
+    if hasattr(type(value), "model_dump"):
+        return value.model_dump(mode="json", by_alias=True)
+    raise TypeError
 
 
 def _float(value: float) -> msgspec.Raw:

@@ -7,6 +7,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -69,6 +70,16 @@ def test_a_value_that_php_could_not_read_is_named_and_nothing_is_written(site, v
     with pytest.raises(UnreadableValue, match=rf"args\['a'\]\[1\].*{words}"):
         site.resque.enqueue_many("q", "X", [{}, {"a": [0, value]}], track=True)
     assert site.keys() == []
+
+
+def test_subclasses_paths_and_models_are_sent_as_plain_values(site):
+    class Model:
+        def model_dump(self, mode, by_alias):
+            return {"x": 1}
+
+    text, real, whole = (type("Sub", (type(v),), {})(v) for v in ("a", 1.5, 2))
+    site.resque.enqueue("q", "X", {text: [text, real, whole, Path("p"), Model()]})
+    assert b'"args":[{"a":["a",1.5,2,"p",{"x":1}]}]' in site.resque.items("q")[0]
 
 
 def test_enqueue_many_keeps_the_order_across_batches(site):
