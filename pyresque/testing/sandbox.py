@@ -51,7 +51,15 @@ class Sandbox:
                 self._stack.callback(connection.disconnect)
                 return connection
 
-            # Also for the clients that the app made when it was imported.
+            met: set[link.Link] = set()
+
+            def close_if_new(one: link.Link) -> None:
+                if one not in met:
+                    met.add(one)
+                    one.close()
+
+            # Also for the clients that the app made earlier, which may be on a real Redis.
+            stack.enter_context(mock.patch.object(link.Link, "close_if_stale", close_if_new))
             stack.enter_context(mock.patch.object(link, "connect", connect))
             self._stack = stack.pop_all()
         self.resque = Resque()

@@ -6,6 +6,7 @@ USERS_TESTS = r"""
     from pyresque import Resque, State, current_job, job
 
     client = Resque()  # made before any sandbox, as apps do
+    client.size("mail")  # and already connected
     ran = []
 
     @job("Greet", queue="mail", retry=[60])
