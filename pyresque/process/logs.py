@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta
 from pathlib import Path
+from typing import Any, TextIO
 
 from pyresque.display import printable
 from pyresque.errors import ConfigurationError
@@ -78,11 +79,29 @@ class DailyFile(logging.Handler):
         return self._folder / f"pyresque-{day}.{self._kind}.log"
 
 
+class _Output(io.FileIO):
+    """Once a pipe's reader is gone, each job that prints would otherwise fail."""
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return len(data)
+
+
+def _steadied(stream: TextIO) -> TextIO:
+    if not isinstance(stream, io.TextIOWrapper):
+        return stream
+    # Whole lines at once: promptly through a pipe, and not mixed with another worker's.
+    stream.reconfigure(line_buffering=True, write_through=False, errors="backslashreplace")
+    if stream not in (sys.__stdout__, sys.__stderr__):
+        return stream
+    output = io.BufferedWriter(_Output(stream.fileno(), "w", closefd=False))
+    return io.TextIOWrapper(output, stream.encoding, stream.errors, line_buffering=True)
+
+
 def configure(settings: Settings) -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            # Whole lines at once: promptly through a pipe, and not mixed with another worker's.
-            stream.reconfigure(line_buffering=True, write_through=False, errors="backslashreplace")
+    sys.stdout, sys.stderr = _steadied(sys.stdout), _steadied(sys.stderr)
     root, ours = logging.getLogger(), logging.getLogger("pyresque")
     if not root.handlers:
         root.setLevel(logging.INFO)

@@ -3,6 +3,8 @@ from datetime import date, timedelta
 
 import pytest
 
+from tests.support.site import BIN
+
 LOGGING_JOB = """
     import logging
 
@@ -69,3 +71,17 @@ def test_a_pool_shares_daily_files_and_keeps_fourteen_days(site):
     assert "boom" in read("error")
     assert "line-" not in read("error")
     assert (old.exists(), kept.exists()) == (False, True)
+
+
+def test_jobs_that_print_go_on_when_nobody_reads_the_pipe(site):
+    site.jobs("""
+        @job("Print")
+        def say():
+            wait_at()
+            print("out")
+            print("err", file=sys.stderr)
+    """)
+    token = site.push("Print")
+    pipeline = f"{BIN}/pyresque-worker 2>&1 | {{ read line; exec <&-; touch gate; }}"
+    assert site.start("sh", "-c", pipeline, BURST=1).finish() == 0
+    assert site.status(token)["status"] == 4
