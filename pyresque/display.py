@@ -20,7 +20,10 @@ def duration(seconds: float) -> str:
 
 
 def compact(value: object, most: int = 80) -> str:
-    text = json.dumps(value, ensure_ascii=False, default=str)
+    try:
+        text = json.dumps(value, ensure_ascii=False, default=str)
+    except (TypeError, ValueError):  # a key that JSON lacks, or a cycle
+        text = repr(value)
     return text if len(text) <= most else text[: most - 1] + "…"
 
 

@@ -12,14 +12,17 @@ from typing import Annotated, Any, NoReturn
 import msgspec
 import typer
 from rich import box
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
+from typer.core import TyperGroup
 
 from pyresque import display
 
 NOT_FOUND_OR_FAILED, BAD_USAGE, REDIS_TROUBLE = 1, 2, 3
+
+_NARROWEST_COLUMN, _COLUMN_GAP = 12, 3
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
@@ -43,6 +46,17 @@ def text(value: object, style: str = "") -> Text:
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> RenderableType:
     """A header that ends in `>` is aligned right, and one that ends in `!` is never cut short."""
+    cells = [list(map(text, row)) for row in rows]
+    if not cells:
+        return Text(empty)
+    names = [header.rstrip(">!") for header in headers]
+    needed = -_COLUMN_GAP
+    for header, name, *column in zip(headers, names, *cells, strict=True):
+        widest = max(len(name), *(cell.cell_len for cell in column))
+        needed += _COLUMN_GAP + (min(widest, _NARROWEST_COLUMN) if header == name else widest)
+    if needed > terminal().width:  # Rich would squeeze whole columns away
+        return Group(*(Group(facts(zip(names, row, strict=True)), "") for row in cells))
+
     built = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="bold")
     for header in headers:
         built.add_column(
@@ -51,9 +65,9 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty: str) 
             no_wrap=header.endswith((">", "!")),
             overflow="fold",
         )
-    for row in rows:
-        built.add_row(*map(text, row))
-    return built if built.row_count else Text(empty)
+    for row in cells:
+        built.add_row(*row)
+    return built
 
 
 def facts(rows: Iterable[tuple[str, object]]) -> Table:
@@ -97,16 +111,19 @@ def progress(doing: str, total: int | None = None) -> Iterator[Callable[[int], N
         yield lambda steps: bar.advance(task, steps)
 
 
+class _ListingGroup(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        is_bare = not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names)
+        is_completing = ctx.resilient_parsing
+        return super().parse_args(ctx, ["list", *args] if is_bare and not is_completing else args)
+
+
 def default_command(app: typer.Typer) -> Callable[[Callable[..., None]], None]:
     """Makes a function the group's `list`, which the group's name alone also runs."""
 
     def register(function: Callable[..., None]) -> None:
         app.command("list")(function)
-
-        @app.callback(invoke_without_command=True)
-        def by_default(context: typer.Context, as_json: AsJson = False) -> None:
-            if context.invoked_subcommand is None:
-                function(as_json=as_json)
+        app.info.cls = _ListingGroup
 
     return register
 

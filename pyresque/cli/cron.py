@@ -2,12 +2,11 @@
 
 import typer
 
-from pyresque import app as application
 from pyresque.admin import Admin
 from pyresque.admin.recurring import RecurringJobs
 from pyresque.cli import console
 from pyresque.cli.console import AsJson, Yes
-from pyresque.settings import Settings
+from pyresque.cli.inspection import load_app
 
 app = typer.Typer(name="cron", help="List recurring jobs, run one now, or switch it off.")
 
@@ -16,8 +15,7 @@ def _entries() -> RecurringJobs:
     """Those of the running schedulers, or if there is none, those of this folder."""
     entries = Admin().cron
     if not entries.schedulers():
-        settings = Settings.read(only=("app_include", "pyresque_config"))
-        entries.declared = application.load(settings).recurring
+        entries.declared = load_app().recurring
     return entries
 
 

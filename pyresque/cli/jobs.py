@@ -11,6 +11,7 @@ from pyresque import app as application
 from pyresque.admin import Admin
 from pyresque.cli import console
 from pyresque.cli.console import AsJson, Yes
+from pyresque.cli.inspection import load_app
 from pyresque.jobs import sending
 from pyresque.jobs.registry import registry
 from pyresque.process import logs
@@ -92,7 +93,7 @@ def cancel(
 @app.command()
 def jobs(as_json: AsJson = False) -> None:
     """List the jobs that a worker started here would run."""
-    application.load(Settings.read(only=("app_include", "pyresque_config")))
+    load_app()
     listed = [
         {"name": job.name, "queue": job.queue, "handler": job.origin, "signature": job.signature}
         for job in sorted(registry, key=lambda job: job.name.lower())

@@ -4,8 +4,10 @@ import socket
 import time
 
 import pytest
+from rich.console import Console
 
 from pyresque.admin import Admin
+from pyresque.cli import console
 from pyresque.store.local import free_port
 from tests.support.site import BIN
 from tests.support.waiting import eventually
@@ -206,3 +208,34 @@ def test_the_demo_runs_apart_from_the_users_settings(site, path):
     assert (demo.output.count(" complete "), demo.output.count("  failed  ")) == (3, 2)
     assert not path or "fakeredis" in demo.output
     assert site.keys() == []
+
+
+def test_a_groups_name_alone_takes_the_options_of_its_list(site):
+    site.push("Fail")
+    site.push("Fail")
+    site.drain()
+    assert len(site.json("failed", "--limit", "1")) == 1
+    assert "retry" in site.cli("failed", "--help")
+    site.cli("failed", "--queue", "other", "remove", "--all", "--yes", code=2)
+    assert len(site.failures()) == 2
+
+
+@pytest.mark.parametrize("command", ["jobs", "cron"])
+def test_what_the_app_prints_at_import_is_no_part_of_the_json(site, command):
+    site.jobs('print("loading")')
+    run = site.start("sh", "-c", f"{BIN}/pyresque {command} --json 2>/dev/null")
+    assert run.finish() == 0
+    assert isinstance(json.loads(run.output), list)
+
+
+def test_run_shows_a_result_that_json_has_no_form_for(site):
+    site.jobs('job("Odd")(lambda: {(1, 2): 3})')
+    assert "{(1, 2): 3}" in site.cli("run", "Odd")
+
+
+def test_a_table_too_wide_for_the_terminal_loses_no_column(monkeypatch):
+    narrow = Console(width=40)
+    monkeypatch.setattr(console, "terminal", lambda: narrow)
+    with narrow.capture() as shown:
+        narrow.print(console.table(("Id!", "Class", "Error"), [("a" * 32, "Mail", "boom")], ""))
+    assert all(word in shown.get() for word in ("a" * 32, "Mail", "boom"))
