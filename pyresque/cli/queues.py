@@ -50,8 +50,10 @@ def remove(queue: str, yes: Yes = False, as_json: AsJson = False) -> None:
 
 
 def _empty(queue: str, yes: bool, as_json: bool, *, forget: bool) -> None:
-    resque = Admin().resque
-    if not (size := resque.size(queue)) and queue not in resque.queues():
+    admin = Admin()
+    resque, listed = admin.resque, [one for one in admin.queues() if one.name == queue]
+    size = resque.size(queue) + sum(one.blocked for one in listed)
+    if not (size or listed):
         console.fail(f"There is no queue named {queue}.")
     console.confirm(f"Delete the {display.counted(size, 'job')} in {queue}?", yes)
     with console.progress("Deleting"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from pyresque.store import pending
 from pyresque.store.gateway import Store
 from pyresque.store.scripts import Script
 from pyresque.wire import outgoing, records
@@ -44,11 +45,14 @@ def remove_matching(
 
 
 def clear(store: Store, queue: str, *, forget: bool) -> int:
+    # The blocked jobs go first, since cancelling one may call the next back to the queue.
+    blocked = [job for job in pending.blocked(store) if job.queue == to_bytes(queue)]
+    cancelled = sum(pending.take_blocked(store, job) for job in blocked)
     bin_name = outgoing.new_id()
     removed = int(store.run(_CLEAR, to_bytes(queue), bin_name, int(forget)))
     while removed and store.run(_DISCARD, bin_name):
         pass
-    return removed
+    return cancelled + removed
 
 
 def status(store: Store, token: str, prefix: str) -> Status | None:

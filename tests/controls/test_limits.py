@@ -134,3 +134,13 @@ def test_arguments_that_make_no_key_fail_the_job(site, concurrency):
     site.push("Hold", {"n": 1})
     site.drain(CONCURRENCY=concurrency)
     assert site.failures()[0]["error"] == "Argument 'account' is missing."
+
+
+def test_emptying_a_queue_takes_its_blocked_jobs_too(site):
+    limited(site, "rate='1/h'")
+    for queue in ("q", "q", "q", "other"):
+        site.push("Hold", {"account": 1}, queue=queue)
+    site.drain(QUEUE="q,other")
+    site.push("Mark")
+    assert site.json("queues", "clear", "q", "--yes") == {"removed": 3}
+    assert blocked(site) == 1

@@ -3,6 +3,7 @@
 import contextlib
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -86,7 +87,7 @@ def test_a_prefix_that_the_user_may_not_touch_is_an_error_at_start(site):
     ("user", "modules"),
     [
         ("worker", [chores, cron, delayed, exchange, gates, history, lives, producing]),
-        ("client", [producing, queues]),
+        ("client", [producing, queues, SimpleNamespace(script=Script("take_blocked"))]),
     ],
 )
 def test_the_page_grants_the_commands_of_rare_branches_too(user, modules):
