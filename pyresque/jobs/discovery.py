@@ -53,8 +53,8 @@ def register_package(namespace: str, package: str, **options: Unpack[JobOptions]
 def register_service(class_name: str, service: object, **options: Unpack[JobOptions]) -> None:
     """Register each public method of an object as `class_name::method`."""
     instance = service() if isinstance(service, type) else service
-    for name, _ in inspect.getmembers(type(instance), inspect.isroutine):
-        if not name.startswith("_"):
+    for name, member in inspect.getmembers(type(instance), inspect.isroutine):
+        if callable(member) and not name.startswith("_"):  # a cached_property is not
             registry.add(f"{class_name}::{name}", getattr(instance, name), **options)
             if (camel := name.replace("_", "")) != name and not hasattr(instance, camel):
                 registry.add(f"{class_name}::{camel}", getattr(instance, name), **options)

@@ -37,15 +37,20 @@ def test_a_package_and_a_service_register_only_what_they_offer(site):
     site.write("shop/user_mail.py", classes.format("Welcome") + "def helper(): ...")
     site.write("shop/make_thumbnail.py", classes.format("MakeThumbnail"))
     site.jobs(r"""
+        import functools
+
         class Mailer:
             def send_now(self, to: str): return to
             def _secret(self): ...
+            @functools.cached_property
+            def client(self): return self._secret
 
         register_package(r"App\Jobs", "shop")
         register_service(r"App\Mailer", Mailer())
     """)
     names = [r"App\Jobs\UserMail\Welcome", r"App\Jobs\MakeThumbnail", r"App\Mailer::sendNow"]
     refused = [r"App\Jobs\UserMail\helper", r"App\Mailer::_secret", r"App\Mailer::__init__"]
+    refused.append(r"App\Mailer::client")
     tokens = [site.push(name, {"to": 7}) for name in names + refused]
     site.drain()
     assert [site.status(token)["result"] for token in tokens[:3]] == [
