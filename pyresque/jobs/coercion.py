@@ -35,7 +35,7 @@ class Coercion:
         self.kind = types.type_info(annotation)
         options = self.kind.types if isinstance(self.kind, types.UnionType) else (self.kind,)
         self.takes_list = any(isinstance(kind, _SEQUENCES) for kind in options)
-        self.takes_map = any(isinstance(kind, (types.DictType, *_RECORDS)) for kind in options)
+        self.takes_map = any(map(_is_map, options))
 
     def __call__(self, value: object) -> object:
         """Raises `msgspec.ValidationError` for a real mismatch."""
@@ -67,6 +67,11 @@ class _Either(Coercion):
             with contextlib.suppress(msgspec.ValidationError):
                 return option(value)
         return self._options[0](value)  # for its error
+
+
+def _is_map(kind: types.Type) -> bool:
+    is_model = isinstance(kind, types.CustomType) and hasattr(kind.cls, "model_validate")
+    return is_model or isinstance(kind, (types.DictType, *_RECORDS))
 
 
 def _construct(kind: type, value: object) -> object:

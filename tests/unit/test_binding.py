@@ -67,6 +67,15 @@ def test_one_parameter_annotated_as_a_map_takes_them_all():
     assert call(typed(Point), '[{"x":1,"label":2}]') == Point(1, "2")
 
 
+def test_one_parameter_annotated_as_a_model_takes_them_all():
+    class Model(dict):
+        @classmethod
+        def model_validate(cls, value):
+            return cls(value)
+
+    assert type(call(typed(Model), '[{"a":1}]')) is Model
+
+
 def test_a_missing_argument_is_named():
     with pytest.raises(ArgumentError, match="'user_id' is missing"):
         call(lambda user_id: None, '[{"userId":1}]')
