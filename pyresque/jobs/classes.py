@@ -50,6 +50,9 @@ class ClassDefinition(Definition):
     def check(self) -> None:
         if self.target.perform is Job.perform:
             raise ConfigurationError(f"Job {self.name}: {self.origin} has no perform method.")
+        for php, ours in (("setUp", "set_up"), ("tearDown", "tear_down")):
+            if hasattr(self.target, php) and getattr(self.target, ours) is getattr(Job, ours):
+                raise ConfigurationError(f"Job {self.name}: {php} would never run. Name it {ours}.")
 
     def named(self, args: Arguments) -> dict[str, Any]:
         return args if isinstance(args, dict) else {}

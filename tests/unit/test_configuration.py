@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from pyresque import Backoff, config
+from pyresque import Backoff, Job, config
 from pyresque.errors import ConfigurationError
 from pyresque.jobs.cron import Recurring
 from pyresque.jobs.registry import Registry
@@ -98,6 +98,12 @@ def test_a_fault_in_the_file_names_its_entry(tmp_path, text, words):
 def test_a_wrong_option_is_refused_at_start(options, words):
     with pytest.raises(ConfigurationError, match=f"Job X: .*{words}"):
         Registry().add("X", lambda account: None, **options).check()
+
+
+def test_a_method_left_in_phps_spelling_is_refused_at_start():
+    ported = type("Ported", (Job,), {"perform": print, "tearDown": print})
+    with pytest.raises(ConfigurationError, match="Name it tear_down"):
+        Registry().add("X", ported).check()
 
 
 def test_a_count_backs_off_exponentially_with_jitter_up_to_an_hour():
