@@ -66,8 +66,8 @@ class Worker:
                 self._supervise()
                 if time.monotonic() >= self._tend_at:
                     self._tend()
-                elif self._ended and not self._outage.pause:
-                    self._tend(only_recover=True)
+                elif self._ended and (not self._outage.pause or self._is_done()):
+                    self._tend(only_recover=True)  # the runner may have seen Redis return first
                 self._show()
         finally:
             self._leave()
