@@ -119,6 +119,19 @@ def test_a_rate_holds_across_workers(site, lock):
     assert [worker.poll() for worker in workers] == [None, None]
 
 
+def test_identical_payloads_do_not_share_a_lock_by_way_of_a_rates_line(site):
+    limited(site, "lock='account:{account}', rate='2/s'")
+    site.push("Hold", {"account": 2})
+    site.push("Hold", {"account": 3})
+    site.push_raw(*['{"class":"Hold","args":[{"account":1,"gate":"gate"}]}'] * 2)
+    site.push("Hold", {"account": 4})
+    site.worker(CONCURRENCY=8)
+    eventually(lambda: starts(site, 4) and starts(site, 1))
+    site.open_gate()
+    eventually(lambda: site.stat("processed") == 5)
+    assert most_at_once(site, 1) == 1
+
+
 def test_a_rate_may_count_each_key_apart(site):
     limited(site, "rate='2/h', rate_key='api:{account}'")
     for number in range(10):

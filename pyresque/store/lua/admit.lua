@@ -17,7 +17,8 @@ local digest, lock = redis.sha1hex(raw), ''
 for at = 4, #ARGV, 3 do
   local gate = ARGV[at]
   call('HSET', own .. 'gate:' .. gate, 'count', ARGV[at + 1], 'period', ARGV[at + 2])
-  if call('HEXISTS', own .. 'passes:' .. gate, digest) == 0
+  local pass = call('HGET', own .. 'passes:' .. gate, digest)
+  if (not pass or unpair(pass) == IN_LINE) -- that one is an identical payload's
     and (call('EXISTS', own .. 'line:' .. gate) == 1 or room(gate) <= 0) then
     local length = call('RPUSH', own .. 'line:' .. gate, pair(lock, job))
     local pid_key, status_key = job_keys(identify(raw))

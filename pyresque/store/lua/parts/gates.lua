@@ -42,7 +42,8 @@ local function call_next(gate, free)
     unmark_aside(raw)
     count_blocked(queue, -1)
     give_pass(gate, digest, queue)
-    if lock ~= '' then give_pass(lock, digest, queue) end
+    -- Identical payloads share one pass, so another may have used it.
+    if call('HEXISTS', own .. 'passes:' .. lock, digest) == 1 then give_pass(lock, digest, queue) end
   end
   call('LTRIM', line, #called, -1)
 end
