@@ -13,19 +13,25 @@ from pyresque.jobs.coercion import Coercion, coercion_for
 from pyresque.wire.payload import Arguments
 
 Call = tuple[Sequence[Any], Mapping[str, Any]]
-_NO_ARGUMENTS: Call = ((), {})
+_READY_TYPES = (int, float, str, bool)
+_BY_NAME = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
 
 
 class Binder:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.signature = inspect.signature(function)
         self.coercions: dict[str, Coercion] = {}
+        self._ready_types: dict[str, type] = {}
+        """Where every argument has its type here, the map is passed on as it is."""
         self._rest: str | None = None
         self._rest_by_name: str | None = None
         self._named: list[Parameter] = []
         for parameter in self.signature.parameters.values():
             if parameter.annotation is not Parameter.empty:
-                self.coercions[parameter.name] = coercion_for(_annotation(function, parameter))
+                annotation = _annotation(function, parameter)
+                self.coercions[parameter.name] = coercion_for(annotation)
+                if annotation in _READY_TYPES and parameter.kind in _BY_NAME:
+                    self._ready_types[parameter.name] = annotation
             if parameter.kind is Parameter.VAR_POSITIONAL:
                 self._rest = parameter.name
             elif parameter.kind is Parameter.VAR_KEYWORD:
@@ -34,15 +40,19 @@ class Binder:
                 self._named.append(parameter)
         self._names = [parameter.name for parameter in self._named]
         self._required = [p.name for p in self._named if p.default is Parameter.empty]
+        self._required_names = set(self._required)
         self._nullable = {p.name for p in self._named if p.default is None}
         self._by_position = [p for p in self._named if p.kind is not Parameter.KEYWORD_ONLY]
         self._only_by_position = [p for p in self._named if p.kind is Parameter.POSITIONAL_ONLY]
 
     def bind(self, args: Arguments) -> Call:
         """A map binds by name and a list by position."""
-        if not args and not self._required:
-            return _NO_ARGUMENTS
-        return self._bind_map(args) if isinstance(args, dict) else self._bind_list(args)
+        if not isinstance(args, dict):
+            return self._bind_list(args)
+        for name, value in args.items():
+            if self._ready_types.get(name) is not type(value):
+                return self._bind_map(args)
+        return ((), args) if args.keys() >= self._required_names else self._bind_map(args)
 
     def named(self, args: Arguments) -> dict[str, Any]:
         """The bound arguments by name, defaults included."""

@@ -1,7 +1,7 @@
 """A runner's side of the store: reporting finished jobs and claiming more."""
 
 from collections.abc import Iterable, Sequence
-from enum import IntEnum
+from itertools import count
 from math import ceil
 from typing import Any
 
@@ -21,13 +21,9 @@ _WITHDRAW = Script("withdraw")
 SHOW_FIRST_CLAIM = b""
 SHOW_SAME = b"="
 
-
-class Code(IntEnum):
-    DRAINED = 0
-    MORE = 1
-    QUEUES_CHANGED = 2
-    FENCED = 3
-    FORGOTTEN = 4
+# Plain names, since looking up an enum's member costs as much as a function call.
+DRAINED, MORE, QUEUES_CHANGED, FENCED, FORGOTTEN = range(5)
+_DONE = Verdict.DONE
 
 
 class Forgotten(StoreError):
@@ -66,7 +62,7 @@ class Exchange:
         results: list[Argument] = []
         others: list[Argument] = []
         for outcome in outcomes:
-            if outcome.verdict is Verdict.DONE:
+            if outcome.verdict is _DONE:
                 claim = outcome.claim
                 numbers.append(claim.number)
                 pid_keys.append(claim.pid_key)
@@ -113,9 +109,8 @@ def spelled(outcome: Outcome) -> tuple[Argument, ...]:
 
 
 def _read(seq: int, reply: list[Any]) -> Reply:
-    code = reply[0]
-    if code >= Code.FENCED:
-        raise GivenUp if code == Code.FENCED else Forgotten("Redis has forgotten this worker.")
-    return code, reply[1], [
-        Claim(number, *reply[at : at + 5]) for number, at in enumerate(range(2, len(reply), 5), seq)
-    ]  # fmt: skip
+    code, warning, *values = reply
+    if code >= FENCED:
+        raise GivenUp if code == FENCED else Forgotten("Redis has forgotten this worker.")
+    each = iter(values)
+    return code, warning, list(map(Claim, count(seq), each, each, each, each, each))

@@ -60,13 +60,7 @@ class Link:
             self.close()
 
     def send(self, *commands: tuple[Argument, ...]) -> None:
-        if self._connection is None:
-            self._connection = connect(self._backend, self._namespace, self._timeout)
-        packed = b"".join(map(_pack, commands))
-        try:
-            self._connection.send_packed_command((packed,), False)
-        except BaseException as error:
-            raise self._explain(error) from None
+        self._write(b"".join(map(_pack, commands)))
 
     def receive(self) -> Any:
         try:
@@ -85,13 +79,21 @@ class Link:
             return self.receive()
 
     def send_script(self, script: Script, args: Sequence[Argument]) -> None:
-        self.send((b"EVALSHA", script.sha, b"1", self._namespace, *args))
+        self._write(_pack((b"EVALSHA", script.sha, b"1", self._namespace, *args)))
 
     def run(self, script: Script, args: Sequence[Argument]) -> Any:
         try:
             return self.call(b"EVALSHA", script.sha, b"1", self._namespace, *args)
         except ScriptMissing:
             return self.call(b"EVAL", script.source, b"1", self._namespace, *args)
+
+    def _write(self, packed: bytes) -> None:
+        if self._connection is None:
+            self._connection = connect(self._backend, self._namespace, self._timeout)
+        try:
+            self._connection.send_packed_command((packed,), False)
+        except BaseException as error:
+            raise self._explain(error) from None
 
     def _explain(self, error: BaseException) -> BaseException:
         # After a failover, or with a reply still on its way, the connection is of no more use.

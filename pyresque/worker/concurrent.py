@@ -72,7 +72,7 @@ class Dispatcher:
     async def _exchange_directly(self) -> Reply | None:
         """The usual way, with no thread. At any trouble `insist` repeats the same exchange."""
         link = self._trader.link
-        if not link.is_open or self._trader.order.is_stale:
+        if not self._trader.is_ready:
             return None
         with contextlib.suppress(StoreError):
             self._trader.send(self._shift.want())

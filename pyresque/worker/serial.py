@@ -4,6 +4,8 @@ import asyncio
 import time
 from collections.abc import Callable
 
+from pyresque.errors import StoreError
+from pyresque.store.exchange import Reply
 from pyresque.wire.claims import Claim
 from pyresque.worker.shift import Shift
 
@@ -14,12 +16,24 @@ def serve(shift: Shift, event_loop: Callable[[], asyncio.AbstractEventLoop]) -> 
         if time.time() >= shift.journal_due:
             shift.take_journal().flush(shift.store)
         trader.prepare()
-        if claims := trader.accept(trader.insist(shift.want)):
+        if claims := trader.accept(_exchange_directly(shift) or trader.insist(shift.want)):
             _perform(shift, claims[0], event_loop)
         elif shift.is_over():
             return
         elif (trader.is_drained or not shift.want()) and shift.watcher.wait(shift.begin_rest()):
             shift.answer_doorbell()
+
+
+def _exchange_directly(shift: Shift) -> Reply | None:
+    """The usual way. At any trouble `insist` repeats the same exchange."""
+    trader = shift.trader
+    try:
+        if trader.is_ready:
+            trader.send(shift.want())
+            return trader.receive()
+    except StoreError:
+        pass
+    return None
 
 
 def _perform(

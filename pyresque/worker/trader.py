@@ -10,7 +10,15 @@ from pyresque.errors import DirtyExit, OutcomeUnknown, RedisUnavailable, StoreEr
 from pyresque.jobs.policies import Policies
 from pyresque.process.outage import Outage
 from pyresque.settings import Settings
-from pyresque.store.exchange import SHOW_FIRST_CLAIM, SHOW_SAME, Code, Exchange, Forgotten, Reply
+from pyresque.store.exchange import (
+    DRAINED,
+    QUEUES_CHANGED,
+    SHOW_FIRST_CLAIM,
+    SHOW_SAME,
+    Exchange,
+    Forgotten,
+    Reply,
+)
 from pyresque.store.gateway import Store
 from pyresque.store.link import Argument
 from pyresque.store.lives import Life
@@ -94,6 +102,11 @@ class Trader:
             self._is_unsure = True
         return self.persist(attempt)
 
+    @property
+    def is_ready(self) -> bool:
+        """Whether `send` and `receive` will do, with no connecting or catching up first."""
+        return self.link.is_open and not (self._is_unsure or self.order.is_stale)
+
     def send(self, want: int) -> None:
         self._exchange.send(self._request(want))
 
@@ -112,9 +125,9 @@ class Trader:
         self._last_seq = board.seq
         board.seq += len(claims) + 1
 
-        self.is_drained = code == Code.DRAINED and not self.order.is_partial
-        self.order.served(claims, code == Code.DRAINED)
-        if code == Code.QUEUES_CHANGED:
+        self.is_drained = code == DRAINED and not self.order.is_partial
+        self.order.served(claims, code == DRAINED)
+        if code == QUEUES_CHANGED:
             self.order.invalidate()
         if warning:
             self.outage.warn(warning)

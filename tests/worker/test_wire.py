@@ -40,6 +40,17 @@ def test_a_tracked_job_goes_from_running_to_complete(site):
     assert not site.redis.exists(f"resque:worker:{worker_id}", f"resque:job:{token}:pid")
 
 
+def test_a_large_payload_is_shown_whole(site):
+    site.push("Wait", {"unused": "x" * 100_000})
+    [payload] = site.resque.items("q")
+    site.worker()
+    site.marked(1)
+    [worker_id] = site.redis.smembers("resque:workers")
+    assert json.loads(site.redis.get(b"resque:worker:" + worker_id))["payload"] == json.loads(
+        payload
+    )
+
+
 def test_a_failure_is_recorded_with_the_bytes_of_its_payload(site):
     payload = b'{"class":"Fail","args":[{"n":12345678901234567890, "f":1.0}],"id":"a","x":{}}'
     site.track("a")

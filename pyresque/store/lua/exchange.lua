@@ -2,7 +2,7 @@
 -- The hot path: "these jobs are finished; give me up to `want` more".
 -- The reply is a code, a warning, and five values for each claim, numbered from `seq`.
 local DRAINED, MORE, QUEUES_CHANGED, FENCED, FORGOTTEN = 0, 1, 2, 3, 4
-local BACKLOG = 1000
+local BACKLOG, LARGE = 1000, 4000
 
 local token, worker, seq, want, pid, run_at, showing, known_queues, queues, done, watched =
   unpack(ARGV, 1, 11)
@@ -54,6 +54,7 @@ end
 
 -- Choose. No job leaves its queue until all are held.
 local claimed, holds, trims, sets, status_keys = 0, {'seq', seq}, {}, {}, {}
+local shown
 if known_queues ~= '' and (try('SCARD', ns .. 'queues') or 0) ~= tonumber(known_queues) then
   reply[1], want = QUEUES_CHANGED, 0
 elseif want > 0 then
@@ -81,7 +82,7 @@ for q = queues_at, want > 0 and numbers_at - 1 or 0 do
       claimed = claimed + 1
       status_keys[claimed] = status_key
       if pid_key ~= nothing then sets[#sets + 1], sets[#sets + 2] = pid_key, pid end
-      if showing == '' and id then showing = working(queue, run_at, raw) end
+      if showing == '' and id then showing, shown = working(queue, run_at), raw end
     end
     trims[key] = digits(allowed)
   end
@@ -96,8 +97,13 @@ call('HSET', held, unpack(holds))
 for key, taken in pairs(trims) do call('LTRIM', key, taken, '-1') end
 if showing == '' then
   call('DEL', ns .. 'worker:' .. worker)
+elseif shown and #shown > LARGE then -- Lua hashes each byte of a string that it joins
+  call('SET', ns .. 'worker:' .. worker, showing)
+  call('APPEND', ns .. 'worker:' .. worker, shown)
+  call('APPEND', ns .. 'worker:' .. worker, '}')
 elseif showing ~= '=' then
-  sets[#sets + 1], sets[#sets + 2] = ns .. 'worker:' .. worker, showing
+  sets[#sets + 1] = ns .. 'worker:' .. worker
+  sets[#sets + 1] = shown and showing .. shown .. '}' or showing
 end
 if claimed > 0 then
   local fresh = {}

@@ -15,7 +15,9 @@ if try('SADD', ns .. 'workers', worker) == 1 then -- a neighbour had pruned it
   for _, claim in ipairs(all_held(token)) do
     if not oldest or claim[1] < oldest[1] then oldest = claim end
   end
-  if oldest then call('SET', ns .. 'worker:' .. worker, working(oldest[2], started, oldest[3])) end
+  if oldest then
+    call('SET', ns .. 'worker:' .. worker, working(oldest[2], started) .. oldest[3] .. '}')
+  end
 end
 
 -- Statuses that were written after their job had started.

@@ -26,6 +26,7 @@ local function all_held(token)
   return claims
 end
 
-local function working(queue, run_at, raw)
-  return '{"queue":' .. cjson.encode(queue) .. ',"run_at":"' .. run_at .. '","payload":' .. raw .. '}'
+-- How `worker:WID` starts. The payload and a brace follow.
+local function working(queue, run_at)
+  return '{"queue":' .. cjson.encode(queue) .. ',"run_at":"' .. run_at .. '","payload":'
 end
