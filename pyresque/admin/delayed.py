@@ -10,11 +10,11 @@ from msgspec import Struct, structs
 
 from pyresque.admin.jobs import JobInfo, describe
 from pyresque.errors import InvalidPayload
-from pyresque.store import census, failed, pending
+from pyresque.store import census, pending
 from pyresque.store.gateway import Store
 from pyresque.store.pending import Delayed, Waiting
 from pyresque.wire.delayed import promoted
-from pyresque.wire.records import to_text
+from pyresque.wire.records import digest, to_text
 
 _MANY_TIMESTAMPS, _COUNT_AGAIN_AFTER = 2000, 10
 
@@ -86,8 +86,8 @@ class DelayedJobs:
 
 def _ref(one: Delayed | Waiting) -> str:
     if isinstance(one, Delayed):
-        return f"d{one.second.decode()}-{failed.digest(one.raw)[:12]}"
-    return f"w{round(one.due * 1000)}-{failed.digest(one.member)[:12]}"
+        return f"d{one.second.decode()}-{digest(one.raw)[:12]}"
+    return f"w{round(one.due * 1000)}-{digest(one.member)[:12]}"
 
 
 def _describe(one: Delayed | Waiting) -> DelayedJob:

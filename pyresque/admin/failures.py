@@ -13,8 +13,8 @@ from pyresque.admin.jobs import JobInfo, describe, moment
 from pyresque.errors import InvalidPayload
 from pyresque.store import failed
 from pyresque.store.gateway import Store
+from pyresque.wire import records
 from pyresque.wire.payload import Ledger, amend, class_key, parse
-from pyresque.wire.records import INVALID_CLASS
 
 Progress = Callable[[int], None]
 """Is told of each batch of records that has been dealt with."""
@@ -75,8 +75,8 @@ class Failures:
         """Newest first. Unlike `find`, it reads only what it returns."""
         end = self.count() - offset
         first = max(end - limit, 0)
-        records = failed.records(self._store, first, end - 1) if end > first else []
-        return [_summary(index, raw) for index, raw in enumerate(records, first)][::-1]
+        page = failed.records(self._store, first, end - 1) if end > first else []
+        return [_summary(index, raw) for index, raw in enumerate(page, first)][::-1]
 
     def find(
         self,
@@ -120,11 +120,11 @@ class Failures:
 
     def detail(self, ref: str) -> FailureDetail | None:
         index, digest = _split(ref)
-        if digest not in map(failed.digest, failed.records(self._store, index, index)):
+        if digest not in map(records.digest, failed.records(self._store, index, index)):
             moved = (one.ref for one in self._all() if one.ref.endswith(f"-{digest}"))
             index, _ = _split(next(moved, ref))
         for raw in failed.records(self._store, index, index):
-            if failed.digest(raw) == digest:
+            if records.digest(raw) == digest:
                 return _detail(index, raw)
         return None
 
@@ -169,7 +169,7 @@ class Failures:
             while True:
                 first = max(len(seen) - 1, 0)
                 page = failed.records(self._store, first, first + _PAGE)
-                has_shifted = seen and not (page and seen[-1].ref.endswith(failed.digest(page[0])))
+                has_shifted = seen and not (page and seen[-1].ref.endswith(records.digest(page[0])))
                 if has_shifted and restarts < 3:
                     seen.clear()
                     restarts += 1
@@ -186,7 +186,7 @@ def _choose(
 ) -> list[tuple[str, str, bytes]]:
     chosen, used = [], Counter[str]()
     for raw in page:
-        digest = failed.digest(raw)
+        digest = records.digest(raw)
         if used[digest] < wanted[digest]:
             used[digest] += 1
             if replacement := replace(raw):
@@ -212,7 +212,7 @@ def _summary(index: int, raw: bytes) -> Failure:
     record = _read(raw)
     job = describe(bytes(record.payload), str(record.queue))
     return Failure(
-        f"{index}-{failed.digest(raw)}",
+        f"{index}-{records.digest(raw)}",
         job.id,
         job.class_name,
         job.queue,
@@ -239,7 +239,7 @@ def _requeued(raw: bytes) -> tuple[str, bytes] | None:
     try:
         data = bytes(record.payload)
         payload = parse(data)
-        if payload.class_name == INVALID_CLASS:  # perhaps it was only past MAX_PAYLOAD
+        if payload.class_name == records.INVALID_CLASS:  # perhaps it was only past MAX_PAYLOAD
             data = base64.b64decode(payload.fields["args"][0]["raw_base64"])
             payload = parse(data)
     except (InvalidPayload, LookupError, TypeError, ValueError):

@@ -1,6 +1,5 @@
 """php-resque-scheduler's keys."""
 
-import hashlib
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
@@ -12,6 +11,7 @@ from pyresque.store.producing import status_key
 from pyresque.store.scripts import Script
 from pyresque.wire import outgoing
 from pyresque.wire.outgoing import NewJob
+from pyresque.wire.records import digest
 
 _DUE = Script("due")
 _PROMOTE = Script("promote")
@@ -45,8 +45,7 @@ def promote(
         values = [outgoing.payload(one) if isinstance(one, NewJob) else one for one in run]
         tracked = [status_key(store, one) for one in run if isinstance(one, NewJob) and one.track]
         runs += [f"queue:{queue}" if queue else "failed", len(run), *values, len(tracked), *tracked]
-    digest = hashlib.sha1(b"\n".join(items), usedforsecurity=False).hexdigest()
-    is_done, *unusable = store.run(_PROMOTE, second, len(items), digest, *runs)
+    is_done, *unusable = store.run(_PROMOTE, second, len(items), digest(b"\n".join(items)), *runs)
     if unusable:
         raise WrongType(unusable[0].decode())
     return bool(is_done)

@@ -1,16 +1,11 @@
 """The `failed` list."""
 
-import hashlib
 from collections.abc import Iterable
 
 from pyresque.store.gateway import Store
 from pyresque.store.scripts import Script
 
 _TAKE = Script("take_failed")
-
-
-def digest(record: bytes) -> str:
-    return hashlib.sha1(record, usedforsecurity=False).hexdigest()
 
 
 def size(store: Store) -> int:

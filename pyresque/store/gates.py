@@ -7,9 +7,10 @@ from pyresque.store.exchange import Forgotten
 from pyresque.store.gateway import Store
 from pyresque.store.scripts import Script
 from pyresque.wire.claims import Claim
-from pyresque.wire.records import to_bytes
+from pyresque.wire.records import digest, to_bytes
 
 _ADMIT = Script("admit")
+_SKIM = Script("skim")
 _UNLOCK = Script("unlock")
 
 
@@ -20,6 +21,12 @@ def admit(store: Store, token: str, claim: Claim, limits: Iterable[tuple[str, in
     if answer < 0:
         raise Forgotten("Redis has forgotten this worker.")
     return bool(answer)
+
+
+def skim(store: Store, queue: bytes, jobs: Iterable[tuple[bytes, str, int]]) -> int:
+    """Each of `jobs`, from the queue's head on, is a payload with its first key and period."""
+    heads = [v for raw, key, period in jobs for v in (digest(raw), _name(key, period))]
+    return int(store.run(_SKIM, queue, *heads)) if heads else 0
 
 
 def unlock(store: Store, token: str, claim: Claim, key: str) -> None:

@@ -6,11 +6,10 @@ from enum import IntEnum
 from msgspec import Struct
 
 from pyresque.store import server
-from pyresque.store.failed import digest
 from pyresque.store.gateway import OWN_PREFIX, Store
 from pyresque.store.pending import Waiting, unpair
 from pyresque.store.scripts import Script
-from pyresque.wire.records import to_bytes, to_text
+from pyresque.wire.records import digest, to_bytes, to_text
 
 _MOVE_BACK = Script("move_back")
 _RECALL = Script("recall")

@@ -1,8 +1,9 @@
 """Loading the Lua files. A line `-- use: a b` puts `parts/a.lua` and `parts/b.lua` before it."""
 
-import hashlib
 import re
 from importlib import resources
+
+from pyresque.wire.records import digest
 
 _FOLDER = resources.files(__package__) / "lua"
 _USE = re.compile(r"^-- use: (.+)$", re.MULTILINE)
@@ -14,7 +15,7 @@ class Script:
         for path in ("parts/common", *(f"parts/{part}" for part in extra_parts), name):
             _gather(path, sources)
         self.source = "\n".join(sources.values()).encode()
-        self.sha = hashlib.sha1(self.source, usedforsecurity=False).hexdigest().encode()
+        self.sha = digest(self.source).encode()
 
 
 def _gather(path: str, sources: dict[str, str]) -> None:

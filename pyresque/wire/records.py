@@ -2,6 +2,7 @@
 
 import base64
 import functools
+import hashlib
 import re
 import time
 import traceback
@@ -61,6 +62,11 @@ def to_text(name: bytes) -> str:
 
 def to_bytes(name: str) -> bytes:
     return name.encode(errors="surrogateescape")
+
+
+def digest(data: bytes) -> str:
+    """What `redis.sha1hex` gives in a script."""
+    return hashlib.sha1(data, usedforsecurity=False).hexdigest()
 
 
 @functools.lru_cache(maxsize=4)

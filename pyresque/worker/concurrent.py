@@ -124,6 +124,8 @@ class Dispatcher:
                 self._should_look = True
             else:
                 self._finish(definition, job, self._performer.conclude(job, admission), time.time())
+        if admissions[-1] is False:
+            await self._errand(lambda: self._shift.gatekeeper.skim(gated[-1][1].claim))
 
     def _start(self, definition: Definition, job: JobRun) -> None:
         self._shift.set_alarm(definition, job)

@@ -44,6 +44,7 @@ def _perform(
     admission = shift.gatekeeper.admit(definition, job) if definition.limits else True
     if admission is False:
         shift.trader.forget(claim)
+        shift.gatekeeper.skim(claim)
         return
 
     started = time.time()

@@ -50,7 +50,9 @@ class Shift:
         self.store = Store(brief.settings, timeout=5)
         self.trader = Trader(brief.settings, brief.policies, self.store, brief.life, brief.board)
         self.performer = Performer(brief.settings, brief.policies, brief.life.worker, self.trader)
-        self.gatekeeper = Gatekeeper(self.store, brief.life.token, self.trader)
+        self.gatekeeper = Gatekeeper(
+            self.store, brief.life.token, self.trader, brief.settings.max_payload
+        )
         self.watcher = Watcher(self.store, brief.doorbell)
         self.journal_due = time.time() + _JOURNAL_EVERY
         self._brief = brief

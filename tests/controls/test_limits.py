@@ -1,6 +1,7 @@
 """Locks and rate limits, on jobs in PHP's format."""
 
 import itertools
+import re
 
 import pytest
 
@@ -70,6 +71,19 @@ def test_blocked_jobs_free_their_slot_are_not_churned_and_start_in_order(site, w
     site.open_gate()
     site.reaches(tokens[-1], 4)
     assert starts(site) == list(range(200))
+
+
+@pytest.mark.parametrize("concurrency", [1, 4])
+def test_a_flood_joins_its_line_in_batches_and_in_order(site, concurrency):
+    limited(site, "rate='1/h', rate_key='{account}'")
+    site.resque.enqueue_many("q", "Hold", ({"account": 1, "n": n} for n in range(3000)))
+    site.push("Hold", {"account": 2, "n": -1})
+    site.push("Hold", {"account": "wrong"})
+    site.drain(CONCURRENCY=concurrency)
+    line = site.redis.lrange("resque:pyresque:1:line:rate:1", 0, -1)
+    assert [int(re.search(rb'"n":(\d+)', entry)[1]) for entry in line] == list(range(1, 3000))
+    assert (sorted(starts(site)), blocked(site), len(site.failures())) == ([-1, 0], 2999, 1)
+    assert site.redis.info("commandstats")["cmdstat_mset"]["calls"] < 100  # one for each claim
 
 
 def test_a_lock_ends_with_its_holders_lease(site):

@@ -10,7 +10,7 @@ allow_when_full()
 local head = call('LINDEX', old_notes, BATCH - 1)
 local is_piling = head and tonumber(string.sub(head, 1, 10)) < oldest_kept
 local notes = {}
-if call('SET', own .. 'late:swept', '', 'NX', 'PX', 50) or is_piling or ARGV[1] == '1' then
+if is_piling or ARGV[1] == '1' or call('SET', own .. 'late:swept', '', 'NX', 'PX', 50) then
   notes = call('LRANGE', old_notes, 0, BATCH - 1)
 end
 local olds = #notes
