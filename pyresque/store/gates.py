@@ -1,6 +1,5 @@
 """Locks and rate limits. `lua/parts/gates.lua` describes their keys."""
 
-import time
 from collections.abc import Iterable
 
 from pyresque.store.exchange import Forgotten
@@ -14,10 +13,15 @@ _SKIM = Script("skim")
 _UNLOCK = Script("unlock")
 
 
-def admit(store: Store, token: str, claim: Claim, limits: Iterable[tuple[str, int, int]]) -> bool:
-    """Each limit is a key, a count and a period, the lock first. False: the job is now in line."""
+def admit(
+    store: Store, token: str, claim: Claim, limits: Iterable[tuple[str, int, int]], serial: int
+) -> bool:
+    """Each limit is a key, a count and a period, the lock first. False: the job is now in line.
+
+    `serial` must grow with each request of a worker's life.
+    """
     gates = [v for key, count, period in limits for v in (_name(key, period), count, period * 1000)]
-    answer = store.run(_ADMIT, token, claim.number, time.monotonic_ns() // 1000, *gates)
+    answer = store.run(_ADMIT, token, claim.number, serial, *gates)
     if answer < 0:
         raise Forgotten("Redis has forgotten this worker.")
     return bool(answer)

@@ -1,6 +1,8 @@
 """Asking for a job's lock and rate limit before it starts."""
 
 import contextlib
+import itertools
+import time
 from collections.abc import Iterable, Iterator
 
 from pyresque.errors import StoreError
@@ -26,6 +28,7 @@ class Gatekeeper:
         self._max_payload = max_payload
         self._locks: dict[int, str] = {}
         self._skim_size = 2
+        self._serials = itertools.count(time.monotonic_ns() // 1000)  # past the last runner's
 
     def admit(self, definition: Definition, job: JobRun) -> bool | Exception:
         """False if the job now waits in a line, or the error if its arguments make no key."""
@@ -35,7 +38,7 @@ class Gatekeeper:
             return error
         wanted = [(limit.key, limit.count, limit.period) for limit in limits]
         if not self._trader.persist(
-            lambda: gates.admit(self._store, self._token, job.claim, wanted)
+            lambda: gates.admit(self._store, self._token, job.claim, wanted, next(self._serials))
         ):
             return False
         if not limits[0].period:

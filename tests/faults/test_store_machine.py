@@ -1,5 +1,6 @@
 """The store's operations in any order, with any of them arriving again later, against a model."""
 
+import itertools
 import json
 from collections import Counter
 from dataclasses import dataclass, field
@@ -22,6 +23,7 @@ from tests.faults.tools import OWN
 
 WORKER = "host:1:q"  # for every life, as in containers
 SLOTS = 3
+SERIALS = itertools.count(1)
 LOCK = [("one", 1, 0)]
 STATUS = {"waiting": 1, "held": 2, "failed": 3, "done": 4}
 PLACE_AFTER = {Verdict.DONE: "done", Verdict.FAILED: "failed"}
@@ -126,7 +128,7 @@ class Machine(RuleBasedStateMachine):
         for claim in claims:
             assert self.places[id_of(claim)] == "waiting"
             self.claims_of[id_of(claim)] += 1
-            if not is_locked or gates.admit(self.wire, worker.token, claim, LOCK):
+            if not is_locked or gates.admit(self.wire, worker.token, claim, LOCK, next(SERIALS)):
                 self.places[id_of(claim)] = "held"
                 worker.running.append(claim)
         return None

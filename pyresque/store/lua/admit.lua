@@ -1,15 +1,15 @@
 -- use: settling gates
 -- Let a held job start (1), or move it to the line of the gate that blocks it (0).
 -- -1 says that Redis has forgotten the worker.
--- ARGV: token, number, when it was sent, then a name, a count and a period for its lock and rate.
-local token, number, sent = unpack(ARGV, 1, 3)
+-- ARGV: token, number, a serial number, then a name, a count and a period for its lock and rate.
+local token, number, serial = unpack(ARGV, 1, 3)
 local user, held = pair(token, number), own .. 'held:' .. token
 allow_when_full()
 local job = call('HGET', held, number)
 if not job then return call('EXISTS', held, own .. 'gone:' .. token) == 0 and -1 or 0 end
 -- A copy that the network held up would put a job in line that has started since.
-if tonumber(sent) <= tonumber(call('HGET', own .. 'life:' .. token, 'asked') or 0) then return -1 end
-call('HSET', own .. 'life:' .. token, 'asked', sent)
+if tonumber(serial) <= tonumber(call('HGET', own .. 'life:' .. token, 'asked') or 0) then return -1 end
+call('HSET', own .. 'life:' .. token, 'asked', serial)
 if call('ZSCORE', own .. 'users:' .. ARGV[4], user) then return 1 end -- the reply was lost
 local queue, raw = unpair(job)
 local digest, lock = redis.sha1hex(raw), ''
