@@ -54,17 +54,16 @@ def test_check_passes_when_only_phps_classes_lack_a_handler(site):
     assert (report["ok"], report["partial"], len(report["classes"])) == (True, True, 2)
 
 
-def test_doctor_exits_by_what_it_finds_and_changes_nothing(site):
+def test_doctor_exits_by_what_it_finds_and_changes_nothing(site, start_redis):
     assert "No delayed job is overdue" in site.cli("doctor")
     site.push("Mark")
     before = snapshot(site)
     assert "Nobody serves q, which holds 1 job." in site.cli("doctor", code=1)
     assert snapshot(site) == before
 
-    site.redis.config_set("requirepass", "right")
-    site.env["REDIS_BACKEND"] = f"redis://:s3cret@{site.env['REDIS_BACKEND']}"
+    guarded = start_redis("--requirepass", "right")
+    site.env["REDIS_BACKEND"] = f"redis://:s3cret@{guarded.address}"
     output = site.cli("doctor", "--json", code=3)
-    site.redis.config_set("requirepass", "")
     assert [one["subject"] for one in json.loads(output)] == ["connection"]
     assert "s3cret" not in output
 
