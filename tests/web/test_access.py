@@ -10,6 +10,7 @@ import pytest
 
 from pyresque.errors import ConfigurationError
 from pyresque.web import access, create_app
+from tests.support.waiting import eventually
 from tests.web.tools import TOKEN, Client, mounted
 
 CLEAR = "/queue/clear?name=q"
@@ -138,7 +139,7 @@ def started(site, *options, **env):
 
 def test_the_command_makes_a_token_when_it_is_given_a_blank_one(site):
     command, web = started(site, WEB_TOKEN=" ")
-    token = re.search(r"/login#token=(\S{32})\n", command.output)[1]
+    token = eventually(lambda: re.search(r"/login#token=(\S{32})\n", command.output))[1]
     assert [web.get("/", token=one).status for one in (None, " ", token)] == [401, 401, 200]
     assert "Cannot listen" in site.cli("web", "--port", str(web.port), code=2)
 
