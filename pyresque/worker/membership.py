@@ -87,7 +87,6 @@ class Membership:
         fields: dict[str, bytes | str] = {
             "place": identity.place(),
             "policies": msgspec.json.encode(self._policies),
-            "concurrency": str(self._settings.concurrency),
         }
         if self._settings.forward_unknown:
             fields["forward"] = self._settings.forward_unknown

@@ -188,6 +188,16 @@ def test_the_asyncio_client_does_the_same(site):
     assert asyncio.run(main()) == [n * n for n in range(50)]
 
 
+def test_an_async_job_can_enqueue_another_by_its_handler(site):
+    site.jobs("""
+        @job("Chain")
+        async def chain(): await mark_value.using(queue="q").enqueue_async("next")
+    """)
+    site.push("Chain")
+    site.drain()
+    assert site.marks() == ["next"]
+
+
 def test_hooks_see_each_enqueue_and_may_cancel_it(site, monkeypatch):
     seen = []
 
