@@ -70,6 +70,11 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty: str) 
     return built
 
 
+def more(shown: int, total: int) -> list[str]:
+    """The line under a table that shows only a part."""
+    return [f"{shown:,} of {total:,}. See --limit and --offset."] if total > shown else []
+
+
 def facts(rows: Iterable[tuple[str, object]]) -> Table:
     built = Table.grid(padding=(0, 2))
     built.add_column(style="bold")
@@ -137,8 +142,8 @@ def seconds(typed: str) -> float:
     raise typer.BadParameter(f"expected a duration such as 90, 15m, 12h or 7d, not {typed!r}")
 
 
-def duration_option(about: str, *names: str) -> Any:
-    return typer.Option(*names, parser=seconds, metavar="DURATION", help=about)
+def duration_option(about: str) -> Any:
+    return typer.Option(parser=seconds, metavar="DURATION", help=about)
 
 
 def when(moment: float | None) -> str | None:

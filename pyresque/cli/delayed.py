@@ -27,8 +27,12 @@ def list_delayed(limit: Limit = 20, offset: Offset = 0, as_json: AsJson = False)
         for one in page
     )
     headers = ("Ref!", "Due!", "Queue", "Class", "Attempt>", "Arguments")
-    more = [f"{len(page):,} of {total:,}. See --limit and --offset."] if total > len(page) else []
-    console.show(page, as_json, console.table(headers, rows, "No delayed jobs."), *more)
+    console.show(
+        page,
+        as_json,
+        console.table(headers, rows, "No delayed jobs."),
+        *console.more(len(page), total),
+    )
 
 
 @app.command()

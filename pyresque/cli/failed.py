@@ -44,8 +44,7 @@ def list_failures(
         for f in page
     )
     table = console.table(("Id!", "Class", "Queue", "Age>", "Error"), rows, "No failed jobs.")
-    more = [f"{len(page):,} of {total:,}. See --limit and --offset."] if total > len(page) else []
-    console.show(page, as_json, table, *more)
+    console.show(page, as_json, table, *console.more(len(page), total))
 
 
 @app.command()

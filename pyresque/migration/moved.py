@@ -3,6 +3,7 @@
 import heapq
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 
 from pyresque.admin.jobs import describe
 from pyresque.migration.homes import Homes
@@ -40,5 +41,4 @@ def _newest(store: Store, homes: Homes, passed: dict[str, int]) -> Iterator[Move
     ]
     merged = heapq.merge(*pages, key=lambda job: -(describe(job.raw, "").queued_at or 0))
     # No more than a page, or a queue's next page could hold a newer job than the last one here.
-    for _, job in zip(range(BATCH), merged, strict=False):
-        yield job
+    return islice(merged, BATCH)

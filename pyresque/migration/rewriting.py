@@ -5,16 +5,14 @@ from msgspec import Raw
 
 from pyresque.errors import InvalidPayload, UnreadableValue
 from pyresque.migration.homes import Homes
-from pyresque.wire import outgoing
+from pyresque.wire import outgoing, phpjson
 from pyresque.wire.payload import parse
-
-_decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
 def opened(record: bytes) -> tuple[str, bytes, dict[str, Raw]] | None:
     """The queue, the job and the fields of a failure record or a delayed item."""
     try:
-        fields = _decode_fields(record)
+        fields = phpjson.raw_fields(record)
         queue = str(msgspec.json.decode(fields["queue"], type=str | int))
     except (ValueError, KeyError, RecursionError, msgspec.DecodeError):
         return None
@@ -38,7 +36,7 @@ def delayed_item(queue: str, raw: bytes) -> bytes | None:
     """None if no item can stand for the job."""
     try:
         fields = parse(raw).fields
-        args = bytes(_decode_fields(raw).get("args", b"null"))
+        args = bytes(phpjson.raw_fields(raw).get("args", b"null"))
         # PHP's scheduler crashes, after its pop, on anything but one array.
         match fields.get("args"):
             case None | [None]:

@@ -4,13 +4,13 @@ import contextlib
 import logging
 import os
 import socket
-from signal import SIGCONT, SIGUSR2
 
 from pyresque.display import counted
 from pyresque.errors import ConfigurationError, PyresqueError, StoreError
 from pyresque.migration.rules import OTHERS, Rules, refuse_loops
 from pyresque.process.identity import set_title
 from pyresque.process.outage import Outage
+from pyresque.process.pause import Pause
 from pyresque.process.signals import STOPS, Signals
 from pyresque.settings import Settings
 from pyresque.store import routes
@@ -42,14 +42,15 @@ class Router:
         self._order = QueueOrder(settings)
         self._outage = Outage()
         self._watcher = Watcher(self._store, signals.fileno())
-        self._is_paused = False
+        self._pause = Pause()
 
     def run(self) -> None:
         log.info("Routing %s on %s", ",".join(self._settings.queue), self._store.backend)
         set_title("router", "Routing")
         try:
             while set(received := self._signals.wait(0)).isdisjoint(STOPS):
-                self._obey(received)
+                for number in received:
+                    self._pause.hear(number)
                 if (rest := self._step()) is None:
                     break
                 self._watcher.wait(rest)
@@ -60,18 +61,12 @@ class Router:
                     routes.leave(self._store, self._id)
         log.info("Stopped after moving %s", counted(self.moved, "job"))
 
-    def _obey(self, received: list[int]) -> None:
-        for number in received:
-            if number in (SIGUSR2, SIGCONT) and self._is_paused != (number == SIGUSR2):
-                self._is_paused = not self._is_paused
-                log.info("Paused" if self._is_paused else "Resumed")
-
     def _step(self) -> float | None:
         """Returns the longest rest until the next step, or None at the end of a burst."""
         try:
             if self._order.is_stale:
                 self._order.refresh(self._store)
-            queues = [] if self._is_paused else self._order.names
+            queues = [] if self._pause.is_on else self._order.names
             moved, has_more, warning = routes.route(self._store, self._id, queues, self._rules)
         except StoreError as error:
             self._watcher.close()
@@ -83,7 +78,7 @@ class Router:
             log.info("Moved %s", counted(moved, "job"))
         if has_more:
             return 0
-        if self._settings.burst and not self._is_paused:
+        if self._settings.burst and not self._pause.is_on:
             if warning:
                 raise PyresqueError(f"Not every job could be moved ({self.moved:,} were).")
             return None

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from pyresque.errors import ConfigurationError
 from pyresque.wire.payload import class_key
-from pyresque.worker.queue_order import matches
+from pyresque.worker.queue_order import looping_target
 
 OTHERS = "*"
 
@@ -38,9 +38,8 @@ def check_target(target: str) -> None:
 
 def refuse_loops(rules: Rules, sources: Sequence[str]) -> None:
     for template in rules.values():
-        for target in (template.replace("{queue}", source) for source in sources):
-            if any(matches(source, target) for source in sources):
-                raise ConfigurationError(
-                    f"The rule for {template} would loop: jobs are also taken from {target}. "
-                    "Name in QUEUE only the queues to take from."
-                )
+        if target := looping_target(template, sources):
+            raise ConfigurationError(
+                f"The rule for {template} would loop: jobs are also taken from {target}. "
+                "Name in QUEUE only the queues to take from."
+            )

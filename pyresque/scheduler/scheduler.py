@@ -6,12 +6,12 @@ import os
 import secrets
 import socket
 import time
-from signal import SIGCONT, SIGUSR2
 
 from pyresque.app import App
 from pyresque.errors import StoreError
 from pyresque.process.identity import set_title
 from pyresque.process.outage import Outage
+from pyresque.process.pause import Pause
 from pyresque.process.signals import STOPS, Signals
 from pyresque.scheduler.promotion import Promoter
 from pyresque.scheduler.recurring import Timetable
@@ -56,19 +56,17 @@ def run(settings: Settings, app: App, signals: Signals) -> None:
     scheduler, chores = Scheduler(settings, app, store, outage), Chores(store, outage)
     log.info("Starting the scheduler on %s", store.backend)
     set_title("scheduler", "Waiting")
-    pause, is_paused = 0.0, False
-    while set(received := signals.wait(pause)).isdisjoint(STOPS):
+    rest, pause = 0.0, Pause()
+    while set(received := signals.wait(rest)).isdisjoint(STOPS):
         for number in received:
-            if number in (SIGUSR2, SIGCONT) and is_paused != (number == SIGUSR2):
-                is_paused = not is_paused
-                log.info("Paused" if is_paused else "Resumed")
-                set_title("scheduler", "Paused" if is_paused else "Waiting")
+            if pause.hear(number):
+                set_title("scheduler", "Paused" if pause.is_on else "Waiting")
         try:
-            pause = min(HEARTBEAT if is_paused else scheduler.step(), chores.step())
+            rest = min(HEARTBEAT if pause.is_on else scheduler.step(), chores.step())
             outage.succeeded()
-            if settings.burst and pause > 0:
+            if settings.burst and rest > 0:
                 break
         except StoreError as error:
-            pause = outage.failed(error)
+            rest = outage.failed(error)
     scheduler.leave()
     log.info("Stopped the scheduler")

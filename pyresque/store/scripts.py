@@ -1,5 +1,6 @@
 """Loading the Lua files. A line `-- use: a b` puts `parts/a.lua` and `parts/b.lua` before it."""
 
+import functools
 import re
 from importlib import resources
 
@@ -18,8 +19,13 @@ class Script:
         self.sha = digest(self.source).encode()
 
 
+@functools.cache
+def _read(path: str) -> str:
+    return (_FOLDER / f"{path}.lua").read_text(encoding="utf-8")
+
+
 def _gather(path: str, sources: dict[str, str]) -> None:
-    source = (_FOLDER / f"{path}.lua").read_text(encoding="utf-8")
+    source = _read(path)
     for part in " ".join(_USE.findall(source)).split():
         _gather(f"parts/{part}", sources)
     sources.setdefault(path, source)

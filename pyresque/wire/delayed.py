@@ -15,7 +15,6 @@ class _Arguments(Struct, gc=False):
 
 
 _decode_arguments = msgspec.json.Decoder(_Arguments).decode
-_decode_elements = msgspec.json.Decoder(list[Raw]).decode
 
 
 def promoted(item: bytes) -> NewJob:
@@ -42,7 +41,7 @@ def promoted(item: bytes) -> NewJob:
         case [first]:
             return NewJob(queue, name, first, encoded, new_id())
         case [first, None | int() | "" | "0" | "1" as flag, *rest] if _is_prefix(rest):
-            only_first = b"[%b]" % bytes(_decode_elements(encoded)[0])
+            only_first = b"[%b]" % bytes(phpjson.raw_elements(encoded)[0])
             prefix = str(rest[0] or "") if rest else ""
             return NewJob(
                 queue, name, first, only_first, new_id(), bool(flag) and flag != "0", prefix

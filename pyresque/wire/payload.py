@@ -5,7 +5,7 @@ import time
 from typing import Any
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Struct
 
 from pyresque.errors import InvalidPayload
 from pyresque.wire import phpjson
@@ -15,8 +15,6 @@ BUNDLE_CLASS = r"ResqueBundle\Resque\Job"
 BUNDLE_PREFIXES = ("resque.", "bcc_resque.", "kernel.")
 
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
-_decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
-_decode_elements = msgspec.json.Decoder(list[Raw]).decode
 
 Arguments = dict[str, Any] | list[Any]
 
@@ -114,11 +112,11 @@ def _unwrap_bundle(name: str, args: dict[str, Any], fields: dict[str, Any]) -> P
 
 def amend(raw: bytes, ledger: Ledger, delay: float = 0) -> bytes:
     """`raw` as it should next be queued. Every other field and argument keeps its bytes."""
-    fields: dict[str, Any] = _decode_fields(raw)
+    fields: dict[str, Any] = phpjson.raw_fields(raw)
     if bundle := parse(raw).bundle_name:
         wrapped = bytes(fields["args"]).startswith(b"[")
-        args: dict[str, Any] = _decode_fields(
-            _decode_elements(fields["args"])[0] if wrapped else fields["args"]
+        args: dict[str, Any] = phpjson.raw_fields(
+            phpjson.raw_elements(fields["args"])[0] if wrapped else fields["args"]
         )
         args[f"{bundle}.retry_attempt"] = ledger.retries
         fields["args"] = [args] if wrapped else args

@@ -22,6 +22,10 @@ _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder().decode
 
+# For changing one part of a record while the others keep their bytes.
+raw_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+raw_elements = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
 
 class _Refusal(Exception):
     def __init__(self, reason: str) -> None:

@@ -15,7 +15,7 @@ from pyresque.jobs.performer import cancelled
 from pyresque.store.exchange import GivenUp, Reply
 from pyresque.wire.claims import Claim, Outcome
 from pyresque.worker.board import CANCELLED
-from pyresque.worker.shift import Shift
+from pyresque.worker.shift import CANCEL_GRACE, Shift
 
 T = TypeVar("T")
 
@@ -162,7 +162,8 @@ class Dispatcher:
         finished = {outcome.claim.number for outcome in self._trader.outcomes}
         if number in self._trader.in_hand and number not in finished:
             task = self._tasks.get(number)
-            self._shift.alarms.set(number, time.monotonic() + (2 if task else 0), CANCELLED)
+            grace = CANCEL_GRACE if task else 0
+            self._shift.alarms.set(number, time.monotonic() + grace, CANCELLED)
             if task:
                 self._loop.call_soon(task.cancel, cancelled())  # by then it has begun
 

@@ -45,14 +45,18 @@ def expand(patterns: Sequence[str], existing: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def looping_target(template: str, patterns: Sequence[str]) -> str | None:
+    """The first queue that `template` moves jobs to and that `patterns` would take them from."""
+    targets = (template.replace("{queue}", pattern) for pattern in patterns)
+    return next((one for one in targets if any(matches(p, one) for p in patterns)), None)
+
+
 def check_forwarding(settings: Settings) -> None:
-    for source in settings.queue if settings.forward_unknown else ():
-        target = settings.forward_unknown.replace("{queue}", source)
-        if any(matches(pattern, target) for pattern in settings.queue):
-            raise ConfigurationError(
-                f"FORWARD_UNKNOWN would loop: this worker also serves {target!r}. "
-                "Name in QUEUE only the queues to take from."
-            )
+    if target := looping_target(settings.forward_unknown, settings.queue):
+        raise ConfigurationError(
+            f"FORWARD_UNKNOWN would loop: this worker also serves {target!r}. "
+            "Name in QUEUE only the queues to take from."
+        )
 
 
 class QueueOrder:

@@ -26,7 +26,7 @@ from pyresque.worker.trader import Trader
 log = logging.getLogger("pyresque")
 
 MOST_FAILURES_IN_A_ROW = 10
-_CANCEL_GRACE = 2
+CANCEL_GRACE = 2
 _JOURNAL_EVERY = 1
 _NEW_QUEUES_EVERY = 0.25
 
@@ -85,7 +85,7 @@ class Shift:
     def set_alarm(self, definition: Definition, job: JobRun) -> None:
         """A task is cancelled at its timeout, so its alarm is for when that has no effect."""
         if limit := self.performer.timeout_of(definition):
-            grace = _CANCEL_GRACE if definition.is_async else 0
+            grace = CANCEL_GRACE if definition.is_async else 0
             self.alarms.set(job.claim.number, time.monotonic() + limit + grace, limit)
 
     def finish(self, definition: Definition, job: JobRun, outcome: Outcome, started: float) -> None:

@@ -4,8 +4,9 @@ import logging
 import math
 import socket
 import time
-from signal import SIGCONT, SIGQUIT, SIGUSR1, SIGUSR2
+from signal import SIGQUIT, SIGUSR1
 
+from pyresque.process.pause import Pause
 from pyresque.process.signals import URGENT_STOPS, Signals
 
 log = logging.getLogger("pyresque")
@@ -16,7 +17,7 @@ class Wishes:
         self.is_stopping = False
         self.deadline = math.inf
         """When running jobs are cut off."""
-        self.is_paused = False
+        self.pause = Pause()
         self.kills_jobs = False
         self.cancels: list[int] = []
         self._signals = signals
@@ -32,8 +33,8 @@ class Wishes:
                 self.stop()
             elif number == SIGUSR1:
                 self.kills_jobs = True
-            elif number in (SIGUSR2, SIGCONT):
-                self._pause(number == SIGUSR2)
+            else:
+                self.pause.hear(number)
         if self._pool:
             self._hear_pool(self._pool)
 
@@ -42,7 +43,7 @@ class Wishes:
             case ["stop"]:
                 self.stop()
             case ["pause" | "resume" as word]:
-                self._pause(word == "pause")
+                self.pause.set(word == "pause")
             case ["cancel", number]:
                 self.cancels.append(int(number))
 
@@ -76,8 +77,3 @@ class Wishes:
         grace = 0 if source in self._urged_by else self._grace
         self.deadline = min(self.deadline, time.monotonic() + grace)
         self._urged_by.add(source)
-
-    def _pause(self, is_paused: bool) -> None:
-        if is_paused != self.is_paused:
-            log.info("Paused" if is_paused else "Resumed")
-        self.is_paused = is_paused

@@ -83,7 +83,7 @@ class Worker:
         if child is None:
             return
 
-        child.supervise(wishes.is_paused)
+        child.supervise(wishes.pause.is_on)
         for number in cancels:
             child.cancel(number)
         if kills_jobs and child.running:
@@ -139,7 +139,7 @@ class Worker:
         for order in self._membership.renew(self._state()):
             self._wishes.obey(order)
         pause = self._chores.step()
-        if self._scheduler and not (self._wishes.is_paused or self._wishes.is_stopping):
+        if self._scheduler and not (self._wishes.pause.is_on or self._wishes.is_stopping):
             pause = min(pause, self._scheduler.step())
         if pause == 0 and self._settings.burst and not self._has_served:
             self._start_at = time.monotonic() + _GLANCE  # or it would miss what is due
@@ -150,7 +150,7 @@ class Worker:
         if self._next_seq is None or self._wishes.is_stopping or time.monotonic() < self._start_at:
             return
         _fire_at_start(hooks.before_fork)
-        life, is_paused = self._membership.life, self._wishes.is_paused
+        life, is_paused = self._membership.life, self._wishes.pause.is_on
         self._child = Child(
             self._settings, self._app.policies, life, self._next_seq, is_paused, self._detach
         )
@@ -189,7 +189,7 @@ class Worker:
             self._has_served = True
         elif not self._has_served or self._restart_pause:
             return "starting"
-        return "paused" if self._wishes.is_paused else "ready"
+        return "paused" if self._wishes.pause.is_on else "ready"
 
     def _show(self) -> None:
         state = self._state()
