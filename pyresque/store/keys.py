@@ -59,6 +59,8 @@ class Keys:
     none = Key(OWN + "nothing")
     """Never written. It stands in for the pid key and the status key of a job without an id."""
 
+    paused_queues = Key(OWN + "paused")
+
     # Sessions, and the jobs that they hold.
     leases = Key(OWN + "leases")
     owners = Key(OWN + "owners")
