@@ -1,4 +1,4 @@
-"""`pyresque.toml`: the operator's retry table and recurring jobs."""
+"""`pyresque.toml`: the operator's retry table, recurring jobs and secret names."""
 
 import tomllib
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from msgspec import Struct
 from pyresque.errors import ConfigurationError
 from pyresque.jobs.cron import Recurring
 from pyresque.jobs.policies import RetryTable
+from pyresque.masking import Masker
 from pyresque.timing import Backoff
 from pyresque.wire import retry
 from pyresque.wire.payload import class_key
@@ -24,14 +25,21 @@ class _RetrySection(Struct, forbid_unknown_fields=True):
     classes: dict[str, Any] = {}
 
 
+class _MaskSection(Struct, forbid_unknown_fields=True):
+    names: list[str] | str = []
+    show: list[str] | str = []
+
+
 class _File(Struct, forbid_unknown_fields=True):
     retry: Any = {}
     cron: dict[str, Any] = {}
+    mask: Any = {}
 
 
 class Config(Struct, frozen=True):
     retry: RetryTable = RetryTable()
     recurring: tuple[Recurring, ...] = ()
+    masker: Masker = Masker()
 
 
 def load(named: str = "") -> Config:
@@ -63,7 +71,21 @@ def _interpret(document: dict[str, Any]) -> Config:
         )
         for name, entry in file.cron.items()
     ]
-    return Config(table, tuple(entries))
+    return Config(table, tuple(entries), _masker(file.mask))
+
+
+def _masker(table: object) -> Masker:
+    section = _convert(table, _MaskSection, "[mask]")
+    try:
+        return Masker(_listed(section.names), _listed(section.show))
+    except ValueError as error:
+        raise ValueError(f"[mask]: {error}.") from None
+
+
+def _listed(names: list[str] | str) -> list[str]:
+    """A text with commas is a list too. Taken as one name, it would silently hide nothing."""
+    text = names if isinstance(names, str) else ",".join(names)
+    return [name for name in text.split(",") if name.strip()]
 
 
 def _schedule(spec: object, name: str) -> retry.RetrySchedule:

@@ -4,8 +4,8 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[2] / "pyresque"
 LAYERS = [
-    *("version", "timing", "errors", "display", "lifecycle", "wire", "settings", "store"),
-    *("integrations", "jobs", "config", "app", "process", "client", "flows", "handlers"),
+    *("version", "timing", "errors", "display", "lifecycle", "wire", "masking", "settings"),
+    *("store", "integrations", "jobs", "config", "app", "process", "client", "flows", "handlers"),
     *("runner", "worker", "scheduler", "admin"),
     *("migration", "deferring", "django", "testing", "__init__", "demo", "web", "cli"),
 ]

@@ -1,0 +1,114 @@
+"""Hiding passwords, tokens and keys in what is shown. What is stored is never changed."""
+
+import base64
+import contextlib
+import json
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from pyresque.masking.names import SecretNames
+from pyresque.masking.text import MASK, labelled_secrets, repeated_secrets, spellings, without
+from pyresque.wire import phpjson
+
+__all__ = ["MASK", "REVEALING", "Masker"]
+
+_DEEPEST = 100
+"""What is nested deeper is hidden whole, which keeps the walk within Python's stack."""
+
+
+class Masker:
+    def __init__(self, names: Iterable[str] = (), show: Iterable[str] = ()) -> None:
+        self.names = SecretNames(names, show)
+
+    def value(self, value: Any, secrets_of: object = None) -> Any:
+        """A copy of decoded JSON, or of a text, with the mask in place of each secret.
+
+        `secrets_of` is a job's arguments or its raw payload. Their secrets are also hidden
+        wherever `value` repeats them, as an error or a result may.
+        """
+        return self.for_job(secrets_of)(value)
+
+    def text(self, text: str, secrets_of: object = None) -> str:
+        return str(self.value(text, secrets_of))
+
+    def raw(self, raw: bytes | str) -> str:
+        """A payload or a record as text, even if it is damaged. One with no secret is unchanged."""
+        text = raw if isinstance(raw, str) else raw.decode(errors="replace")
+        decoded = _decoded(text.encode(errors="replace"))
+        if isinstance(decoded, str):
+            return self.text(text, text)
+        if (masked := self.value(decoded, decoded)) == decoded:
+            return text
+        return json.dumps(masked, ensure_ascii=False, separators=(",", ":"))
+
+    def for_job(self, secrets_of: object) -> Callable[[Any], Any]:
+        """`value`, for masking many things of one job without reading its arguments each time."""
+        secrets: list[str] = []
+        source = _decoded(secrets_of) if isinstance(secrets_of, bytes) else secrets_of
+        self._walk(source, set(), secrets, _DEEPEST)
+        repeated = spellings(secrets)
+        return lambda value: self._walk(value, repeated, [], _DEEPEST)
+
+    def _walk(self, value: Any, repeated: set[str], found: list[str], depth: int) -> Any:
+        """Returns the masked copy, and adds what it hid by name to `found`."""
+        if isinstance(value, str):
+            labelled = list(labelled_secrets(value, self.names))
+            found += (value[start:end] for start, end in labelled)
+            return without(value, [*labelled, *repeated_secrets(value, repeated)])
+        if not isinstance(value, dict | list | tuple):
+            return value
+        if depth == 0:
+            return _hide(value, found)
+        if not isinstance(value, dict):
+            return [self._walk(item, repeated, found, depth - 1) for item in value]
+        return {
+            name: _hide(item, found)
+            if self._is_secret(name, item, value)
+            else self._walk(item, repeated, found, depth - 1)
+            for name, item in value.items()
+        }
+
+    def _is_secret(self, name: object, item: object, siblings: dict[Any, Any]) -> bool:
+        if name == "value":  # a header or a form's field, as {"name": "password", "value": ...}
+            return siblings.get("name") in self.names
+        if name == "raw_base64" and isinstance(item, str):  # a damaged payload in the failed list
+            with contextlib.suppress(ValueError):
+                text = base64.b64decode(item).decode(errors="replace")
+                return any(labelled_secrets(text, self.names))
+        return name in self.names
+
+
+class _Revealing(Masker):
+    def for_job(self, secrets_of: object) -> Callable[[Any], Any]:
+        return lambda value: value
+
+
+REVEALING: Masker = _Revealing()
+"""Hides nothing. It stands in for the masker when an operator asks to see secrets."""
+
+
+def _decoded(raw: bytes) -> object:
+    try:
+        return phpjson.decode(raw)
+    except ValueError:
+        return raw.decode(errors="replace")
+
+
+def _hide(value: object, found: list[str]) -> object:
+    """That a password is null or empty is no secret, and may be why the job failed."""
+    if value is None or isinstance(value, bool) or value in ("", [], {}):
+        return value
+    found += _leaves(value)
+    return MASK
+
+
+def _leaves(value: object) -> Iterator[str]:
+    pending, seen = [value], set()
+    while pending:
+        item = pending.pop()
+        if isinstance(item, dict | list | tuple):
+            if id(item) not in seen:  # a job may have made its arguments into a cycle
+                seen.add(id(item))
+                pending += item.values() if isinstance(item, dict) else item
+        elif isinstance(item, str) or type(item) in (int, float):
+            yield str(item)

@@ -1,0 +1,142 @@
+import base64
+import copy
+import json
+from urllib.parse import quote_plus
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pyresque import config
+from pyresque.errors import ConfigurationError
+from pyresque.masking import MASK, REVEALING, Masker
+
+masker = Masker()
+
+SECRET = """
+password PASSWORD PaSsWoRd user[password] dbpassword password2 password_confirmation passwd pwd
+db_pass smtpPass passphrase token _token accessToken ACCESS-TOKEN refreshtoken device_tokens key
+keys api_key apiKey APIKey APIKEY X-Api-Key stripe_key stripekey private.key api_key_live secret
+client_secret AWS_SECRET_ACCESS_KEY credentials Authorization auth cookie session_id PHPSESSID jwt
+otp pin cvv card_number password_reset_url
+"""
+HARMLESS = """
+user_id email keyword keywords keyboard monkey turkey author author_id passenger passport compass
+bypass secretary tokenizer max_tokens inputTokens token_count token_type token_id
+password_changed_at secret_name cache_key sortKey idempotency_key s3_key public_key shipping
+pinned class_name traceparent 0
+"""
+
+
+@pytest.mark.parametrize("name", SECRET.split())
+def test_a_secret_is_hidden_at_any_depth(name):
+    args = {"id": 7, "rows": [{"user": {name: "hunter2"}}], name: {"a": [1]}}
+    before = copy.deepcopy(args)
+    assert masker.value(args) == {"id": 7, "rows": [{"user": {name: MASK}}], name: MASK}
+    assert args == before
+    assert REVEALING.value(args) == before
+
+
+def test_harmless_names_and_empty_secrets_are_shown():
+    args = dict.fromkeys(HARMLESS.split(), "x") | {
+        "password": "",
+        "token": None,
+        "has_password": True,
+    }
+    assert masker.value(args) == args
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("https://a.test/?id=1&api_key=hunter2&b=2", "https://a.test/?id=1&api_key=*&b=2"),
+        ("user%5Bpassword%5D=hunter2&b=2", "user%5Bpassword%5D=*&b=2"),
+        ("mysql://app:hun@ter2@db:3306/shop", "mysql://app:*@db:3306/shop"),
+        ('{"token": "hun\\"ter2", "id": 1}', '{"token": "*", "id": 1}'),
+        ('{"keys":["a]",{"b":1}],"id":1}', '{"keys":*,"id":1}'),
+        ("{'pin': 1234, 'token': None}", "{'pin': *, 'token': None}"),
+        ('a:1:{s:8:"password";s:7:"hunter2";}', 'a:1:{s:8:"password";s:7:"*";}'),
+        ("Authorization: Bearer hunter2\nAccept: a", "Authorization: *\nAccept: a"),
+        ("Invalid token: expired, in sorted(rows, key=len)", None),
+    ],
+)
+def test_a_secret_that_is_named_inside_a_text_is_hidden(text, masked):
+    assert masker.value({"body": text}) == {"body": (masked or text).replace("*", MASK)}
+
+
+def test_a_pair_of_name_and_value_is_hidden_by_that_name():
+    fields = [{"name": "password", "value": "hunter2"}, {"name": "city", "value": "Oslo"}]
+    assert [field["value"] for field in masker.value(fields)] == [MASK, "Oslo"]
+
+
+@pytest.mark.parametrize("spell", [str, repr, json.dumps, quote_plus, lambda s: repr(s.encode())])
+def test_an_error_that_repeats_a_secret_is_masked(spell):
+    args = {"user": "ada", "login": {"password": "hun'ter\\2 é/\""}}
+    for source in (args, json.dumps({"args": [args]}).encode()):
+        masked = masker.text(f"ada cannot use {spell(args['login']['password'])}!", source)
+        assert masked.startswith("ada cannot use ") and MASK in masked
+        assert "hun" not in masked and "ter" not in masked
+
+
+def test_a_short_secret_does_not_eat_the_rest_of_an_error():
+    masked = masker.text("line 1: '1' and 123 are not 41234", {"key": 1, "cvv": "123"})
+    assert masked == f"line 1: '{MASK}' and {MASK} are not 41234"
+
+
+def test_a_secret_of_many_lines_is_hidden_in_a_backtrace():
+    lines = ["ValueError: first-line", "second-line"]
+    args = {"private_key": "first-line\nsecond-line"}
+    assert masker.value(lines, args) == [f"ValueError: {MASK}", MASK]
+
+
+def test_a_payload_is_masked_wherever_it_is_cut_off():
+    inner = json.dumps({"token": 'Z"Z\\', "n": 1})
+    raw = json.dumps({"class": "A", "args": [{"body": inner, "keys": ["Z", "Z"], "pwd": "ZZ"}]})
+    for length in range(len(raw) + 1):
+        assert "Z" not in masker.raw(raw[:length].encode())
+    assert json.loads(masker.raw(raw))["args"][0]["pwd"] == MASK
+    assert masker.raw(raw[:-1]).count(MASK) == 3
+    assert REVEALING.raw(raw) == raw
+
+
+def test_a_payload_with_no_secret_keeps_its_bytes():
+    raw = '{"class":"A", "args":[{"path":"a\\/b","n":1.0e+25}]}'
+    assert masker.raw(raw.encode()) == raw
+
+
+def test_the_copy_of_a_damaged_payload_is_hidden_only_if_it_holds_a_secret():
+    plain, secret = (base64.b64encode(raw).decode() for raw in (b'{"id":"a', b'{"token":"a'))
+    masked = masker.value([{"raw_base64": plain}, {"raw_base64": secret}])
+    assert masked == [{"raw_base64": plain}, {"raw_base64": MASK}]
+
+
+def test_the_deepest_payload_and_a_cycle_are_masked():
+    assert "hunter2" not in masker.raw("[" * 500 + '{"token":"hunter2"}' + "]" * 500)
+    args = {"token": "hunter2"}
+    args["self"] = args
+    assert masker.text("hunter2", args) == MASK
+
+
+@given(st.text(alphabet="\\\"':{}[]=&?@/ ,pin1"))
+def test_any_text_can_be_masked_and_only_by_the_mask(text):
+    masked = masker.text(text)
+    assert masked == text or MASK in masked
+    masker.raw(text)
+
+
+def masker_of(tmp_path, text):
+    (path := tmp_path / "pyresque.toml").write_text(text)
+    return config.load(str(path)).masker
+
+
+@pytest.mark.parametrize("names", ['["IBAN", " date of birth "]', '"iban, dateOfBirth"'])
+def test_the_file_adds_and_exempts_names(tmp_path, names):
+    ours = masker_of(tmp_path, f'[Mask]\nNames = {names}\nshow = ["Key"]')
+    args = dict.fromkeys(["payerIban", "DATE_OF_BIRTH", "api_key", "taliban", "key"], "x")
+    assert list(ours.value(args).values()) == [MASK, MASK, MASK, "x", "x"]
+
+
+@pytest.mark.parametrize("line", ['names = ["*"]', "names = 3", 'name = ["iban"]'])
+def test_a_mistake_in_the_file_is_named(tmp_path, line):
+    with pytest.raises(ConfigurationError, match=r"\[mask\]"):
+        masker_of(tmp_path, f"[mask]\n{line}")
