@@ -2,15 +2,18 @@
 
 import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import psutil
 from msgspec import Struct
 
+from pyresque.admin.workers import queues_of
 from pyresque.errors import StoreError
 from pyresque.process import identity
-from pyresque.store import server, sessions
+from pyresque.store import pauses, server, sessions
 from pyresque.store.base import Store
+from pyresque.store.sessions import SessionInfo
+from pyresque.wire.queue_names import matches
 from pyresque.wire.records import WorkerId
 
 _WORKER_TITLE = re.compile(
@@ -30,7 +33,7 @@ def check(store: Store, queues: Sequence[str] = (), pid: int | None = None) -> H
     if not local:
         return Health(False, False, "No worker is running here.")
     try:
-        now = server.now(store)
+        now, paused = server.now(store), pauses.paused(store)
         own = [
             session
             for session in sessions.all_sessions(store)
@@ -47,8 +50,15 @@ def check(store: Store, queues: Sequence[str] = (), pid: int | None = None) -> H
     if not own:
         return Health(True, False, "The worker is starting, or has another Redis or PREFIX.")
     if "ready" in states:
-        return Health(True, True, "The worker is ready.")
+        return Health(True, True, "The worker is ready." + _note_on_pauses(own, paused))
     return Health(True, False, f"The worker is {min(states)}.")
+
+
+def _note_on_pauses(own: Iterable[SessionInfo], paused: Iterable[str]) -> str:
+    """A pause does not make a worker unready, or it would hold up the deploy that mends things."""
+    patterns = {pattern for session in own for pattern in queues_of(session.worker)}
+    served = sorted(queue for queue in paused if any(matches(one, queue) for one in patterns))
+    return f" Paused queues: {', '.join(served)}." if served else ""
 
 
 def _local_workers(queues: str, pid: int | None) -> set[int]:

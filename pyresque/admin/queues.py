@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from pyresque.admin.jobs import JobInfo, describe
+from pyresque.admin.pauses import Pauses
 from pyresque.store import limits, queues, server
 from pyresque.store.base import Store
 from pyresque.store.limits import BlockedJob
@@ -20,6 +21,9 @@ class QueueInfo(Struct, frozen=True):
     """Its jobs that wait for a lock or a rate limit. They are not part of `size`."""
     age: float | None
     """Seconds for which its oldest job, queued or blocked, has waited, if the payload says."""
+    paused_since: int | None = None
+    php_workers: list[str] = []
+    """While it is paused, the PHP workers that go on taking its jobs."""
 
 
 class BlockedKey(Struct, frozen=True):
@@ -32,7 +36,8 @@ class BlockedKey(Struct, frozen=True):
 
 
 def all_queues(store: Store) -> list[QueueInfo]:
-    names, now = queues.names(store), server.now(store)
+    paused = {pause.queue: pause for pause in Pauses(store).all()}
+    names, now = sorted({*queues.names(store), *paused}), server.now(store)
     blocked_ages: dict[str, float] = {}
     for key in blocked_keys(store):
         if key.age is not None:
@@ -40,7 +45,10 @@ def all_queues(store: Store) -> list[QueueInfo]:
     found = []
     for name, (size, blocked, since) in zip(names, queues.sizes(store, names), strict=True):
         ages = [age for age in (_age(since, now), blocked_ages.get(name)) if age is not None]
-        found.append(QueueInfo(name, size, blocked, max(ages, default=None)))
+        info = QueueInfo(name, size, blocked, max(ages, default=None))
+        if pause := paused.get(name):
+            info = structs.replace(info, paused_since=pause.since, php_workers=pause.php_workers)
+        found.append(info)
     return found
 
 

@@ -1,8 +1,7 @@
 """PHP and Python workers alike."""
 
-import contextlib
-import socket
 import time
+from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 from signal import SIGCONT, SIGQUIT, SIGUSR2
 from typing import Literal
@@ -10,24 +9,27 @@ from typing import Literal
 import psutil
 from msgspec import Struct
 
+from pyresque.admin import php_processes
 from pyresque.admin.jobs import JobInfo, describe, moment
 from pyresque.errors import PyresqueError
-from pyresque.process.forking import kill_tree
-from pyresque.store import maintenance, server, sessions
+from pyresque.process import identity
+from pyresque.store import server, sessions
 from pyresque.store.base import Store
 from pyresque.store.sessions import SessionInfo, WorkerKeys
+from pyresque.timing import Delays
 from pyresque.wire.records import WorkerId, Working, to_text
 from pyresque.worker import recovery
 
 Command = Literal["stop", "pause", "resume"]
 
 _SIGNALS = {"stop": SIGQUIT, "pause": SIGUSR2, "resume": SIGCONT}
+_GONE = ("dead", "silent")
 _JOBS_SHOWN = 20
-_TIME_TO_RENEW = 1.5
+_TIME_TO_RENEW, _TIME_TO_ANSWER = 1.5, 3
 
 
 class Unreachable(PyresqueError):
-    """A worker cannot be given commands from here."""
+    """A worker did not get a command. The message says why."""
 
 
 class WorkerInfo(Struct, frozen=True):
@@ -37,7 +39,7 @@ class WorkerInfo(Struct, frozen=True):
     queues: tuple[str, ...]
     language: Literal["python", "php"]
     state: str
-    """idle or working; for Python also starting, paused, stopping, stuck or silent."""
+    """idle, working, paused or dead; for Python also starting, stopping, stuck or silent."""
     started: float | None
     processed: int
     failed: int
@@ -45,6 +47,17 @@ class WorkerInfo(Struct, frozen=True):
     jobs: list[JobInfo]
     """The oldest of those that are running."""
     working_since: float | None
+    is_alive: bool = True
+    """False if it is dead or silent. Nothing shows the death of a PHP worker of another host."""
+    is_local: bool = False
+
+
+class _Registered(Struct, frozen=True):
+    id: str
+    keys: WorkerKeys
+    sessions: list[SessionInfo]
+    state: str
+    """As in `WorkerInfo`, but `ready` for both idle and working."""
 
 
 class Workers:
@@ -52,98 +65,159 @@ class Workers:
         self._store = store
 
     def all(self) -> list[WorkerInfo]:
-        ids, now = sessions.worker_ids(self._store), server.now(self._store)
-        by_worker: dict[str | None, list[SessionInfo]] = {}
-        for session in sessions.all_sessions(self._store):
-            by_worker.setdefault(session.parent or session.name, []).append(session)
-        return [
-            self._describe(worker, keys, by_worker.get(keys.session, []), now)
-            for worker, keys in zip(ids, sessions.worker_keys(self._store, ids), strict=True)
-        ]
+        return list(map(self._describe, self._registered()))
+
+    def count(self) -> tuple[int, int]:
+        """How many are alive, and how many of those are working."""
+        alive = [worker for worker in self._registered() if worker.state not in _GONE]
+        return len(alive), sum(bool(worker.keys.working) for worker in alive)
+
+    def php_workers(self) -> list[str]:
+        """Those that may be taking jobs."""
+        return [w.id for w in self._registered() if not w.keys.session and w.state == "ready"]
 
     def tell(self, worker: str, command: Command) -> None:
-        """A Python worker on any host obeys within a second. A PHP one gets a signal."""
-        [keys] = sessions.worker_keys(self._store, [worker])
-        if not (keys.session and sessions.send_command(self._store, keys.session, command)):
-            self.signal(worker, _SIGNALS[command])
+        """Returns once the worker has the command. A PHP worker gets it as a signal."""
+        if problems := self.tell_each([worker], command):
+            raise Unreachable(problems[worker])
+
+    def tell_each(self, workers: Iterable[str], command: Command) -> dict[str, str]:
+        """Returns for each worker that did not get the command a sentence that says why."""
+        registered = {worker.id: worker for worker in self._registered()}
+        problems, sent = {}, {}
+        for worker in dict.fromkeys(workers):
+            try:
+                if session := self._send(registered.get(worker), worker, command):
+                    sent[worker] = session
+            except Unreachable as problem:
+                problems[worker] = str(problem)
+
+        # A worker reads its commands as it renews its lease, so a new lease is the receipt.
+        deadline, delays = time.monotonic() + _TIME_TO_ANSWER, Delays(0.02, 0.1)
+        while sent and time.monotonic() < deadline:
+            time.sleep(delays.next())
+            leases = sessions.leases(self._store)
+            sent = {w: (name, old) for w, (name, old) in sent.items() if leases.get(name) == old}
+        return problems | {
+            worker: f"{worker} has not answered, and may be dead. If not, it will {command} later."
+            for worker in sent
+        }
 
     def prune(self) -> list[str]:
         """Unregister this host's dead workers, and any whose lease has run out."""
         pruned = recovery.prune(self._store)
-        if overdue := maintenance.poll_due(self._store).overdue:
-            time.sleep(_TIME_TO_RENEW)  # Redis may only just have come back
-            pruned += {
-                session.worker
-                for session in sessions.all_sessions(self._store)
-                if session.name in overdue
-                and recovery.expire_session(self._store, session.name, is_known_dead=False)
-            }
-        return pruned
+        return pruned + self._expire_overdue(sessions.all_sessions(self._store))
 
     def forget(self, worker: str) -> bool:
-        """Prune one worker. Nothing shows whether a PHP worker of another host is dead."""
-        parsed = WorkerId.parse(worker)
-        [keys] = sessions.worker_keys(self._store, [worker])
-        if keys.session or (parsed and parsed.host == socket.gethostname()):
-            return worker in self.prune()
-        return recovery.prune_php_worker(self._store, worker, is_local=False)
+        """Prune one worker, unless it is known to be alive."""
+        found = next((one for one in self._registered() if one.id == worker), None)
+        if found is None:
+            return False
+        if found.keys.session and found.state == "dead":
+            return worker in recovery.expire_workers(self._store, found.sessions, is_dead=True)
+        if found.keys.session:
+            return worker in self._expire_overdue(found.sessions)
+        is_local = php_processes.is_local(worker)
+        if is_local and found.state != "dead" and not php_processes.is_another_program(worker):
+            return False
+        return recovery.prune_php_worker(self._store, worker, is_local=is_local)
 
-    def _describe(
-        self, worker: str, keys: WorkerKeys, its_sessions: list[SessionInfo], now: float
-    ) -> WorkerInfo:
-        working, state = Working.parse(keys.working), "ready"
+    def kill_php_job(self, worker: str) -> None:
+        php_processes.kill_job(_php_process(worker))
+
+    def _registered(self) -> list[_Registered]:
+        ids, now = sessions.worker_ids(self._store), server.now(self._store)
+        by_worker: dict[str | None, list[SessionInfo]] = {}
+        for session in sessions.all_sessions(self._store):
+            by_worker.setdefault(session.parent or session.name, []).append(session)
+        found = []
+        for worker, keys in zip(ids, sessions.worker_keys(self._store, ids), strict=True):
+            its_sessions = by_worker.get(keys.session, [])
+            own = next((one for one in its_sessions if one.parent is None), None)
+            state = _state_of(own, now) if own else php_processes.state(worker) or "ready"
+            found.append(_Registered(worker, keys, its_sessions, state))
+        return found
+
+    def _send(
+        self, worker: _Registered | None, name: str, command: Command
+    ) -> tuple[str, float] | None:
+        """For a Python worker, returns its session and when its present lease ends."""
+        if worker is None:
+            raise Unreachable(f"There is no worker {name}.")
+        if worker.state == "dead":
+            raise Unreachable(f"{name} is not running. Prune it.")
+        if worker.state == "silent":
+            raise Unreachable(f"{name} has stopped renewing its lease. Prune it.")
+        if worker.state == "stopping" and command != "stop":
+            raise Unreachable(f"{name} is stopping.")
+        if session := worker.keys.session:
+            if (lease := sessions.send_command(self._store, session, command)) is None:
+                raise Unreachable(f"{name} has just ended.")
+            return session, lease
+        try:
+            _php_process(name).send_signal(_SIGNALS[command])
+        except psutil.Error:
+            raise Unreachable(f"{name} is gone, or belongs to another user.") from None
+        return None
+
+    def _expire_overdue(self, candidates: Sequence[SessionInfo]) -> list[str]:
+        now = server.now(self._store)
+        if overdue := [session for session in candidates if session.expires <= now]:
+            time.sleep(_TIME_TO_RENEW)  # Redis may only just have come back
+        return recovery.expire_workers(self._store, overdue, is_dead=False)
+
+    def _describe(self, worker: _Registered) -> WorkerInfo:
+        keys, working = worker.keys, Working.parse(worker.keys.working)
         jobs = [describe(bytes(working.payload), str(working.queue))] if keys.working else []
         running = len(jobs)
-        for session in its_sessions:
-            if session.parent is None:
-                state = session.state if session.expires > now else "silent"
-        if its_sessions:
-            running = sum(sessions.count_held(self._store, one.name) for one in its_sessions)
+        if worker.sessions:
+            running = sum(sessions.count_held(self._store, one.name) for one in worker.sessions)
             held = chain.from_iterable(
-                sessions.held_jobs(self._store, one.name) for one in its_sessions
+                sessions.held_jobs(self._store, one.name) for one in worker.sessions
             )
             jobs = [
                 describe(job.raw, to_text(job.queue))
                 for job in islice(held, min(running, _JOBS_SHOWN))
             ]
-        parsed = WorkerId.parse(worker)
+        parsed = WorkerId.parse(worker.id)
         return WorkerInfo(
-            id=worker,
-            host=parsed.host if parsed else worker,
+            id=worker.id,
+            host=parsed.host if parsed else worker.id,
             pid=parsed.pid if parsed else None,
-            queues=parsed.queues if parsed else (),
+            queues=queues_of(worker.id),
             language="python" if keys.session else "php",
-            state=state if state != "ready" else "working" if running else "idle",
+            state=worker.state if worker.state != "ready" else "working" if running else "idle",
             started=moment(keys.started),
             processed=keys.processed,
             failed=keys.failed,
             running=running,
             jobs=jobs,
             working_since=moment(working.run_at),
+            is_alive=worker.state not in _GONE,
+            is_local=php_processes.is_local(worker.id),
         )
 
-    def signal(self, worker: str, number: int) -> None:
-        """For a PHP worker of this host."""
-        with contextlib.suppress(psutil.Error):
-            return self._php_process(worker).send_signal(number)
-        raise Unreachable(f"{worker} is gone, or belongs to another user.")
 
-    def kill_php_job(self, worker: str) -> None:
-        """As USR1 would, but before 1.3 php-resque sees no signal while it waits for its fork."""
-        with contextlib.suppress(psutil.Error, OSError):
-            process = self._php_process(worker)
-            for child in process.children():
-                if child.exe() == process.exe():
-                    kill_tree(child.pid)
+def queues_of(worker: str) -> tuple[str, ...]:
+    """The names and patterns in a worker's id."""
+    parsed = WorkerId.parse(worker)
+    return parsed.queues if parsed else ()
 
-    def _php_process(self, worker: str) -> psutil.Process:
-        parsed = WorkerId.parse(worker)
-        if parsed is None or worker not in sessions.worker_ids(self._store):
-            raise Unreachable(f"There is no worker {worker}.")
-        if parsed.host != socket.gethostname():
-            raise Unreachable(f"{worker} is a PHP worker: run this on {parsed.host}.")
-        with contextlib.suppress(psutil.Error, OverflowError):
-            process = psutil.Process(parsed.pid)
-            if "resque" in " ".join(process.cmdline()):  # its pid may be another's by now
-                return process
+
+def has_exited(session: SessionInfo) -> bool:
+    """Only a process that sees the same pids as the worker can know."""
+    parsed = WorkerId.parse(session.worker)
+    is_here = session.place == identity.place()
+    return is_here and parsed is not None and not identity.is_running(parsed.pid)
+
+
+def _state_of(session: SessionInfo, now: float) -> str:
+    return "dead" if has_exited(session) else session.state if session.expires > now else "silent"
+
+
+def _php_process(worker: str) -> psutil.Process:
+    if process := php_processes.find(worker):
+        return process
+    if php_processes.is_local(worker):
         raise Unreachable(f"{worker} is gone, or belongs to another user.")
+    raise Unreachable(f"{worker} is a PHP worker: run this on {worker.partition(':')[0]}.")

@@ -4,23 +4,33 @@ from collections.abc import Sequence
 from typing import Annotated
 
 import typer
-from rich.console import RenderableType
+from rich.console import Group, RenderableType
+from rich.text import Text
 
 from pyresque import display
 from pyresque.admin import Admin, JobInfo, QueueInfo
+from pyresque.admin.pauses import Pauses, php_warning
 from pyresque.cli import console
 from pyresque.cli.console import AsJson, Limit, Offset, Yes
 from pyresque.client.removal import count_retries
 
-app = typer.Typer(name="queues", help="List queues, look into one, or empty it.")
+app = typer.Typer(name="queues", help="List queues, look into one, pause it or empty it.")
 
 
 def queue_table(queues: Sequence[QueueInfo]) -> RenderableType:
     rows = (
-        (q.name, q.size, q.blocked, None if q.age is None else display.duration(q.age))
+        (q.name, _state(q), q.size, q.blocked, None if q.age is None else display.duration(q.age))
         for q in queues
     )
-    return console.table(("Queue", "Size>", "Blocked>", "Oldest>"), rows, "No queues.")
+    table = console.table(("Queue", "State", "Size>", "Blocked>", "Oldest>"), rows, "No queues.")
+    warnings = (php_warning(q.name, q.php_workers) for q in queues if q.php_workers)
+    return Group(table, *(console.text(warning, "yellow") for warning in warnings))
+
+
+def _state(queue: QueueInfo) -> Text:
+    if queue.paused_since is None:
+        return Text("active")
+    return Text(f"paused for {console.age(queue.paused_since)}", "bold yellow")
 
 
 @console.default_command(app)
@@ -64,6 +74,32 @@ def _job_table(jobs: Sequence[JobInfo], empty: str) -> RenderableType:
         for j in jobs
     )
     return console.table(("Id!", "Class", "Waited>", "Blocked by", "Arguments"), rows, empty)
+
+
+@app.command()
+def pause(queue: str, as_json: AsJson = False) -> None:
+    """Have every Python worker leave a queue alone until it is resumed. Running jobs go on."""
+    pauses = Pauses(Admin().resque.store)
+    queue = pauses.checked_name(queue)
+    is_new, php_workers = pauses.pause(queue), pauses.php_workers(queue)
+    sentences = [f"Paused {queue}." if is_new else f"{queue} was paused already."]
+    if not pauses.is_in_use(queue):
+        sentences.append("No job or worker has used that name yet.")
+    if php_workers:
+        sentences.append(php_warning(queue, php_workers))
+    data = {"queue": queue, "paused": True, "changed": is_new, "php_workers": php_workers}
+    console.report(data, as_json, " ".join(sentences))
+
+
+@app.command()
+def resume(queue: str, as_json: AsJson = False) -> None:
+    """Let workers take jobs from a paused queue again."""
+    pauses = Pauses(Admin().resque.store)
+    queue = pauses.checked_name(queue)
+    if not ((was_paused := pauses.resume(queue)) or pauses.is_in_use(queue)):
+        console.fail(f"There is no queue named {queue}.")
+    sentence = f"Resumed {queue}." if was_paused else f"{queue} was not paused."
+    console.report({"queue": queue, "paused": False, "changed": was_paused}, as_json, sentence)
 
 
 @app.command()

@@ -7,7 +7,7 @@ import typer
 
 from pyresque import display
 from pyresque.admin import Admin
-from pyresque.admin.workers import Command, Unreachable
+from pyresque.admin.workers import Command
 from pyresque.cli import console
 from pyresque.cli.console import AsJson, Yes
 
@@ -45,17 +45,13 @@ def _telling(what: Command) -> Callable[..., None]:
         chosen = ids or [worker.id for worker in workers.all()]
         if what == "stop" and chosen:
             console.confirm(f"Stop {display.counted(len(chosen), 'worker')}?", yes)
-        told, problems = [], []
-        for worker in chosen:
-            try:
-                workers.tell(worker, what)
-                told.append(worker)
-            except Unreachable as problem:
-                problems.append(str(problem))
-        sentence = f"Told {display.counted(len(told), 'worker')} to {what}."
-        console.report({"told": told, "problems": problems}, as_json, sentence)
+        problems = workers.tell_each(chosen, what)
+        told = [worker for worker in dict.fromkeys(chosen) if worker not in problems]
+        if told or as_json or not problems:
+            sentence = f"Told {display.counted(len(told), 'worker')} to {what}."
+            console.report({"told": told, "problems": list(problems.values())}, as_json, sentence)
         if problems:
-            console.fail(" ".join(problems))
+            console.fail(" ".join(problems.values()))
 
     return command
 
@@ -75,10 +71,10 @@ def prune(
     """Unregister dead workers and record their jobs. Name a PHP worker of another host."""
     workers = Admin().workers
     if ids and not everyone:
-        console.confirm(f"Are these {display.counted(len(ids), 'worker')} certainly dead?", yes)
+        console.confirm(f"Prune {', '.join(ids)}? Do so only if you know them to be dead.", yes)
         pruned = [worker for worker in ids if workers.forget(worker)]
     else:
         pruned = workers.prune()
     console.report({"pruned": pruned}, as_json, f"Pruned {display.counted(len(pruned), 'worker')}.")
     if left := set(ids or ()) - set(pruned):
-        console.fail(f"{min(left)} is alive, or is not registered.")
+        console.fail(f"Not pruned, as alive or not registered: {', '.join(sorted(left))}.")

@@ -1,8 +1,10 @@
 """Explaining a deployment. It only reads."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from pyresque.admin import Admin, WorkerInfo
+from pyresque.admin.pauses import Pauses, php_warning
 from pyresque.display import counted, duration
 from pyresque.errors import ConfigurationError
 from pyresque.migration import other_formats, server_checks
@@ -33,19 +35,36 @@ def examine(admin: Admin, variables: Mapping[str, str]) -> Iterator[Finding]:
         return
     workers = admin.workers.all()
     yield from _workers(workers)
-    workers = [worker for worker in workers if worker.state != "silent"]
+    workers = [worker for worker in workers if worker.is_alive]
+    yield from _pauses(admin)
     yield from _queues(admin, workers)
     yield from other_formats.findings(admin)
     yield from _schedule(admin, any(worker.language == "python" for worker in workers))
 
 
 def _workers(workers: list[WorkerInfo]) -> Iterator[Finding]:
-    python = sum(worker.language == "python" for worker in workers)
-    yield Finding("ok", "workers", f"{len(workers) - python} PHP and {python} Python registered.")
+    alive = Counter(worker.language for worker in workers if worker.is_alive)
+    yield Finding("ok", "workers", f"{alive['php']} PHP and {alive['python']} Python registered.")
     for worker in workers:
-        if worker.state == "silent":
-            text = f"{worker.id} has gone silent. `pyresque workers prune` records its jobs."
+        if not worker.is_alive:
+            what = "is dead" if worker.state == "dead" else "has gone silent"
+            text = f"{worker.id} {what}. `pyresque workers prune` records its jobs."
             yield Finding("warning", "workers", text)
+        elif worker.state == "paused":
+            text = f"{worker.id} is paused. `pyresque workers resume` has it go on."
+            yield Finding("warning", "workers", text)
+
+
+def _pauses(admin: Admin) -> Iterator[Finding]:
+    store = admin.resque.store
+    for pause in Pauses(store).all():
+        text = (
+            f"{pause.queue} has been paused for {duration(server.now(store) - pause.since)}. "
+            "`pyresque queues resume` ends that."
+        )
+        yield Finding("warning", "queues", text)
+        if pause.php_workers:
+            yield Finding("warning", "queues", php_warning(pause.queue, pause.php_workers))
 
 
 def _queues(admin: Admin, workers: list[WorkerInfo]) -> Iterator[Finding]:

@@ -3,7 +3,6 @@
 Each step moves jobs atomically and finds its work in Redis, so a second run carries on.
 """
 
-import socket
 import time
 from functools import partial
 from itertools import islice
@@ -11,18 +10,19 @@ from math import ceil
 
 from msgspec import Struct
 
+from pyresque.admin import php_processes
 from pyresque.admin.lookup import status_of
-from pyresque.admin.workers import Workers
+from pyresque.admin.workers import Workers, has_exited
 from pyresque.errors import PyresqueError
 from pyresque.migration import moved, rewriting
 from pyresque.migration.moved import Homes
-from pyresque.process import identity
 from pyresque.store import (
     cron,
     delayed,
     flows,
     handback,
     limits,
+    pauses,
     routing,
     scheduled,
     server,
@@ -35,7 +35,7 @@ from pyresque.store.limits import BlockedJob
 from pyresque.store.scheduled import ScheduledJob
 from pyresque.store.sessions import SessionInfo
 from pyresque.wire.payload import parse, queued_now
-from pyresque.wire.records import WorkerId, to_bytes, to_text
+from pyresque.wire.records import to_bytes, to_text
 
 _WAIT_FOR_LATE_STATUSES = 5
 
@@ -104,6 +104,11 @@ def refuse_if_at_work(store: Store) -> None:
         raise StillAtWork(
             f"PHP cannot carry on a flow. Let these end, or `pyresque cancel` them: {tokens}."
         )
+    if paused := sorted(pauses.paused(store)):
+        raise StillAtWork(
+            "PHP would run the jobs of paused queues at once. "
+            f"First `pyresque queues resume` these: {', '.join(paused)}."
+        )
     if alive := obstacles(store):
         raise StillAtWork(
             f"Stop these first: {', '.join(alive)}. "
@@ -113,7 +118,7 @@ def refuse_if_at_work(store: Store) -> None:
 
 def obstacles(store: Store) -> list[str]:
     """The processes that would undo a handback."""
-    now, here = server.now(store), f"{socket.gethostname()}:"
+    now = server.now(store)
     alive = {one.worker for one in sessions.all_sessions(store) if not _is_dead(one, now)}
     return [
         *(f"worker {worker}" for worker in sorted(alive)),
@@ -122,7 +127,7 @@ def obstacles(store: Store) -> list[str]:
         *(
             f"PHP hand-over worker {worker}"
             for worker in routing.handing_over(store)
-            if not (worker.startswith(here) and _has_exited(worker))
+            if php_processes.state(worker) != "dead"
         ),
     ]
 
@@ -133,13 +138,7 @@ def _running_flows(store: Store) -> str:
 
 
 def _is_dead(session: SessionInfo, now: float) -> bool:
-    is_local = session.place == identity.place()
-    return session.expires <= now or (is_local and _has_exited(session.worker))
-
-
-def _has_exited(worker: str) -> bool:
-    parsed = WorkerId.parse(worker)
-    return parsed is not None and not identity.is_running(parsed.pid)
+    return session.expires <= now or has_exited(session)
 
 
 def _recover_dead_workers(store: Store, report: Report) -> None:
@@ -149,9 +148,8 @@ def _recover_dead_workers(store: Store, report: Report) -> None:
     report.held = sum(sessions.count_held(store, session.name) for session in dead)
     if not report.dry_run:
         Workers(store).prune()
-        refuse_if_at_work(
-            store
-        )  # after an outage, a silent worker may have renewed its lease since
+        # After an outage, a silent worker may have renewed its lease since.
+        refuse_if_at_work(store)
 
 
 def _rename(store: Store, homes: Homes, report: Report) -> None:

@@ -13,10 +13,10 @@ from pyresque.process.outage import Outage
 from pyresque.process.signals import STOPS, Pause, Signals
 from pyresque.runner.queue_order import QueueOrder
 from pyresque.settings import Settings
-from pyresque.store import routing
+from pyresque.store import pauses, routing
 from pyresque.store.base import Store
 from pyresque.store.watcher import Watcher
-from pyresque.wire.records import WorkerId
+from pyresque.wire.records import WorkerId, to_text
 
 log = logging.getLogger("pyresque")
 
@@ -60,12 +60,17 @@ class Router:
                     routing.leave(self._store, self._id)
         log.info("Stopped after moving %s", counted(self.moved, "job"))
 
+    def _unpaused_queues(self) -> list[bytes]:
+        """To move a job out of a paused queue would be to have it run."""
+        paused = pauses.paused(self._store)
+        return [queue for queue in self._order.names if to_text(queue) not in paused]
+
     def _step(self) -> float | None:
         """Returns the longest wait until the next step, or None at the end of a burst."""
         try:
             if self._order.is_stale:
                 self._order.refresh(self._store)
-            queues = [] if self._pause.is_on else self._order.names
+            queues = [] if self._pause.is_on else self._unpaused_queues()
             moved, has_more, warning = routing.route(self._store, self._id, queues, self._rules)
         except StoreError as error:
             self._watcher.close()

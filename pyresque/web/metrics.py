@@ -44,23 +44,27 @@ def _totals(stats: Stats) -> list[Metric]:
 
 
 def _queues(queues: Sequence[QueueInfo]) -> list[Metric]:
-    depth, blocked, age = (
+    depth, blocked, age, paused, disobeying = (
         GaugeMetricFamily(f"pyresque_queue_{name}", about, labels=["queue"])
         for name, about in (
             ("depth", "Jobs in the queue."),
             ("blocked", "Jobs that wait for a lock or a rate limit."),
             ("age_seconds", "How long the oldest job, queued or blocked, has waited."),
+            ("paused", "1 while the queue is paused."),
+            ("paused_php_workers", "PHP workers that serve a paused queue, and do not obey."),
         )
     )
     for queue in queues:
         labels = [printable(queue.name)]
         depth.add_metric(labels, queue.size)
         blocked.add_metric(labels, queue.blocked)
-        if queue.age is not None or not (
-            queue.size or queue.blocked
-        ):  # an old payload's age is unknown, not 0
+        paused.add_metric(labels, int(queue.paused_since is not None))
+        if queue.paused_since is not None:
+            disobeying.add_metric(labels, len(queue.php_workers))
+        # The age of a payload that has no time is unknown, and not 0.
+        if queue.age is not None or not (queue.size or queue.blocked):
             age.add_metric(labels, queue.age or 0)
-    return [depth, blocked, age]
+    return [depth, blocked, age, paused, disobeying]
 
 
 def _workers(workers: Sequence[WorkerInfo]) -> list[Metric]:
@@ -72,8 +76,8 @@ def _workers(workers: Sequence[WorkerInfo]) -> list[Metric]:
     family = GaugeMetricFamily("pyresque_workers", "Workers.", labels=["language", "state"])
     for labels, count in kinds.items():
         family.add_metric(labels, count)
-    running = sum(worker.running for worker in workers)
-    return [family, GaugeMetricFamily("pyresque_running", "Jobs that workers hold.", running)]
+    running = sum(worker.running for worker in workers if worker.is_alive)
+    return [family, GaugeMetricFamily("pyresque_running", "Jobs that live workers hold.", running)]
 
 
 def _classes(classes: Sequence[ClassStats]) -> list[Metric]:

@@ -20,6 +20,7 @@ from pyresque.runner.performer import UNKNOWN
 from pyresque.store import cancels, claims, sessions
 from pyresque.store.base import Store
 from pyresque.store.history import HistoryBuffer
+from pyresque.store.sessions import SessionInfo
 from pyresque.wire import records
 from pyresque.wire.payload import Payload, parse
 
@@ -82,6 +83,15 @@ def expire_session(store: Store, session: str, *, is_known_dead: bool) -> bool:
     return True
 
 
+def expire_workers(store: Store, ended: Iterable[SessionInfo], *, is_dead: bool) -> list[str]:
+    """Returns the workers that it unregistered. Runners go first, as their jobs count for those."""
+    return sorted(
+        session.worker
+        for session in sorted(ended, key=lambda session: session.parent is None)
+        if expire_session(store, session.name, is_known_dead=is_dead) and session.parent is None
+    )
+
+
 def prune(store: Store) -> list[str]:
     """Unregister the workers of this host whose process is gone, and return their ids.
 
@@ -94,15 +104,13 @@ def prune(store: Store) -> list[str]:
             parsed.pid == os.getpid() or not identity.is_running(parsed.pid)
         )
 
-    pruned = {
-        session.worker
+    dead = [
+        session
         for session in sessions.all_sessions(store)
-        if session.place == identity.place()
-        and is_gone(session.worker)
-        and expire_session(store, session.name, is_known_dead=True)
-    }
+        if session.place == identity.place() and is_gone(session.worker)
+    ]
     here = f"{socket.gethostname()}:"
-    return sorted(pruned) + [
+    return expire_workers(store, dead, is_dead=True) + [
         worker
         for worker in sessions.worker_ids(store)
         if worker.startswith(here) and is_gone(worker) and prune_php_worker(store, worker)

@@ -107,19 +107,26 @@ def unregister(store: Store, session: str, worker: str) -> None:
     store.run(_UNREGISTER, session=session, worker=to_bytes(worker))
 
 
-def send_command(store: Store, session: str, command: str) -> bool:
-    return bool(store.run(_SEND_COMMAND, session=session, command=command))
+def send_command(store: Store, session: str, command: str) -> float | None:
+    """Returns when the session's present lease ends, or None if there is no such session."""
+    lease = store.run(_SEND_COMMAND, session=session, command=command)
+    return None if lease is None else float(lease) / 1000
+
+
+def leases(store: Store) -> dict[str, float]:
+    """When each session's lease ends."""
+    reply = store.call("ZRANGE", store.keys.leases, 0, -1, "WITHSCORES")
+    pairs = zip(reply[::2], reply[1::2], strict=True)
+    return {to_text(name): float(ends) / 1000 for name, ends in pairs}
 
 
 def all_sessions(store: Store) -> list[SessionInfo]:
-    leases = store.call("ZRANGE", store.keys.leases, 0, -1, "WITHSCORES")
-    names = list(map(to_text, leases[::2]))
-    fields = ("worker", "parent", "place", "state")
-    rows = store.pipeline([("HMGET", store.keys.session(name), *fields) for name in names])
+    expiries, fields = leases(store), ("worker", "parent", "place", "state")
+    rows = store.pipeline([("HMGET", store.keys.session(name), *fields) for name in expiries])
     found = []
-    for name, row, expiry in zip(names, rows, leases[1::2], strict=True):
+    for (name, expires), row in zip(expiries.items(), rows, strict=True):
         worker, parent, place, state = (to_text(value or b"") for value in row)
-        found.append(SessionInfo(name, worker, parent or None, place, state, float(expiry) / 1000))
+        found.append(SessionInfo(name, worker, parent or None, place, state, expires))
     return found
 
 

@@ -4,9 +4,10 @@
 --   session
 --   command
 -- reply:
---   is_sent
+--   lease               when its present lease ends; nothing if there is no such session
 
-if call('EXISTS', keys.session(args.session)) == 0 then return false end
+local lease = call('ZSCORE', keys.leases, args.session)
+if not lease then return false end
 allow_when_full()
 call('RPUSH', keys.commands(args.session), args.command)
-return true
+return lease

@@ -1,0 +1,84 @@
+"""Pausing a queue for every Python worker."""
+
+from msgspec import Struct
+
+from pyresque.admin.workers import Workers, queues_of
+from pyresque.errors import PyresqueError
+from pyresque.store import pauses, queues, routing, sessions
+from pyresque.store.base import Store
+from pyresque.wire.queue_names import matches
+
+_WORKERS_SHOWN = 3
+
+
+class UnknownQueue(PyresqueError, LookupError):
+    pass
+
+
+class Pause(Struct, frozen=True):
+    queue: str
+    since: int
+    php_workers: list[str]
+    """Those that serve the queue. They do not obey."""
+
+
+class Pauses:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def all(self) -> list[Pause]:
+        paused = sorted(pauses.paused(self._store).items())
+        served = self._php_workers([queue for queue, _ in paused]) if paused else {}
+        return [Pause(queue, since, served[queue]) for queue, since in paused]
+
+    def pause(self, queue: str) -> bool:
+        """False if it was paused already. A queue can be paused before its first job."""
+        return pauses.pause(self._store, self.checked_name(queue))
+
+    def resume(self, queue: str) -> bool:
+        """False if it was not paused."""
+        return pauses.resume(self._store, self.checked_name(queue))
+
+    def php_workers(self, queue: str) -> list[str]:
+        """The PHP workers that would go on taking its jobs."""
+        return self._php_workers([queue])[queue]
+
+    def is_in_use(self, queue: str) -> bool:
+        """Whether it has had a job, or a worker names it."""
+        return queue in self._names_in_use()
+
+    def checked_name(self, typed: str) -> str:
+        """Refuses what can only be a slip, as pausing that would leave the real queue running."""
+        known, name = self._names_in_use().union(pauses.paused(self._store)), typed.strip()
+        if typed in known:
+            return typed
+        if name in known:
+            return name
+        if not name:
+            raise UnknownQueue("The queue's name is empty.")
+        if "*" in name or "," in name:
+            raise UnknownQueue(f"There is no queue named {name}. Name one queue, with no pattern.")
+        if alike := [one for one in known if one.casefold() == name.casefold()]:
+            raise UnknownQueue(f"There is no queue named {name}, but there is {min(alike)}.")
+        return name
+
+    def _names_in_use(self) -> set[str]:
+        served = (name for one in sessions.worker_ids(self._store) for name in queues_of(one))
+        return {*queues.names(self._store), *(name for name in served if "*" not in name)}
+
+    def _php_workers(self, names: list[str]) -> dict[str, list[str]]:
+        workers = Workers(self._store).php_workers()
+        handing_over = routing.handing_over(self._store)
+        targets = {target for _, target in routing.past_moves(self._store).routes}
+
+        def serves(worker: str, queue: str) -> bool:
+            if worker in handing_over and queue in targets:  # its `*` leaves out Python's queues
+                return queue in queues_of(worker)
+            return any(matches(pattern, queue) for pattern in queues_of(worker))
+
+        return {name: [worker for worker in workers if serves(worker, name)] for name in names}
+
+
+def php_warning(queue: str, workers: list[str]) -> str:
+    shown = ", ".join(workers[:_WORKERS_SHOWN]) + " and more" * (len(workers) > _WORKERS_SHOWN)
+    return f"PHP workers do not obey a pause, and {queue} is also served by {shown}."
