@@ -6,9 +6,12 @@ from urllib.error import URLError
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
+from playwright.sync_api import expect
 
 from pyresque.store.local import free_port
 from tests.support.waiting import eventually
+from tests.web.conftest import browser, tab  # noqa: F401
+from tests.web.tools import PHONE
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -24,7 +27,10 @@ def submit(site, installation, example, form):
     """Serve an example, post its form, and return the address of the page that follows."""
     address = f"127.0.0.1:{free_port()}"
     folder = EXAMPLES / example
-    site.start("php", "-S", address, "-t", folder, PHP_RESQUE_AUTOLOAD=installation.autoload)
+    no_php_ini = ("-d", "display_errors=1", "-d", "error_reporting=-1", "-d", "output_buffering=0")
+    site.start(
+        "php", *no_php_ini, "-S", address, "-t", folder, PHP_RESQUE_AUTOLOAD=installation.autoload
+    )
     eventually(lambda: shows(f"http://{address}", "<form"))
     return visit(f"http://{address}", form).url
 
@@ -37,6 +43,17 @@ def test_the_page_enqueues_a_comment_and_shows_its_progress_and_result(site, ins
     site.worker(QUEUE="notification", APP_INCLUDE=EXAMPLES / "comments" / "jobs.py")
     eventually(lambda: shows(page, "<p>Running</p>\n<progress"))
     eventually(lambda: shows(page, "Told 4 followers about <q>&lt;b&gt;Hello</q>"))
+
+
+@pytest.mark.needs("results")
+@pytest.mark.parametrize("device", [PHONE])
+def test_on_a_phone_the_page_fits_and_keeps_what_is_being_typed(site, installation, tab):  # noqa: F811
+    tab.goto(submit(site, installation, "comments", b"comment=Hello"))
+    assert tab.evaluate("innerWidth") == PHONE["viewport"]["width"]
+    tab.get_by_label("Comment").fill("Half a thou")
+    site.worker(QUEUE="notification", APP_INCLUDE=EXAMPLES / "comments" / "jobs.py")
+    expect(tab.locator("#job")).to_contain_text("Told 4 followers")
+    expect(tab.get_by_label("Comment")).to_have_value("Half a thou")
 
 
 @pytest.mark.needs("results")

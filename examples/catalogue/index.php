@@ -21,17 +21,26 @@ $result = $state ? $job->result() : null;
 <!doctype html>
 <html lang="en">
 <meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
 <title>Catalogue import</title>
-<?php if ($state === 'Waiting' || $state === 'Running'): ?>
-<meta http-equiv="refresh" content="1">
-<?php endif ?>
+<style>body, input, button { font: 1rem/1.5 sans-serif; }</style>
 <form method="post">
   <label>Rows <input name="rows" type="number" value="5000" min="0" max="100000"></label>
   <button>Import</button>
 </form>
+<div id="job" data-state="<?= $state ?>">
 <p><?= $state ?></p>
 <?php if (is_array($result)): ?>
 <progress value="<?= $result['complete'] + $result['failed'] ?>" max="<?= (int) $result['total'] ?>"></progress>
 <?php elseif ($result): ?>
 <p><?= htmlspecialchars($result) ?></p>
 <?php endif ?>
+</div>
+<script type="module">
+// Only the job's part of the page is renewed, so the form keeps what is being typed.
+while (['Waiting', 'Running'].includes(document.getElementById('job').dataset.state)) {
+  await new Promise((resolve) => setTimeout(resolve, 500));
+  const page = new DOMParser().parseFromString(await (await fetch('')).text(), 'text/html');
+  document.getElementById('job').replaceWith(page.getElementById('job'));
+}
+</script>

@@ -1,5 +1,6 @@
 <?php
 // The PHP half. Nothing here knows that the worker is Python.
+error_reporting(E_ALL & ~E_DEPRECATED); // PHP 8 prints php-resque's, which breaks a redirect
 require getenv('PHP_RESQUE_AUTOLOAD');
 if (!class_exists('Resque')) { // php-resque's develop branch has other names for these
     class_alias('Resque\Resque', 'Resque');
@@ -21,14 +22,14 @@ $result = $state ? $job->result() : null;
 <!doctype html>
 <html lang="en">
 <meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
 <title>Comments</title>
-<?php if ($state === 'Waiting' || $state === 'Running'): ?>
-<meta http-equiv="refresh" content="1">
-<?php endif ?>
+<style>body, input, button { font: 1rem/1.5 sans-serif; }</style>
 <form method="post">
   <label>Comment <input name="comment" required></label>
   <button>Post</button>
 </form>
+<div id="job" data-state="<?= $state ?>">
 <?php if ($state): ?>
 <p><?= $state ?></p>
 <?php endif ?>
@@ -38,3 +39,12 @@ $result = $state ? $job->result() : null;
 <?php if ($state === 'Complete'): ?>
 <p>Told <?= (int) $result['sent'] ?> followers about <q><?= htmlspecialchars($result['comment']) ?></q></p>
 <?php endif ?>
+</div>
+<script type="module">
+// Only the job's part of the page is renewed, so the form keeps what is being typed.
+while (['Waiting', 'Running'].includes(document.getElementById('job').dataset.state)) {
+  await new Promise((resolve) => setTimeout(resolve, 500));
+  const page = new DOMParser().parseFromString(await (await fetch('')).text(), 'text/html');
+  document.getElementById('job').replaceWith(page.getElementById('job'));
+}
+</script>
