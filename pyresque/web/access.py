@@ -3,26 +3,34 @@
 import hashlib
 import hmac
 import inspect
+import secrets
 import time
 from collections.abc import Awaitable, Callable
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
+from starlette.responses import Response
+
+from pyresque.admin.logins import Login, Logins
+from pyresque.web.cookies import Cookie
 
 Check = Callable[[Request], bool | Awaitable[bool]]
 
-SESSION_COOKIE = "pyresque_session"
-SESSION_SECONDS = 7 * 86400
+LOGIN_SECONDS = 7 * 86400
 
 
 class Access:
-    def __init__(self, token: str, check: Check | None) -> None:
+    def __init__(self, token: str, check: Check | None, logins: Logins) -> None:
         self.has_token = bool(token)
         self._key = _digest(token)
         self._check = check
+        self._logins = logins
 
     async def admits(self, request: Request) -> bool:
-        if self.is_token(_bearer(request)) or self.has_session(request):
+        if self.is_token(_bearer(request)):
+            return True
+        login = self.login_of(request)
+        if login and not await run_in_threadpool(self._logins.has_ended, login):
             return True
         if self._check is None:
             return False
@@ -33,18 +41,29 @@ class Access:
     def is_token(self, offered: str) -> bool:
         return self.has_token and hmac.compare_digest(_digest(offered.strip()), self._key)
 
-    def new_session(self) -> str:
-        """Signed rather than stored, so it holds on every process that has the token."""
-        return self._signed(str(int(time.time()) + SESSION_SECONDS))
+    def log_in(self, request: Request, response: Response) -> None:
+        """Signed rather than stored, so it works while Redis is full."""
+        cookie = Cookie(request, "login")
+        login = f"{secrets.token_hex(16)}.{int(time.time()) + LOGIN_SECONDS}"
+        cookie.set(response, f"{login}.{self._signature(cookie, login)}", LOGIN_SECONDS)
 
-    def has_session(self, request: Request) -> bool:
-        session = request.cookies.get(SESSION_COOKIE, "")
-        ends = session.partition(".")[0]
-        is_signed = hmac.compare_digest(_digest(session), _digest(self._signed(ends)))
-        return self.has_token and is_signed and int(ends) > time.time()
+    def log_out(self, request: Request) -> None:
+        """Every copy of the request's cookie stops working."""
+        if login := self.login_of(request):
+            self._logins.end(login)
 
-    def _signed(self, ends: str) -> str:
-        return f"{ends}.{hmac.new(self._key, _digest(ends), 'sha256').hexdigest()}"
+    def login_of(self, request: Request) -> Login | None:
+        """The one in its cookie, if that is ours and in date. It may have been logged out."""
+        cookie = Cookie(request, "login")
+        login, _, signature = cookie.value.rpartition(".")
+        expected = self._signature(cookie, login)
+        if not (self.has_token and hmac.compare_digest(_digest(signature), _digest(expected))):
+            return None
+        login_id, expires = login.split(".")
+        return Login(login_id, int(expires)) if int(expires) > time.time() else None
+
+    def _signature(self, cookie: Cookie, login: str) -> str:
+        return hmac.new(self._key, _digest(f"{cookie.name}={login}"), "sha256").hexdigest()
 
 
 def is_same_origin(request: Request) -> bool:

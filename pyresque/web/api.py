@@ -1,6 +1,5 @@
 """JSON for programs: enqueue a job, follow it, read the totals."""
 
-import json
 import re
 from typing import Annotated, Any
 
@@ -11,6 +10,7 @@ from starlette.responses import Response
 
 from pyresque.client.new_job import new_job
 from pyresque.web.context import RequestContext
+from pyresque.web.rendering import as_json
 
 # No commas, stars or spaces: a worker's QUEUE could not name such a queue.
 _QUEUE = re.compile(r"\w[\w.:/@+-]{0,199}")
@@ -47,12 +47,12 @@ def enqueue(context: RequestContext) -> Response:
         raise HTTPException(409, "A before_enqueue hook vetoed the job.")
 
     if (job_id := receipt.id) is not None:
-        response = _json({"id": job_id}, 201)
+        response = as_json({"id": job_id}, 201)
         if body.track:
             response.headers["Location"] = context.url(f"/api/jobs/{job_id}")
         return response
     note = 'An untracked delayed job gets its id when it is due. Send "track": true for one now.'
-    return _json({"id": None, "note": note}, 201)
+    return as_json({"id": None, "note": note}, 201)
 
 
 def status(context: RequestContext) -> Response:
@@ -60,13 +60,8 @@ def status(context: RequestContext) -> Response:
     found = context.admin.resque.status(job_id, prefix=context.query.get("prefix", ""))
     if found is None:
         raise HTTPException(404, "No status: the job is not tracked, or ended over a day ago.")
-    return _json({"id": job_id, **found.to_json()})
+    return as_json({"id": job_id, **found.to_json()})
 
 
 def stats(context: RequestContext) -> Response:
-    return _json(msgspec.to_builtins(context.admin.stats()))
-
-
-def _json(value: object, code: int = 200) -> Response:
-    # Starlette's JSONResponse fails on a queue's name that is not UTF-8.
-    return Response(json.dumps(value) + "\n", code, media_type="application/json")
+    return as_json(context.admin.stats())

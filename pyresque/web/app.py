@@ -1,6 +1,7 @@
 """Putting the app together, and the way that every request takes through it."""
 
 import os
+from functools import partial
 from pathlib import Path
 
 from starlette.applications import Starlette
@@ -13,12 +14,18 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from pyresque.admin import Admin
+from pyresque.admin.logins import Logins
 from pyresque.client.resque import Resque
 from pyresque.errors import ConfigurationError, PyresqueError
 from pyresque.web import actions, api, failed, login, metrics, pages, problems
 from pyresque.web.access import Access, Check, is_same_origin
 from pyresque.web.context import Dashboard, Handler, RequestContext
+from pyresque.web.cookies import Cookie
 from pyresque.web.headers import SecurityHeaders
+from pyresque.web.rendering import as_json
+from pyresque.web.reports import Action
+
+_NOTICE_SECONDS = 30
 
 _READS: dict[str, Handler] = {
     "/": pages.overview,
@@ -35,7 +42,7 @@ _READS: dict[str, Handler] = {
     "/api/jobs/{id:path}": api.status,
     "/metrics": metrics.scrape,
 }
-_CHANGES: dict[str, Handler] = {
+_ACTIONS: dict[str, Action] = {
     "/queue/clear": actions.clear_queue,
     "/queue/remove": actions.remove_queue,
     "/workers/tell": actions.tell_worker,
@@ -48,7 +55,6 @@ _CHANGES: dict[str, Handler] = {
     "/recurring/remove": actions.remove_recurring,
     "/recurring/restore": actions.restore_recurring,
     "/job/cancel": actions.cancel_job,
-    "/api/jobs": api.enqueue,
 }
 
 
@@ -69,12 +75,18 @@ def create_app(
     token = (token or "").strip()
     if not (token or authorize):
         raise ConfigurationError("The dashboard needs WEB_TOKEN, token= or authorize=.")
-    dashboard = Dashboard(Admin(resque), Access(token, authorize), read_only, max_body)
+    admin = Admin(resque)
+    access = Access(token, authorize, Logins(admin.resque.store))
 
     app = Starlette(
         routes=[
             *(_route("GET", path, handler) for path, handler in _READS.items()),
-            *(_route("POST", path, handler) for path, handler in _CHANGES.items()),
+            *(
+                _route("POST", start + path, partial(_act, action))
+                for path, action in _ACTIONS.items()
+                for start in ("", "/api")
+            ),
+            _route("POST", "/api/jobs", api.enqueue),
             _route("GET", "/login", login.form, is_public=True),
             _route("POST", "/login", login.log_in, is_public=True),
             _route("POST", "/logout", login.log_out, is_public=True),
@@ -82,10 +94,10 @@ def create_app(
         ],
         middleware=[Middleware(SecurityHeaders)],
         exception_handlers=dict.fromkeys(
-            (HTTPException, PyresqueError, ClientDisconnect), problems.explain
+            (HTTPException, PyresqueError, ClientDisconnect, Exception), problems.explain
         ),
     )
-    app.state.dashboard = dashboard
+    app.state.dashboard = Dashboard(admin, access, read_only, max_body)
     return app
 
 
@@ -104,3 +116,15 @@ def _route(method: str, path: str, handler: Handler, *, is_public: bool = False)
         return await run_in_threadpool(handler, context)  # the admin API blocks
 
     return Route(path, endpoint, methods=[method])
+
+
+def _act(action: Action, context: RequestContext) -> Response:
+    """A program gets the report as JSON. A browser goes back to its page, which shows it."""
+    report = action(context)
+    if not context.wants_json:
+        response = context.go_back()
+        Cookie(context.request, "notice").set(response, report.to_cookie(), _NOTICE_SECONDS)
+        return response
+    if report.is_refusal:
+        return as_json({"error": report.message}, 409)
+    return as_json({"message": report.message, "count": report.count})

@@ -10,10 +10,8 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from pyresque.admin import Admin
-from pyresque.display import printable
 from pyresque.web.access import Access
-
-NOTICE_COOKIE = "pyresque_notice"
+from pyresque.web.cookies import root_of
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class RequestContext:
         self.dashboard: Dashboard = request.app.state.dashboard
         self.admin: Admin = self.dashboard.admin
         self.body = bytearray()
-        root = request.scope.get("root_path", "").rstrip("/")
+        root = root_of(request)
         self._root = quote(root)
         self.path: str = request.scope["path"].removeprefix(root) or "/"
 
@@ -68,30 +66,25 @@ class RequestContext:
 
     @property
     def here(self) -> str:
-        """This page's address within the dashboard, for `go_back`."""
+        """This page's address within the dashboard, to come `back` to."""
         return _with_query(self.path, dict(self.query))
 
-    def go_back(self, notice: str = "") -> Response:
-        """To the page that the form names, as long as it is one of ours."""
+    @property
+    def back(self) -> str:
+        """The page that a form or a link came from, as long as it is one of ours."""
         back = self.query.get("back", "/")
         if not back.startswith("/") or back.startswith("//") or ".." in back.partition("?")[0]:
             back = "/"
-        target = self._root + quote(back, safe="/?&=%+", errors="surrogateescape")
-        response = RedirectResponse(target, 303)
-        if notice:
-            self.set_cookie(response, NOTICE_COOKIE, quote(printable(notice)[:300], safe=""), 30)
-        return response
+        return self._root + quote(back, safe="/?&=%+", errors="surrogateescape")
 
-    def set_cookie(self, response: Response, name: str, value: str, seconds: int) -> None:
-        response.set_cookie(
-            name,
-            value,
-            max_age=seconds,
-            path=self._root or "/",
-            secure=self.request.scope["scheme"] == "https",
-            httponly=True,
-            samesite="lax",  # so that a link from a chat or an alert opens its page
-        )
+    def go_back(self) -> Response:
+        return RedirectResponse(self.back, 303)
+
+    @property
+    def wants_json(self) -> bool:
+        """A program does, and so do the pages' own scripts."""
+        is_for_programs = self.path.startswith(("/api/", "/metrics"))
+        return is_for_programs or self.request.headers.get("accept") == "application/json"
 
 
 Handler = Callable[[RequestContext], Response]

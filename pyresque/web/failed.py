@@ -8,6 +8,7 @@ from pyresque.display import counted
 from pyresque.web.context import RequestContext
 from pyresque.web.paging import Page
 from pyresque.web.rendering import page
+from pyresque.web.reports import Report, refusal
 
 _FILTERS = ("search", "class", "exception", "queue")
 
@@ -33,14 +34,14 @@ def detail(context: RequestContext) -> Response:
     return page(context, "failure", detail=found)
 
 
-def retry(context: RequestContext) -> Response:
+def retry(context: RequestContext) -> Report:
     refs = _chosen(context)
-    return _report(context, "Retried", context.admin.failed.retry(refs), refs, "gone or damaged")
+    return _report("Retried", context.admin.failed.retry(refs), refs, "gone or damaged")
 
 
-def delete(context: RequestContext) -> Response:
+def delete(context: RequestContext) -> Report:
     refs = _chosen(context)
-    return _report(context, "Deleted", context.admin.failed.remove(refs), refs, "gone already")
+    return _report("Deleted", context.admin.failed.remove(refs), refs, "gone already")
 
 
 def _matching(context: RequestContext) -> list[Failure]:
@@ -70,10 +71,8 @@ def _identity(failure: Failure) -> str:
     return failure.ref.partition("-")[2]
 
 
-def _report(
-    context: RequestContext, verb: str, count: int, refs: list[str], why_not: str
-) -> Response:
+def _report(verb: str, count: int, refs: list[str], why_not: str) -> Report:
     if not refs:
-        return context.go_back("No job was selected.")
+        return refusal("No job was selected.")
     skipped = f" Skipped {len(refs) - count:,}: {why_not}." if count < len(refs) else ""
-    return context.go_back(f"{verb} {counted(count, 'job')}.{skipped}")
+    return Report(f"{verb} {counted(count, 'job')}.{skipped}", count, is_refusal=not count)

@@ -1,10 +1,11 @@
-"""Trading the token for a session."""
+"""Logging in with the token, and out again."""
 
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from pyresque.web.access import SESSION_COOKIE, SESSION_SECONDS
+from pyresque.errors import StoreError
 from pyresque.web.context import RequestContext
+from pyresque.web.cookies import Cookie
 from pyresque.web.rendering import render
 
 
@@ -12,22 +13,30 @@ def form(context: RequestContext) -> Response:
     return ask(context, "/", 200)
 
 
-def ask(context: RequestContext, back: str, code: int, *, was_wrong: bool = False) -> Response:
+def ask(context: RequestContext, back: str, code: int, problem: str = "") -> Response:
     if not context.dashboard.access.has_token:
         raise HTTPException(404, "This dashboard has no login of its own.")
-    return render(context, "login", code, back=back, was_wrong=was_wrong)
+    return render(context, "login", code, back=back, problem=problem)
 
 
 def log_in(context: RequestContext) -> Response:
     access = context.dashboard.access
     if not access.is_token(context.form.get("token", [""])[0]):
-        return ask(context, context.query.get("back", "/"), 403, was_wrong=True)
+        return ask(context, context.query.get("back", "/"), 403, "That is not the token.")
     response = context.go_back()
-    context.set_cookie(response, SESSION_COOKIE, access.new_session(), SESSION_SECONDS)
+    access.log_in(context.request, response)
     return response
 
 
 def log_out(context: RequestContext) -> Response:
     response = context.go_back()
-    context.set_cookie(response, SESSION_COOKIE, "", 0)
+    try:
+        context.dashboard.access.log_out(context.request)
+    except StoreError as error:
+        problem = (
+            "This browser is logged out, but a copy of its cookie may work until the token is "
+            f"changed. {error}"
+        )
+        response = ask(context, "/", 503, problem)
+    Cookie(context.request, "login").delete(response)
     return response

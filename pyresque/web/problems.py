@@ -4,27 +4,60 @@ from http import HTTPStatus
 
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 
 from pyresque.display import printable
-from pyresque.errors import ConfigurationError, OutcomeUnknown, StoreError, UnreadableValue
+from pyresque.errors import (
+    ConfigurationError,
+    OutcomeUnknown,
+    PyresqueError,
+    StoreError,
+    UnreadableValue,
+)
 from pyresque.web import login
 from pyresque.web.context import RequestContext
-from pyresque.web.rendering import render
+from pyresque.web.headers import SECURITY_HEADERS
+from pyresque.web.rendering import as_json, render
+
+_ADVICE = {
+    400: "Check the address or the form, and try again.",
+    403: "Ask whoever runs this dashboard, if you should be able to do this.",
+    404: "Go back, or look for the job with Search.",
+    405: "This address belongs to a button. Go back, and press that.",
+    409: "Go back to see how things stand now.",
+    500: "Please report it, with the traceback from the dashboard's log.",
+    503: "Run pyresque doctor with the dashboard's settings to check Redis.",
+    504: "Go back, and look whether it happened before you do it again.",
+}
+_WRONG_TYPE_ADVICE = (
+    "Another program has stored something else under one of php-resque's keys. Look at it with "
+    "redis-cli TYPE, and move it away with RENAME."
+)
 
 
 def explain(request: Request, error: Exception) -> Response:
     context, (code, message) = RequestContext(request), _describe(error)
     response: Response
-    if context.path.startswith(("/api/", "/metrics")):
+    if context.wants_json:
         hint = " Send the header Authorization: Bearer TOKEN." if code == 401 else ""
-        response = JSONResponse({"error": printable(message) + hint}, code)
+        response = as_json({"error": printable(message) + hint}, code)
     elif code == 401:
-        response = login.ask(context, context.here if request.method == "GET" else "/", code)
+        back = context.here if request.method == "GET" else context.query.get("back", "/")
+        response = login.ask(context, back, code)
     else:
-        response = render(context, "problem", code, title=HTTPStatus(code).phrase, message=message)
+        response = render(
+            context,
+            "problem",
+            code,
+            title=HTTPStatus(code).phrase,
+            message=message,
+            advice=_WRONG_TYPE_ADVICE if "WRONGTYPE" in message else _ADVICE.get(code, ""),
+            is_live=code == 503 and request.method == "GET",
+        )
     if code == 401:
         response.headers["WWW-Authenticate"] = "Bearer"
+    if code == 500:  # Starlette sends this one from outside all middleware
+        response.headers.update(SECURITY_HEADERS)
     if isinstance(error, HTTPException):
         response.headers.update(error.headers or {})
     return response
@@ -42,4 +75,6 @@ def _describe(error: Exception) -> tuple[int, str]:
             return 504, str(error)  # unlike a 503, not safe to send again
         case StoreError() | ConfigurationError():
             return 503, str(error)
-    return 404 if isinstance(error, LookupError) else 409, str(error)
+        case PyresqueError():
+            return 404 if isinstance(error, LookupError) else 409, str(error)
+    return 500, "The dashboard has a fault."

@@ -4,26 +4,28 @@ import contextlib
 import json
 import time
 from datetime import UTC, datetime
-from urllib.parse import unquote
 
+import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from starlette.responses import HTMLResponse, Response
 
 from pyresque import display
 from pyresque.version import __version__
-from pyresque.web.context import NOTICE_COOKIE, RequestContext
+from pyresque.web.context import RequestContext
+from pyresque.web.cookies import Cookie
+from pyresque.web.reports import Report
 
 _LONGEST_LINE, _LONGEST_BLOCK = 300, 50_000
 
 
 def page(context: RequestContext, template: str, **values: object) -> Response:
     """A page under the navigation and the totals, with word of what the last change did."""
-    notice = unquote(context.request.cookies.get(NOTICE_COOKIE, ""))
-    stats = context.admin.stats()
-    response = render(context, template, 200, stats=stats, notice=notice, now=time.time(), **values)
-    if notice:
-        context.set_cookie(response, NOTICE_COOKIE, "", 0)
+    notice = Cookie(context.request, "notice")
+    values |= {"stats": context.admin.stats(), "now": time.time()}
+    response = render(context, template, 200, notice=Report.from_cookie(notice.value), **values)
+    if notice.value:
+        notice.delete(response)
     return response
 
 
@@ -32,6 +34,12 @@ def render(context: RequestContext, template: str, code: int, **values: object) 
         context=context, url=context.url, read_only=context.dashboard.read_only, **values
     )
     return HTMLResponse(html, code)
+
+
+def as_json(value: object, code: int = 200) -> Response:
+    # Starlette's JSONResponse fails on a queue's name that is not UTF-8.
+    body = json.dumps(msgspec.to_builtins(value)) + "\n"
+    return Response(body, code, media_type="application/json")
 
 
 def _shown(value: object) -> object:
@@ -60,15 +68,18 @@ def _duration(seconds: float | None) -> str | None:
     return None if seconds is None else display.duration(seconds)
 
 
-def _when(moment: float | None) -> Markup | None:
+def _when(moment: float | None, *, exact: bool = False) -> Markup | None:
+    """How long ago or from now. times.js adds the local time: in reach, or if `exact`, in sight."""
     if moment is None:
         return None
     with contextlib.suppress(ValueError, OverflowError, OSError):
-        exact, ahead = datetime.fromtimestamp(moment, UTC), moment - time.time()
+        utc, ahead = datetime.fromtimestamp(moment, UTC), moment - time.time()
         span = display.duration(abs(ahead))
         words = "just now" if abs(ahead) < 1 else f"in {span}" if ahead > 0 else f"{span} ago"
-        element = Markup('<time datetime="{0:%FT%TZ}" title="{0:%F %T} UTC">{1}</time>')
-        return element.format(exact, words)
+        element = '<time datetime="{0:%FT%TZ}" title="{0:%F %T} UTC">{1}</time>'
+        if exact:
+            element += ' <time class="under exact" datetime="{0:%FT%TZ}">{0:%F %T} UTC</time>'
+        return Markup(element).format(utc, words)
     return None
 
 

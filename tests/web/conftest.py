@@ -61,9 +61,15 @@ def browser():
 
 
 @pytest.fixture
-def tab(browser):
+def device():
+    """Options for the browser's context. A test may give its own as a parameter."""
+    return {}
+
+
+@pytest.fixture
+def tab(browser, device):
     """Any script error or breach of the Content-Security-Policy fails the test."""
-    with browser.new_context() as context:
+    with browser.new_context(**device) as context:
         context.set_default_timeout(PATIENCE * 1000)
         page, complaints = context.new_page(), []
         page.on("pageerror", lambda error: complaints.append(str(error)))

@@ -7,11 +7,13 @@ import sys
 import time
 
 import pytest
+from starlette.requests import Request
+from starlette.responses import Response
 
 from pyresque.errors import ConfigurationError
 from pyresque.web import access, create_app
 from tests.support.waiting import eventually
-from tests.web.tools import TOKEN, Client, mounted
+from tests.web.tools import TOKEN, mounted, started
 
 CLEAR = "/queue/clear?name=q"
 
@@ -40,8 +42,10 @@ def test_a_blank_token_never_means_open(site, serve, monkeypatch, blank):
         with pytest.raises(ConfigurationError, match="WEB_TOKEN"):
             create_app(site.resque, **options)
     web = serve(create_app(site.resque, token=blank, authorize=lambda _: False))
-    signed_with_nothing = f"pyresque_session={access.Access('', None).new_session()}"
-    assert web.get("/", token=blank, Cookie=signed_with_nothing).status == 403
+    request = Request({"type": "http", "scheme": "http", "headers": [(b"host", b"here")]})
+    access.Access("", None, None).log_in(request, response := Response())
+    signed_with_nothing = response.headers["Set-Cookie"].partition(";")[0]
+    assert web.get("/", token=blank, Cookie=signed_with_nothing, Host="here").status == 403
     assert web.post("/login", "token=", token=None).status == 404
 
 
@@ -61,13 +65,35 @@ def test_logging_in_sets_a_guarded_cookie_for_the_mount_alone(site, serve):
 
 def test_a_session_ends_with_time_or_with_its_token(site, serve, web, monkeypatch):
     session = web.log_in()
-    monkeypatch.setattr(access, "SESSION_SECONDS", -1)
+    monkeypatch.setattr(access, "LOGIN_SECONDS", -1)
     expired = web.log_in()
-    prolonged = re.sub(r"=\d+", f"={int(time.time()) + 999}", expired)
-    for cookie in (expired, prolonged, "pyresque_session=x.é", "pyresque_session="):
+    prolonged = re.sub(r"\.\d+\.", f".{int(time.time()) + 999}.", expired)
+    name = session.partition("=")[0]
+    for cookie in (expired, prolonged, f"{name}=x.é", f"{name}="):
         assert web.get("/", token=None, Cookie=cookie).status == 401
     serve(create_app(site.resque, token="another"))
     assert web.get("/", token=None, Cookie=session).status == 401
+
+
+def test_logging_out_ends_every_copy_of_that_login_and_no_other(site, serve, web):
+    copied, other = web.log_in(), web.log_in()
+    site.redis.config_set("maxmemory", 1)
+    assert web.post("/logout", token=None, Cookie=copied, Origin=web.address).status == 303
+    serve(create_app(site.resque, token=TOKEN))  # as after a restart
+    assert [web.get("/", token=None, Cookie=one).status for one in (copied, other)] == [401, 200]
+    [key] = site.keys()
+    assert 0 < site.redis.ttl(key) <= access.LOGIN_SECONDS + 1
+
+
+def test_a_logout_that_redis_missed_says_so(site, web):
+    if site.server is None:
+        pytest.skip("needs a Redis that it can stop")
+    cookie = web.log_in()
+    site.server.stop()
+    reply = web.post("/logout", token=None, Cookie=cookie, Origin=web.address)
+    assert (reply.status, "a copy of its cookie" in reply.text) == (503, True)
+    assert "Max-Age=0" in reply.headers["Set-Cookie"]
+    site.server.start()
 
 
 def test_going_back_never_leaves_the_dashboard(web):
@@ -129,12 +155,6 @@ def test_every_response_has_a_strict_policy(web):
         assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy
         assert "unsafe" not in policy
         assert reply.headers["Cache-Control"] == "no-store"
-
-
-def started(site, *options, **env):
-    command = site.start("pyresque", "web", "--port", "0", *options, **env)
-    command.said("http://127.0.0.1:")
-    return command, Client(int(re.search(r"127.0.0.1:(\d+)", command.output)[1]))
 
 
 def test_the_command_makes_a_token_when_it_is_given_a_blank_one(site):

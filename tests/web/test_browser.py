@@ -78,7 +78,7 @@ def test_a_job_is_retried_by_keyboard_alone(site, web, tab):
     tab.goto(f"{web.address}/failed")
     expect(tab.get_by_label("Token")).to_be_focused()
     tab.keyboard.type(f"{TOKEN}\n")
-    expect(tab.locator("#ticked button").first).to_be_disabled()  # the page has loaded
+    expect(tab.locator("#selection button").first).to_be_disabled()  # the page has loaded
 
     for label in ("Skip to content", "Retry"):
         eventually(lambda label=label: press_tab(tab) == label)

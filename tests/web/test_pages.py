@@ -11,7 +11,7 @@ from tests.web.tools import fail, failed_ids, php_worker
 
 def notice(reply):
     assert reply.status == 303
-    return unquote(re.match(r"pyresque_notice=([^;]*)", reply.headers["Set-Cookie"])[1])
+    return unquote(re.match(r"pyresque_notice_\w+=\d([^;]*)", reply.headers["Set-Cookie"])[1])
 
 
 def test_old_and_damaged_records_break_no_page(site, web):
@@ -37,7 +37,8 @@ def test_old_and_damaged_records_break_no_page(site, web):
     assert {path: reply.status for path, reply in replies.items() if reply.status != 200} == {}
     assert "From12" in replies["/queue?name=q"].text
     assert "2020-12-31T04:21:26Z" in replies["/failed"].text
-    assert sum(path.startswith("/failure?") for path in replies) == 2 * len(damaged) + 2
+    failures = {path for path in replies if path.startswith("/failure?")}
+    assert len(failures) == 2 * len(damaged) + 2
 
 
 def test_a_queue_is_paged_and_a_page_past_its_end_is_the_last(site, web):
@@ -127,3 +128,25 @@ def test_a_job_page_says_why_a_flow_failed(site, web):
     assert (
         f"Its job {site.failures()[0]['payload']['id']} failed." in web.get(f"/job?id={token}").text
     )
+
+
+def test_every_error_page_says_what_to_do_and_leads_on(site, web, monkeypatch):
+    site.redis.sadd("resque:queues", "q")
+    site.redis.set("resque:queue:q", "not a list")
+    monkeypatch.setattr(site.resque, "remove_queue", lambda _: 1 / 0)
+    for reply, code, advice in (
+        (web.get("/queue?name=q"), 503, "move it away with RENAME"),
+        (web.get("/nowhere"), 404, "Go back"),
+        (web.get("/queue/clear?name=q&back=/queues"), 405, 'href="/queues">Go back'),
+        (web.post("/queue/remove?name=q"), 500, "Please report it"),
+    ):
+        assert (reply.status, advice in reply.text) == (code, True)
+        assert 'href="/workers"' in reply.text and "Content-Security-Policy" in reply.headers
+
+
+def test_what_a_job_lacks_is_a_dash(site, web):
+    site.push_raw('{"class":"Mark","args":[null]}', '{"class":"Fail","args":[null]}')
+    site.drain()
+    site.push_raw('{"class":"Mark","args":[null]}')
+    site.resque.enqueue_in(1000, "q", "Mark")
+    assert [path for path, reply in web.crawl().items() if "None" in reply.text] == []

@@ -14,6 +14,7 @@ from tests.support.waiting import PATIENCE
 
 TOKEN = "correct-horse"
 MARKUP = """"'><img src=x class=planted onerror=alert(1)></pre></title>{{7*7}}"""
+PHONE = {"viewport": {"width": 375, "height": 700}, "is_mobile": True, "has_touch": True}
 PAGES = ["/", "/queues", "/queue?name=q", "/workers", "/failed", "/delayed", "/recurring"]
 PAGES += ["/classes", "/job", "/job?id=1"]
 
@@ -65,12 +66,18 @@ class Client:
             if path not in replies:
                 replies[path] = self.get(path)
                 links = re.findall(r'<a [^>]*href="(/[^"#]*)', replies[path].text)
-                paths += map(html.unescape, links)
+                paths += (re.sub("&back=.*", "", html.unescape(link)) for link in links)
         return replies
 
 
 def mounted(app, path="/admin/jobs"):
     return Starlette(routes=[Mount(path, app)]), path
+
+
+def started(site, *options, **env):
+    command = site.start("pyresque", "web", "--port", "0", *options, **env)
+    command.said("http://127.0.0.1:")
+    return command, Client(int(re.search(r"127.0.0.1:(\d+)", command.output)[1]))
 
 
 def fail(site, job_id="1", class_name="Mail", **fields):

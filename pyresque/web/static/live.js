@@ -1,76 +1,122 @@
 // Keeps a page current by fetching it again and swapping its [data-live] parts.
 // All markup thus comes from the server's templates, and is escaped in one place.
 
-import { Chart, WINDOW } from "./chart.js";
+import { localiseTimes } from "./times.js";
 
 const INTERVAL = 2000;
 const PATIENCE = 15000;
 
 const toggle = document.getElementById("live");
 const stale = document.getElementById("stale");
-const charts = [...document.querySelectorAll(".chart")].map((figure) => new Chart(figure));
+const isProblemPage = Boolean(document.querySelector(".problem"));
 
-// Kept for the tab, so that the charts survive a look at another page.
-const storageKey = `pyresque.samples ${document.querySelector(".brand").pathname}`;
-let samples = JSON.parse(sessionStorage.getItem(storageKey) ?? "[]");
+let isPaused = false;
+let isHolding = false;
+let latestRequest = 0;
+let pressed = null;
+let underMouse = null;
 
-function record(page) {
-  const sample = JSON.parse(page.getElementById("totals").dataset.sample);
-  const isRecent = ({ time }) => time > sample.time - WINDOW && time < sample.time - 0.5;
-  samples = [...samples.filter(isRecent), sample];
-  sessionStorage.setItem(storageKey, JSON.stringify(samples));
-
-  const points = samples.map((now, index) => {
-    const before = samples[index - 1];
-    // Someone may have reset a counter.
-    const rate = (name) => before && Math.max(now[name] - before[name], 0) / (now.time - before.time);
-    const { time, pending: queued, delayed } = now;
-    return { time, queued, delayed, processed: rate("processed"), failed: rate("failed") };
-  });
-  for (const chart of charts) chart.show(points);
-}
+// Not :hover and :active, which a touch screen leaves on after the finger has gone.
+document.addEventListener("pointerover", ({ pointerType, target }) => {
+  underMouse = pointerType === "mouse" ? target : null;
+});
+document.addEventListener("pointerout", () => (underMouse = null));
+document.addEventListener("pointerdown", ({ target }) => (pressed = target));
+for (const name of ["pointerup", "pointercancel"]) document.addEventListener(name, () => (pressed = null));
 
 // Swapping would take away the focus, the selection, or the button about to be clicked.
 function isInUse(part) {
   const selection = getSelection();
-  const isSelected = !selection.isCollapsed && selection.containsNode(part, true);
-  return isSelected || part.querySelector(":focus-visible, :active, button:hover");
+  return (
+    (!selection.isCollapsed && selection.containsNode(part, true)) ||
+    part.contains(pressed) ||
+    part.contains(underMouse?.closest(".actions, button") ?? null) ||
+    Boolean(part.querySelector(":focus-visible, [aria-busy]"))
+  );
 }
 
-async function refresh() {
-  const response = await fetch(location.href, { signal: AbortSignal.timeout(PATIENCE) });
+const rowsOf = (part) => new Map([...part.querySelectorAll("[data-key]")].map((row) => [row.dataset.key, row]));
+
+function swap(part, fresh) {
+  const order = (one) => JSON.stringify([...rowsOf(one).keys()]);
+  fresh.classList.toggle("settling", order(fresh) !== order(part));
+  part.replaceWith(fresh);
+}
+
+// In a table that is holding still, the rows whose buttons were pressed show what came of it.
+function swapActedOnRows(part, fresh) {
+  const freshRows = rowsOf(fresh);
+  for (const row of part.querySelectorAll("[data-acted-on]:not([aria-busy])")) {
+    const freshRow = freshRows.get(row.dataset.key);
+    row.classList.toggle("gone", !freshRow);
+    row.inert = !freshRow;
+    if (freshRow && !row.contains(pressed)) row.replaceChildren(...freshRow.children);
+  }
+}
+
+export async function fetchPage(address, options = {}) {
+  const response = await fetch(address, { signal: AbortSignal.timeout(PATIENCE), ...options }).catch(() => {
+    throw new Error("The dashboard does not answer.");
+  });
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  if (response.status === 401) throw new Error("The session has ended. Reload to log in.");
-  if (!response.ok) throw new Error(page.getElementById("problem")?.textContent ?? response.status);
-  record(page);
+  if (response.status === 401) throw new Error("Your login has ended. Reload to log in.");
+  if (!response.ok) throw new Error(page.getElementById("problem")?.textContent ?? `HTTP ${response.status}.`);
+  localiseTimes(page);
+  return page;
+}
+
+function show(page) {
   for (const { id } of document.querySelectorAll("details[open]")) {
     page.getElementById(id)?.setAttribute("open", "");
   }
+  isHolding = false;
   for (const part of document.querySelectorAll("[data-live]")) {
-    if (!isInUse(part)) part.replaceWith(page.getElementById(part.id));
+    const fresh = page.getElementById(part.id);
+    if (!fresh) {
+      part.style.visibility = "hidden";
+    } else if (isInUse(part)) {
+      swapActedOnRows(part, fresh);
+      isHolding = true;
+    } else {
+      swap(part, fresh);
+    }
   }
+  document.dispatchEvent(new Event("refreshed"));
+}
+
+function showState() {
+  if (!toggle) return;
+  const isOffline = isProblemPage || !stale.hidden;
+  toggle.ariaPressed = String(!isPaused);
+  toggle.textContent = toggle.dataset.state = isPaused ? "Paused" : isOffline ? "Offline" : isHolding ? "Holding" : "Live";
+}
+
+export async function refresh() {
+  const request = ++latestRequest;
+  try {
+    const page = await fetchPage(location.href);
+    if (request !== latestRequest) return;
+    if (isProblemPage) return location.reload();
+    show(page);
+    stale.hidden = true;
+  } catch (error) {
+    const text = `These figures are out of date. ${error.message}`;
+    if (stale.textContent !== text) stale.textContent = text; // or it is read aloud again
+    stale.hidden = isProblemPage;
+  }
+  showState();
 }
 
 async function poll() {
-  if (toggle.ariaPressed === "true" && !document.hidden) {
-    try {
-      await refresh();
-      stale.hidden = true;
-    } catch (error) {
-      const text = `These figures are out of date. ${error.message}`;
-      if (stale.textContent !== text) stale.textContent = text; // or it is read aloud again
-      stale.hidden = false;
-    }
-  }
+  if (!isPaused && !document.hidden) await refresh();
   setTimeout(poll, INTERVAL);
 }
 
-record(document);
 if (toggle) {
   toggle.addEventListener("click", () => {
-    const isLive = toggle.ariaPressed !== "true";
-    toggle.ariaPressed = String(isLive);
-    toggle.textContent = isLive ? "Live" : "Paused";
+    isPaused = !isPaused;
+    showState();
   });
+  showState();
   setTimeout(poll, INTERVAL / 2);
 }

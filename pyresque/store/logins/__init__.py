@@ -1,0 +1,18 @@
+"""Dashboard logins that were ended early. A login is a signed cookie, so no other is stored."""
+
+from pyresque.store.base import Store
+from pyresque.store.scripts import Script
+
+_END = Script(__name__, "end")
+
+
+def end(store: Store, login: str, seconds_left: int) -> None:
+    store.run(_END, key=_key(store, login), seconds=seconds_left)
+
+
+def has_ended(store: Store, login: str) -> bool:
+    return bool(store.call("EXISTS", _key(store, login)))
+
+
+def _key(store: Store, login: str) -> bytes:
+    return store.keys.own(f"logout:{login}")

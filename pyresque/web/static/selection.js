@@ -1,0 +1,23 @@
+// Ticking jobs, to act on several at once.
+
+const boxes = () => [...document.querySelectorAll("input[form=selection]:enabled")];
+
+export function showSelection() {
+  const all = document.getElementById("select-all");
+  if (!all) return;
+  const count = boxes().filter((box) => box.checked).length;
+  all.checked = count > 0 && count === boxes().length;
+  all.indeterminate = count > 0 && !all.checked;
+  for (const button of document.querySelectorAll("#selection button")) button.disabled = !count;
+}
+
+function tickAll(isTicked) {
+  for (const box of boxes()) box.checked = isTicked;
+  showSelection();
+}
+
+document.addEventListener("change", ({ target }) =>
+  target.id === "select-all" ? tickAll(target.checked) : showSelection(),
+);
+document.addEventListener("refreshed", showSelection);
+showSelection();
