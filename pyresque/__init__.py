@@ -23,7 +23,7 @@ from pyresque.flows.api import Flow, chain, group
 from pyresque.flows.events import emit, subscribe
 from pyresque.handlers import Job, job, register_package, register_service
 from pyresque.jobs import hooks
-from pyresque.jobs.context import JobRun, current_job
+from pyresque.jobs.context import JobRun, current_batch, current_job
 from pyresque.timing import Backoff
 from pyresque.version import __version__
 from pyresque.wire.outgoing import NewJob
@@ -55,6 +55,7 @@ __all__ = [
     "UnreadableValue",
     "__version__",
     "chain",
+    "current_batch",
     "current_job",
     "deferred",
     "emit",

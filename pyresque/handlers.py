@@ -12,11 +12,13 @@ from typing import Any, ClassVar, Generic, ParamSpec, Protocol, TypeVar, Unpack,
 from pyresque.client.call import Call
 from pyresque.client.enqueuer import Enqueuer, Using
 from pyresque.errors import ConfigurationError
+from pyresque.jobs.batch import BatchDefinition
 from pyresque.jobs.context import JobRun
 from pyresque.jobs.definition import Definition, JobOptions, is_async
 from pyresque.jobs.discovery import import_tree
 from pyresque.jobs.loosening import Ignored
 from pyresque.jobs.registry import registry
+from pyresque.timing import Duration
 from pyresque.wire.payload import Arguments, Payload
 
 P = ParamSpec("P")
@@ -132,11 +134,18 @@ class Decorator(Protocol):
 @overload
 def job(name: str | None = None, /, **options: Unpack[JobOptions]) -> Decorator: ...
 @overload
+def job(
+    name: str | None = None, /, *, batch: int, linger: Duration = 0, **options: Unpack[JobOptions]
+) -> Callable[[Callable[..., R]], JobFunction[..., R]]: ...
+@overload
 def job(target: type[J], /) -> type[J]: ...  # type: ignore[overload-overlap]
 @overload
 def job(target: Callable[P, R], /) -> JobFunction[P, R]: ...
-def job(name: Any = None, /, **options: Unpack[JobOptions]) -> Any:
-    """Register a function or a `Job` class under a PHP class name, by default its own name."""
+def job(name: Any = None, /, **options: Any) -> Any:
+    """Register a function or a `Job` class under a PHP class name, by default its own name.
+
+    With `batch`, the function takes a list with the arguments of up to that many jobs.
+    """
     if callable(name):
         return job()(name)
 
@@ -184,7 +193,9 @@ def _is_unregistered_job(kind: type, module: ModuleType) -> bool:
     )
 
 
-def _register(name: str, target: Any, **options: Unpack[JobOptions]) -> Definition:
+def _register(name: str, target: Any, **options: Any) -> Definition:
+    if "batch" in options:
+        return registry.add(BatchDefinition(name, target, **options))
     if not isinstance(target, type):
         return registry.add(Definition(name, target, **options))
     if not issubclass(target, Job):

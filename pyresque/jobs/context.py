@@ -53,7 +53,7 @@ class JobRun(Struct):
 
     # The runner's own, for stopping the job.
     runs_on: Any = None
-    """Its task or its thread, once it has started."""
+    """Its task or its thread, once it has started; or the batch that it is in."""
     stop: Any = None
     helpers: Any = None
 
@@ -117,6 +117,8 @@ class JobRun(Struct):
 
     def checkpoint(self, value: object) -> None:
         """Store `value` for the next attempt. During a shutdown, the job stops here."""
+        if isinstance(self.runs_on, BatchRun):
+            raise TypeError("A job in a batch has no checkpoints, as it cannot stop on its own.")
         encoded = phpjson.encode(value, "checkpoint", depth=RESULT_DEPTH - 2)
         if len(encoded) > LARGEST_CHECKPOINT:
             raise ValueError(f"A checkpoint holds 64 KiB at most, not {len(encoded):,} bytes.")
@@ -130,11 +132,35 @@ class JobRun(Struct):
         return printable(f"{self.class_name[:200]} ({(self.id or 'no id')[:64]}) from {self.queue}")
 
 
+class BatchRun(JobRun):
+    """The call of a batch handler, which has a timeout and is stopped as a job is."""
+
+    members: list[JobRun] = []
+
+    @classmethod
+    def led_by(cls, first: JobRun) -> "BatchRun":
+        """Its number is the negative of its first job's, and so is no claim's."""
+        claim = structs.replace(first.claim, number=-first.claim.number)
+        return cls(claim, Payload(first.class_name, {}, None, {}), first.host)
+
+    def add(self, job: JobRun) -> None:
+        job.runs_on = self
+        self.members.append(job)
+
+
 running: ContextVar[JobRun] = ContextVar("pyresque.job")
 
 
 def current_job() -> JobRun:
-    try:
-        return running.get()
-    except LookupError:
-        raise LookupError("current_job() was called outside a job.") from None
+    if (job := running.get(None)) is None:
+        raise LookupError("current_job() was called outside a job.")
+    if isinstance(job, BatchRun):
+        raise LookupError("A batch has many jobs. Use current_batch().")
+    return job
+
+
+def current_batch() -> list[JobRun]:
+    """In a batch handler, the job of each item, in the same order."""
+    if not isinstance(batch := running.get(None), BatchRun):
+        raise LookupError("current_batch() was called outside a batch handler.")
+    return list(batch.members)

@@ -4,7 +4,7 @@ import inspect
 import logging
 import math
 import string
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
 from functools import cached_property
 from typing import Any, Literal, TypedDict, Unpack
@@ -53,6 +53,8 @@ class JobOptions(TypedDict, total=False):
 class Definition:
     """A function. Its parameters take the payload's arguments."""
 
+    batch_size = 0
+
     def __init__(self, name: str, target: Any, **options: Unpack[JobOptions]) -> None:
         self.name = name
         self.target = target
@@ -89,7 +91,7 @@ class Definition:
     def binder(self) -> Binder:
         """Built late, since annotations may name classes further down the module."""
         try:
-            return Binder(self.target, self._log_ignored)
+            return self._new_binder()
         except NameError as error:
             raise ConfigurationError(
                 f"Job {self.name}: bad annotation: {error}. Arguments are converted by their "
@@ -100,11 +102,10 @@ class Definition:
 
     def check(self) -> None:
         """Refuse at start-up what would otherwise fail every job."""
-        parameters = self.binder.signature.parameters
-        if any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
+        if (names := self._key_names()) is None:
             return
         for limit in filter(None, (*self.limits, self.debounce_key)):
-            if unknown := limit.argument_names - parameters.keys():
+            if unknown := limit.argument_names.difference(names):
                 raise ConfigurationError(
                     f"Job {self.name}: the key {limit.key!r} names no parameter: {min(unknown)!r}."
                 )
@@ -132,6 +133,14 @@ class Definition:
         positional, keywords = self.binder.bind(self.arguments(job.payload))
         return self.target(*positional, **keywords)
 
+    def _new_binder(self) -> Binder:
+        return Binder(self.target, self._log_ignored)
+
+    def _key_names(self) -> Iterable[str] | None:
+        """What the key of a lock, a rate or a debounce may name. None if it may be anything."""
+        parameters = self.binder.signature.parameters
+        return None if any(p.kind is p.VAR_KEYWORD for p in parameters.values()) else parameters
+
     def _is_async(self) -> bool:
         return is_async(self.target)
 
@@ -158,6 +167,8 @@ def is_async(function: Callable[..., Any]) -> bool:
 
 
 def _check(options: JobOptions) -> None:
+    if "linger" in options:
+        raise ValueError("linger= needs batch=.")
     if unknown := options.keys() - JobOptions.__optional_keys__:
         raise TypeError(f"{min(unknown)!r} is not an option.")
     for option, value in options.items():

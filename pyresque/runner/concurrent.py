@@ -11,7 +11,9 @@ from typing import Any, TypeVar
 from pyresque.errors import StoreError
 from pyresque.jobs.context import JobRun
 from pyresque.jobs.definition import Definition
-from pyresque.lifecycle import Claim, Outcome
+from pyresque.jobs.registry import registry
+from pyresque.lifecycle import Outcome
+from pyresque.runner.batch_performer import BatchPerformer
 from pyresque.runner.runner import Runner
 from pyresque.runner.stopping import GRACE, StopReason
 from pyresque.store.claims import Fetched, SessionExpired
@@ -33,6 +35,7 @@ class ConcurrentLoop:
         self._io_thread = ThreadPoolExecutor(1, "pyresque-redis")
         self._redis_calls: set[asyncio.Future[Any]] = set()
         self._expects_admissions = False
+        self._has_batch_handlers = any(definition.batch_size for definition in registry)
         self._is_not_fetching = asyncio.Event()
         self._is_not_fetching.set()
         self._wakeup = asyncio.Event()
@@ -50,9 +53,12 @@ class ConcurrentLoop:
                 self._wakeup.clear()
                 if self._error:
                     raise self._error
+                for batch in runner.batches.take_ready() if runner.batches.open else ():
+                    self._start(batch.run.claim.number, runner.process_batch(batch, self))
                 if housekeeping := runner.housekeeping():
                     await self._on_io_thread(housekeeping)
                     self._should_fetch = True
+                    self._wakeup.set()  # it may have made a batch ready
                 runner.report_draining()
                 if self._fetcher.outcomes or (self._should_fetch and runner.want()):
                     await self._fetch_and_start()
@@ -88,6 +94,12 @@ class ConcurrentLoop:
             self._job_threads, run, performer.run, definition, job
         )
 
+    def perform_batch(self, batch: BatchPerformer) -> Awaitable[list[tuple[JobRun, Outcome]]]:
+        if batch.is_async:
+            return batch.run_async()
+        run = contextvars.copy_context().run
+        return self._event_loop.run_in_executor(self._job_threads, run, batch.run)
+
     def _on_io_thread(self, request: Callable[[], T]) -> asyncio.Future[T]:
         return self._event_loop.run_in_executor(self._io_thread, request)
 
@@ -104,7 +116,7 @@ class ConcurrentLoop:
         self._fetcher.prepare()
         self._is_not_fetching.clear()
         try:
-            claims = self._fetcher.accept(
+            claims = self._runner.accept(
                 await self._fetch()
                 or await self._on_io_thread(
                     lambda: self._fetcher.fetch_with_retry(self._runner.want)
@@ -117,14 +129,18 @@ class ConcurrentLoop:
             return
         self._runner.set_title(claims[0])
         for claim in claims:
-            self._tasks[claim.number] = asyncio.Task(self._process(claim), loop=self._event_loop)
+            self._start(claim.number, self._runner.process(claim, self))
+        self._expects_admissions |= self._has_batch_handlers  # to know how full each batch is
 
-    async def _process(self, claim: Claim) -> None:
+    def _start(self, number: int, work: Awaitable[None]) -> None:
+        self._tasks[number] = asyncio.Task(self._see_through(number, work), loop=self._event_loop)
+
+    async def _see_through(self, number: int, work: Awaitable[None]) -> None:
         try:
-            await self._runner.process(claim, self)
+            await work
         except Exception as error:  # not the job's, which are all caught: it ends the runner
             self._error = error
-        del self._tasks[claim.number]
+        del self._tasks[number]
         self._should_fetch = True
         self._wakeup.set()
 

@@ -57,6 +57,8 @@ class Fetcher:
         """Jobs that have ended but are not yet reported to Redis."""
         self.with_lock: set[int] = set()
         self.is_drained = False
+        self.only_queue: bytes | None = None
+        """Set for one fetch that fills up a batch."""
         self.order = order_for(config.settings)
         self.outage = Outage(has_connected=True)
         self.has_reconnected = False
@@ -149,8 +151,9 @@ class Fetcher:
 
         self._count_streak(now, len(new_claims) == 1 == shared.slots)
 
-        self.is_drained = code == _DRAINED and not self.order.is_partial
-        self.order.served(new_claims, code == _DRAINED)
+        is_drained, self.only_queue = code == _DRAINED and not self.only_queue, None
+        self.is_drained = is_drained and not self.order.is_partial
+        self.order.served(new_claims, is_drained)
         if code == _QUEUES_CHANGED:
             self.order.invalidate()
         if warning:
@@ -225,7 +228,7 @@ class Fetcher:
             self._reporting,
             self.with_lock,
             want,
-            self.without_skipped(self.order.choose()),
+            [self.only_queue] if self.only_queue else self.without_skipped(self.order.choose()),
             self.order.known,
             records.date(int(time.time())),
             self._working,

@@ -7,9 +7,11 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from pyresque.jobs.context import Detached, JobRun
+from pyresque.jobs.batch import BatchDefinition
+from pyresque.jobs.context import BatchRun, Detached, JobRun
 from pyresque.jobs.policies import Policies
 from pyresque.lifecycle import Claim, Outcome, Tracking, Verdict
+from pyresque.runner.batch_performer import BatchPerformer
 from pyresque.runner.lifespan import lifespans
 from pyresque.runner.performer import Performer
 from pyresque.settings import Settings
@@ -37,7 +39,15 @@ def perform(settings: Settings, queue: str, raw: bytes) -> Any:
     with in_lifespan() as loop:
         performer = _Recording(settings, Policies(), "foreground", Detached())
         definition, job = performer.open(Claim(0, queue.encode(), raw, b"", b"", Tracking.TRACKED))
-        if definition.is_async:
+        if isinstance(definition, BatchDefinition):
+            (run := BatchRun.led_by(job)).add(job)
+            batch = BatchPerformer(performer, definition, run)
+            [(_, outcome)] = (
+                loop().run_until_complete(batch.run_async())
+                if definition.is_async
+                else contextvars.copy_context().run(batch.run)
+            )
+        elif definition.is_async:
             outcome = loop().run_until_complete(performer.run_async(definition, job))
         else:
             outcome = contextvars.copy_context().run(performer.run, definition, job)

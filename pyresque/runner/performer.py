@@ -5,14 +5,16 @@ import contextlib
 import logging
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from types import CoroutineType
+from typing import Any
 
 from pyresque.client.call import Call
 from pyresque.errors import DirtyExit, DontPerform, InvalidPayload, Retry, UnknownJob
 from pyresque.flows.shapes import Shape
 from pyresque.flows.staging import Staged, Stager, is_result_used
 from pyresque.jobs import hooks
+from pyresque.jobs.batch import BatchDefinition
 from pyresque.jobs.context import RESULT_DEPTH, Host, JobRun, current_job, running
 from pyresque.jobs.definition import Definition
 from pyresque.jobs.policies import NEVER_REACHED_THE_APP, Policies, report_failure
@@ -30,7 +32,7 @@ from pyresque.wire.payload import Payload, parse
 log = logging.getLogger("pyresque")
 
 DONE = Verdict.DONE
-_FLOWS = (Call, Shape)
+FLOWS = (Call, Shape)
 _LOOK_AT_HELPERS_EVERY = 0.02
 
 
@@ -90,11 +92,15 @@ class Performer:
             return INVALID, JobRun(claim, payload, self._host, str(error))
         return registry.find(payload.class_name) or UNKNOWN, JobRun(claim, payload, self._host)
 
-    def run(self, definition: Definition, job: JobRun) -> Outcome:
-        """Needs a context of its own, which it changes."""
+    def enter(self, job: JobRun) -> None:
+        """Make the current context this job's."""
         running.set(job)
         for copy in self._context_copiers:
             copy()
+
+    def run(self, definition: Definition, job: JobRun) -> Outcome:
+        """Needs a context of its own, which it changes."""
+        self.enter(job)
         try:
             call = job.runs_on = InterruptibleCall()
             if not job.stop:
@@ -108,16 +114,12 @@ class Performer:
         except BaseException as error:
             if not job.stop:
                 return self.outcome_of(job, error)
-        self._end_if_forked(1)
-        while job.helpers and not job.helpers.stop_all():
-            time.sleep(_LOOK_AT_HELPERS_EVERY)
+        self.stop_helpers(job)
         return self._stopped(job)
 
     async def run_async(self, definition: Definition, job: JobRun) -> Outcome:
         """Needs a task of its own."""
-        running.set(job)
-        for copy in self._context_copiers:
-            copy()
+        self.enter(job)
         try:
             try:
                 job.runs_on = asyncio.current_task()
@@ -138,10 +140,47 @@ class Performer:
         except BaseException as error:
             if not job.stop:
                 return self.outcome_of(job, error)
+        await self.stop_helpers_async(job)
+        return self._stopped(job)
+
+    def run_in_batch(
+        self, definition: BatchDefinition, job: JobRun
+    ) -> Generator[Any, Any, Outcome]:
+        """Yields the job's item, and is sent its result or its exception."""
+        self.enter(job)
+        around = (
+            self._hooks_around(definition, job) if self._has_hooks else contextlib.nullcontext()
+        )
+        try:
+            if not job.stop:
+                with around:
+                    result = yield definition.item_of(job)
+                    if job.stop:
+                        raise JobStopped
+                    if isinstance(result, BaseException):
+                        raise result
+                    job.result = result
+            if not job.stop:
+                return self._complete(job)
+        except BaseException as error:
+            if not job.stop:
+                return self.outcome_of(job, error)
+        return self._stopped(job)
+
+    def stop_helpers(self, job: JobRun) -> None:
+        """For a job that was stopped. When this returns, nothing of it runs any more."""
+        self._end_if_forked(1)
+        while job.helpers and not job.helpers.stop_all():
+            time.sleep(_LOOK_AT_HELPERS_EVERY)
+        if self._stopper:
+            self._stopper.has_stopped(job)
+
+    async def stop_helpers_async(self, job: JobRun) -> None:
         while job.helpers and not job.helpers.stop_all():
             with contextlib.suppress(asyncio.CancelledError):
                 await asyncio.sleep(_LOOK_AT_HELPERS_EVERY)
-        return self._stopped(job)
+        if self._stopper:
+            self._stopper.has_stopped(job)
 
     def outcome_of(self, job: JobRun, error: BaseException) -> Outcome:
         """The outcome of a job that ended with `error`."""
@@ -171,8 +210,6 @@ class Performer:
         return outcome
 
     def _stopped(self, job: JobRun) -> Outcome:
-        if self._stopper:
-            self._stopper.has_stopped(job)
         ending = job.stop.ending(job.claim, job.payload, self._policies.of(job.payload))
         if isinstance(ending, Outcome):
             log.warning("%s was cut off by a shutdown, and returns to its queue", job)
@@ -189,13 +226,13 @@ class Performer:
 
     def _call(self, definition: Definition, job: JobRun) -> object:
         result = definition.call(job)
-        return self._stage(job, result) if isinstance(result, _FLOWS) else result
+        return self.stage(job, result) if isinstance(result, FLOWS) else result
 
     async def _stage_async(self, job: JobRun) -> None:
-        if isinstance(job.result, _FLOWS):
-            job.result = await asyncio.to_thread(self._stage, job, job.result)
+        if isinstance(job.result, FLOWS):
+            job.result = await asyncio.to_thread(self.stage, job, job.result)
 
-    def _stage(self, job: JobRun, flow: Call | Shape) -> object:
+    def stage(self, job: JobRun, flow: Call | Shape) -> object:
         """This is still the job's own time, as a group's generator is the job's code."""
         if self._store is None:
             return flow
@@ -250,7 +287,7 @@ class Performer:
             if is_result_used(job.id):
                 raise
             is_read = job.claim.tracking not in (Tracking.UNTRACKED, Tracking.FLOW_MEMBER)
-            if is_read and not isinstance(job.result, _FLOWS):
+            if is_read and not isinstance(job.result, FLOWS):
                 log.warning("%s is complete, but its result was dropped. %s", job, error)
             return Outcome(job.claim, DONE, b"null")
 

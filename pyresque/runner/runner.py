@@ -3,18 +3,21 @@
 import logging
 import os
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Protocol, TypeVar
 
 import psutil
 from msgspec import structs
 
+from pyresque.jobs.batch import BatchDefinition
 from pyresque.jobs.context import JobRun
 from pyresque.jobs.definition import Definition
 from pyresque.lifecycle import Claim, Outcome, Verdict
 from pyresque.process.identity import set_title
 from pyresque.runner import admission
+from pyresque.runner.batch_performer import BatchPerformer
+from pyresque.runner.batching import Batch, Batches
 from pyresque.runner.fetcher import Fetcher
 from pyresque.runner.limiter import Limiter, limits_of
 from pyresque.runner.performer import UNKNOWN, Performer
@@ -22,6 +25,7 @@ from pyresque.runner.shared import Replacement, RunnerConfig, wake_worker
 from pyresque.runner.shared_queues import SharedQueues
 from pyresque.runner.stopping import Stopper
 from pyresque.store.base import Store
+from pyresque.store.claims import Fetched
 from pyresque.store.history import HistoryBuffer
 from pyresque.store.watcher import Watcher
 from pyresque.wire import records
@@ -46,6 +50,8 @@ class Loop(Protocol):
 
     def perform(self, definition: Definition, job: JobRun) -> Awaitable[Outcome]: ...
 
+    def perform_batch(self, batch: BatchPerformer) -> Awaitable[list[tuple[JobRun, Outcome]]]: ...
+
 
 class Runner:
     def __init__(self, config: RunnerConfig, stopper: Stopper) -> None:
@@ -64,9 +70,9 @@ class Runner:
             self.store,
         )
         self.limiter = Limiter(config, self.store, self.fetcher)
+        self.batches = Batches(config, self.store, stopper)
         self.watcher = Watcher(self.store, config.wakeup_fd)
         self._config = config
-        self._watched = config.watched
         self._history = HistoryBuffer(config.worker)
         self._history_due = time.time() + _FLUSH_HISTORY_EVERY
         self._process = psutil.Process() if settings.max_memory else None
@@ -78,8 +84,21 @@ class Runner:
         # Half of the slots at a time, so that Redis works on one half while the other runs.
         self._most_at_once = min((settings.concurrency + 1) // 2, 250)
 
+    def accept(self, fetched: Fetched) -> Sequence[Claim]:
+        """Returns the new claims that are to be processed."""
+        claims = self.fetcher.accept(fetched)
+        if not self.batches.found:
+            return claims
+        (batch, payloads), self.batches.found = self.batches.found, None
+        # If another worker was quicker, we have claimed jobs for which there is no slot.
+        found = set(payloads)
+        others = [one for one in claims if one.raw not in found and not batch.takes(one.raw)]
+        self.fetcher.outcomes += [Outcome(claim, Verdict.REQUEUE, b"") for claim in others]
+        self.shared.claimed -= len(others)
+        return [claim for claim in claims if claim not in others]
+
     async def process(self, claim: Claim, loop: Loop) -> None:
-        """Admit, run and finish one job."""
+        """Admit, run and finish one job. The job of a batch handler only joins its batch."""
         definition, job = self.performer.open(claim)
         self.stopper.jobs[claim.number] = job
         if self.stopper.early_stops:
@@ -87,20 +106,30 @@ class Runner:
         outcome = None
         if definition.needs_admission or definition is UNKNOWN:
             if (answer := await self._admit(definition, job, loop)) is False:
-                del self.stopper.jobs[claim.number]
+                self.stopper.forget(job)
                 return self.fetcher.forget(claim)
             outcome = None if answer is True else answer
+        if isinstance(definition, BatchDefinition) and not outcome:
+            return self.batches.add(definition, job, claim.number in self.fetcher.with_lock)
 
         started = time.time()
-        timeout = self.settings.timeout if definition.timeout is None else definition.timeout
-        if timeout or definition.limits:
+        if (timeout := self._timeout_of(definition)) or definition.limits:
             self.stopper.watch(job, timeout, claim.number in self.fetcher.with_lock)
         return self.finish(definition, job, outcome or await loop.perform(definition, job), started)
 
+    async def process_batch(self, batch: Batch, loop: Loop) -> None:
+        definition, run, started = batch.definition, batch.run, time.time()
+        has_lock = -run.claim.number in self.fetcher.with_lock
+        self.stopper.watch(run, self._timeout_of(definition), has_lock)
+        endings = await loop.perform_batch(BatchPerformer(self.performer, definition, run))
+        self.stopper.forget(run)
+        run.members.clear()
+        self.shared.sharing_a_slot -= len(endings) - 1
+        for job, outcome in endings:
+            self.finish(definition, job, outcome, started)
+
     def finish(self, definition: Definition, job: JobRun, outcome: Outcome, started: float) -> None:
-        del self.stopper.jobs[job.claim.number]
-        if self._watched.by_number:
-            self._watched.remove(job.claim.number)
+        self.stopper.forget(job)
         job.result = None  # it may refer back to the job, which would keep the payload in memory
         if definition.policy.replies:
             outcome = structs.replace(outcome, replies=True)
@@ -115,6 +144,9 @@ class Runner:
             self._ask_for_replacement(Replacement.FAILURES)
         if self._process and self._process.memory_info().rss > self.settings.max_memory:
             self._ask_for_replacement(Replacement.MEMORY)
+
+    def _timeout_of(self, definition: Definition) -> float:
+        return self.settings.timeout if definition.timeout is None else definition.timeout
 
     async def _admit(self, definition: Definition, job: JobRun, loop: Loop) -> bool | Outcome:
         """True if the job may run, False if it is now blocked, or else what becomes of it."""
@@ -143,6 +175,8 @@ class Runner:
         """Work on Redis that is due before the next fetch, if there is any."""
         if self.limiter.last_blocked:
             return self.limiter.block_followers
+        if self.batches.open and self.batches.is_time_to_look:
+            return self._look_for_batch_members
         if self.shared.should_check_limits:
             self.shared.should_check_limits = False
             return self.limiter.check_wait_lists
@@ -151,6 +185,11 @@ class Runner:
         if self.shared_queues.skipped and self._is_time_to_look():
             return self.shared_queues.look
         return None
+
+    def _look_for_batch_members(self) -> None:
+        self.batches.look()
+        if found := self.batches.found:
+            self.fetcher.only_queue = found[0].run.claim.queue
 
     def take_history(self) -> Callable[[], None]:
         """Returns what writes the runs so far to Redis."""
@@ -163,13 +202,17 @@ class Runner:
         shared, most = self.shared, self.settings.max_jobs
         if shared.should_drain:
             return 0
-        free = min(shared.slots - len(self.fetcher.in_flight), self._most_at_once)
+        if self.batches.found:
+            return len(self.batches.found[1])
+        used = len(self.fetcher.in_flight) - shared.sharing_a_slot
+        free = min(shared.slots - used, self._most_at_once)
         return max(min(free, most - shared.claimed) if most else free, 0)
 
     def report_draining(self) -> None:
         """Between two fetches. The worker gives the next runner each slot that this one frees."""
         shared = self.shared
-        if shared.should_drain or 0 < self.settings.max_jobs <= shared.claimed:
+        has_had_enough = 0 < self.settings.max_jobs <= shared.claimed and not self.batches.open
+        if shared.should_drain or has_had_enough:
             shared.should_drain = shared.is_draining = True
             wake_worker()
 
@@ -199,6 +242,8 @@ class Runner:
                 waits.append(_LOOK_FOR_NEW_QUEUES_EVERY)
             if not fetcher.is_drained:
                 waits.append(0)
+        if self.batches.open:
+            waits.append(self.batches.time_to_wait())
         if self._history:
             waits.append(self._history_due - time.time())
         if not fetcher.in_flight:

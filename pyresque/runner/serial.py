@@ -9,6 +9,7 @@ from pyresque.errors import StoreError
 from pyresque.jobs.context import JobRun
 from pyresque.jobs.definition import Definition
 from pyresque.lifecycle import Outcome
+from pyresque.runner.batch_performer import BatchPerformer
 from pyresque.runner.lifespan import run_on_loop
 from pyresque.runner.runner import Runner
 from pyresque.store.claims import Fetched
@@ -44,6 +45,13 @@ class SerialLoop:
             return run_on_loop(self._event_loop(), performer.run_async(definition, job))
         return contextvars.copy_context().run(performer.run, definition, job)
 
+    async def perform_batch(self, batch: BatchPerformer) -> list[tuple[JobRun, Outcome]]:
+        self._has_run_a_job = True
+        self._runner.report_draining()
+        if batch.is_async:
+            return run_on_loop(self._event_loop(), batch.run_async())
+        return contextvars.copy_context().run(batch.run)
+
     async def _serve(self) -> None:
         runner, fetcher = self._runner, self._runner.fetcher
         while True:
@@ -51,10 +59,13 @@ class SerialLoop:
                 self._clean_up()
                 housekeeping()
             fetcher.prepare()
-            claims = fetcher.accept(self._fetch() or fetcher.fetch_with_retry(runner.want))
-            if claims:
-                runner.set_title(claims[0])
-                await runner.process(claims[0], self)
+            claims = runner.accept(self._fetch() or fetcher.fetch_with_retry(runner.want))
+            for claim in claims:
+                runner.set_title(claim)
+                await runner.process(claim, self)
+            for batch in runner.batches.take_ready() if runner.batches.open else ():
+                await runner.process_batch(batch, self)
+            if claims or fetcher.outcomes:
                 continue
             runner.report_draining()
             if runner.is_done():

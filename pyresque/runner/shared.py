@@ -76,13 +76,20 @@ class SharedState(ctypes.Structure):
     in_flight: int
     unreported: int
     """Jobs that have ended but are not yet reported to Redis."""
+    sharing_a_slot: int
+    """The jobs of each batch beyond its first."""
     leaves_showing_to_worker: bool
     """Its jobs are so short that it writes no pid key and no `worker:WID` for them."""
     watched_jobs: int
+    """How many entries of `WatchedJobs` may be in use."""
     stop_requests_read: int
     in_hook_since: float
     loop_heartbeat: float
     """When the event loop last turned."""
+
+    @property
+    def slots_used(self) -> int:
+        return self.in_flight - self.sharing_a_slot
 
     @classmethod
     def create(cls) -> Self:
@@ -93,7 +100,7 @@ class SharedState(ctypes.Structure):
 
 @_with_c_fields
 class WatchedJob(ctypes.Structure):
-    """A running job that has a timeout or a lock, or that is being stopped."""
+    """A batch, one of its jobs, or a job that has a timeout or a lock or is being stopped."""
 
     number: int
     """0 while this entry is free."""
@@ -103,6 +110,10 @@ class WatchedJob(ctypes.Structure):
     is_asked_to_stop: bool
     stopping_since: float
     blocks_event_loop: bool
+    batch: int
+    """The number of the batch that the job is in, or 0."""
+    is_gathering: bool
+    """For a batch whose handler has not been called yet."""
 
 
 class WatchedJobs:
@@ -112,23 +123,25 @@ class WatchedJobs:
         kind = WatchedJob * size
         self.by_number: dict[int, WatchedJob] = {}
         self._shared = shared
-        self._entries = list(kind.from_buffer(mmap.mmap(-1, ctypes.sizeof(kind))))
-        self._free = self._entries[::-1]
+        self._entries = kind.from_buffer(mmap.mmap(-1, ctypes.sizeof(kind)))
+        self._free: list[WatchedJob] = []
 
     def __iter__(self) -> Iterator[WatchedJob]:
-        return (one for one in (self._entries if self._shared.watched_jobs else ()) if one.number)
+        return (one for one in self._entries[: self._shared.watched_jobs] if one.number)
 
     def add(self, number: int) -> WatchedJob:
         if (entry := self.by_number.get(number)) is None:
-            entry = self.by_number[number] = self._free.pop()
-            entry.number, self._shared.watched_jobs = number, len(self.by_number)
+            entry = self._free.pop() if self._free else self._entries[len(self.by_number)]
+            entry.number, self.by_number[number] = number, entry
+            self._shared.watched_jobs = len(self.by_number) + len(self._free)
         return entry
 
     def remove(self, number: int) -> None:
         if entry := self.by_number.pop(number, None):
             ctypes.memset(ctypes.addressof(entry), 0, ctypes.sizeof(entry))
             self._free.append(entry)
-            self._shared.watched_jobs = len(self.by_number)
+            if not self.by_number:
+                self._free, self._shared.watched_jobs = [], 0
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from typing import Any
 from msgspec import Struct
 
 from pyresque.errors import DirtyExit, JobCancelled, JobTimeout
-from pyresque.jobs.context import JobRun
+from pyresque.jobs.context import BatchRun, JobRun
 from pyresque.jobs.policies import Policy
 from pyresque.lifecycle import Claim, Outcome, Verdict
 from pyresque.runner.helpers import InterruptibleCall, JobStopped, current_owner, interrupt_lock
@@ -99,10 +99,24 @@ class Stopper:
 
     def watch(self, job: JobRun, timeout: float, has_lock: bool) -> None:
         entry = self._watched.add(job.claim.number)
-        entry.has_lock, entry.timeout = has_lock, timeout
+        entry.has_lock, entry.timeout, entry.is_gathering = has_lock, timeout, False
         entry.due = time.monotonic() + timeout if timeout else 0
         if 0 < timeout < _SHORT_TIMEOUT and self._requests_fd >= 0:
             wake_worker()
+
+    def watch_batch(self, batch: BatchRun, has_lock: bool) -> None:
+        """While it gathers its jobs. `watch` follows when its handler is called."""
+        self.jobs[batch.claim.number] = batch
+        entry = self._watched.add(batch.claim.number)
+        entry.has_lock, entry.is_gathering = has_lock, True
+
+    def watch_member(self, batch: BatchRun, job: JobRun) -> None:
+        self._watched.add(job.claim.number).batch = batch.claim.number
+
+    def forget(self, job: JobRun) -> None:
+        del self.jobs[job.claim.number]
+        if self._watched.by_number:
+            self._watched.remove(job.claim.number)
 
     def apply_early_stop(self, job: JobRun) -> None:
         if reason := self.early_stops.pop(job.claim.number, self.early_stops.get(EVERY_JOB)):
@@ -147,6 +161,8 @@ class Stopper:
         number, runs_on = job.claim.number, job.runs_on
         if job.stop or number in self._waiting_for_loop:
             return False
+        if isinstance(runs_on, BatchRun):
+            return reason is StopReason.CANCEL and self._cancel_in_batch(job, runs_on)
         if isinstance(runs_on, asyncio.Task):
             self._watched.add(number).is_asked_to_stop = True
             self._waiting_for_loop[number] = reason, time.monotonic()
@@ -161,6 +177,12 @@ class Stopper:
                 return False
             self._begin(job, reason, _thread_stack(runs_on))
             return bool(runs_on.interrupt())
+
+    def _cancel_in_batch(self, job: JobRun, batch: BatchRun) -> bool:
+        """The call goes on while any job still needs it, and this one's result is dropped."""
+        job.stop = Stop(StopReason.CANCEL)
+        is_needless = batch.runs_on and all(member.stop for member in batch.members)
+        return bool(is_needless) and self._request(batch, StopReason.CANCEL)
 
     def _cancel_task(self, job: JobRun) -> None:
         """This runs on the event loop, between two steps of the job."""

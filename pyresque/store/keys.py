@@ -129,6 +129,9 @@ class Keys:
     classes = Key(OWN + "classes")
     timings = KeyFamily(OWN + "timings:{}")
 
+    # The dashboard.
+    logged_out = KeyFamily(OWN + "logout:{}")
+
     # Jobs that were moved to another queue.
     routes = Key(OWN + "routes")
     origins = Key(OWN + "origins")

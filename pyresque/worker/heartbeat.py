@@ -93,6 +93,7 @@ class Heartbeat:
             )
 
         shared = SharedState.create()
+        largest_batch = max((definition.batch_size for definition in registry), default=0)
         return RunnerConfig(
             self._settings,
             self._policies,
@@ -101,7 +102,7 @@ class Heartbeat:
             session.name,
             record_orphans,
             shared,
-            WatchedJobs(shared, self._settings.concurrency),
+            WatchedJobs(shared, self._settings.concurrency * (largest_batch + 1)),
             wakeup_fd,
         )
 

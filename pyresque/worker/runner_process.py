@@ -23,6 +23,7 @@ from pyresque.runner.shared import (
     Phase,
     Replacement,
     RunnerConfig,
+    WatchedJob,
 )
 from pyresque.runner.stopping import GRACE, Stop, StopReason
 from pyresque.store import claims
@@ -77,6 +78,7 @@ class RunnerProcess:
         self._requests: dict[int, _Request] = {}
         self._requests_sent = 0
         self._begun: dict[int, Stop] = {}
+        self._watched_at_end: dict[int, WatchedJob] = {}
 
     def start(self, inheritance: forking.Inheritance, detach: Callable[[], None]) -> None:
         """In the runner, `detach` closes what is the worker's."""
@@ -108,7 +110,7 @@ class RunnerProcess:
 
     @property
     def running(self) -> int:
-        return self.shared.in_flight - self.shared.unreported
+        return self.shared.slots_used - self.shared.unreported
 
     def show_job(self, store: Store, worker: str) -> None:
         """Write php-resque's keys for the job that it runs, if it leaves that to us."""
@@ -155,13 +157,16 @@ class RunnerProcess:
             os.kill(self.pid, STOP_SIGNAL)
 
         stuck = {n for n in asked if 0 < watched[n].stopping_since < now - GRACE}
-        stuck |= {n for n, r in unread.items() if r.sent_at < now - GRACE and self._may_run(n)}
+        for number, request in unread.items():
+            is_in_batch = number in watched and watched[number].batch  # others need that call
+            if request.sent_at < now - GRACE and self._may_run(number) and not is_in_batch:
+                stuck.add(number)
         if kill_locked and any(watched[n].has_lock for n in (*asked, *unread) if n in watched):
             self.kill("killed along with a job whose lock was about to lapse")
         elif stuck:
             self.shared.replacement = self.shared.replacement or Replacement.STUCK_JOB
             holds_up_others = unread or any(watched[n].blocks_event_loop for n in stuck)
-            is_last = self.shared.in_flight <= len(stuck) and self._claims_no_more(len(stuck))
+            is_last = self.shared.slots_used <= len(stuck) and self._claims_no_more(len(stuck))
             if is_last or (holds_up_others and self.is_loop_blocked(now)):
                 self.kill("killed along with a job that would not stop")
         return next_due
@@ -196,15 +201,19 @@ class RunnerProcess:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self.pid, signal.SIGKILL)
         self._read_stacks()
+        self._watched_at_end = {job.number: job for job in self._config.watched}
         self.close()
 
     def ending_of(self, claim: Claim, payload: Payload) -> BaseException | Outcome:
         """What becomes of a job that the runner still held when it ended."""
-        if claim.number >= self.shared.seq:  # it never reached the runner
+        entry = self._watched_at_end.get(claim.number)
+        batch = self._watched_at_end.get(entry.batch) if entry else None
+        if claim.number >= self.shared.seq or (batch and batch.is_gathering):  # it never started
             return Outcome(claim, Verdict.REQUEUE, b"")
-        request = self._requests.get(claim.number) or self._requests.get(EVERY_JOB)
-        if stop := self._begun.get(claim.number) or (request and request.stop):
-            return stop.ending(claim, payload, self._config.policies.of(payload))
+        for number in (claim.number, *([batch.number] if batch else []), EVERY_JOB):
+            request = self._requests.get(number)
+            if stop := self._begun.get(number) or (request and request.stop):
+                return stop.ending(claim, payload, self._config.policies.of(payload))
         is_only_job = self._config.settings.concurrency == 1 and self.shared.phase == Phase.SERVING
         if self.exit_code == 0 and is_only_job:
             replies = self._config.policies.of(payload).replies
@@ -222,7 +231,8 @@ class RunnerProcess:
         """With one slot, the job that runs is the one that the last fetch claimed."""
         if number == EVERY_JOB or not self.running:
             return False
-        return self._config.settings.concurrency > 1 or self.shared.seq == number + 2
+        is_batch = number < 0
+        return is_batch or self._config.settings.concurrency > 1 or self.shared.seq == number + 2
 
     def _claims_no_more(self, stuck: int) -> bool:
         return self.shared.is_draining or stuck >= self._config.settings.concurrency

@@ -58,15 +58,15 @@ class Runners:
         return self._had_ended_burst or any(one.shared.has_ended_burst for one in self.alive)
 
     @property
-    def jobs_held(self) -> int:
-        return sum(runner.shared.in_flight for runner in (*self.alive, *self._ended))
+    def slots_used(self) -> int:
+        return sum(runner.shared.slots_used for runner in (*self.alive, *self._ended))
 
     @property
     def is_serving(self) -> bool:
         """Whether a job that comes now is started, or would be if a slot were free."""
         active = self.active
         is_ready = active is not None and active.shared.phase == Phase.SERVING
-        return is_ready or self.jobs_held >= self._settings.concurrency
+        return is_ready or self.slots_used >= self._settings.concurrency
 
     def start_if_needed(self, detach: Callable[[], None], prepare: Callable[[], None]) -> None:
         """`prepare` brings the new runner's shared state up to date, before it can claim."""
@@ -175,7 +175,7 @@ class Runners:
             return
         shared = active.shared
         held_by_others = sum(
-            one.shared.in_flight for one in (*self.alive, *self._ended) if one is not active
+            one.shared.slots_used for one in (*self.alive, *self._ended) if one is not active
         )
         slots = 0 if self._control.is_paused else self._settings.concurrency - held_by_others
         may_end_burst = may_end_burst and not held_by_others

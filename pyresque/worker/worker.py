@@ -179,7 +179,7 @@ class Worker:
         has_scheduler = self._scheduler is not None and self._scheduler.pid is not None
         if not self._control.is_stopping or self._runners.alive or has_scheduler:
             return False
-        return not self._runners.jobs_held or time.monotonic() >= self._control.deadline
+        return not self._runners.slots_used or time.monotonic() >= self._control.deadline
 
     def _leave(self) -> None:
         for runner in self._runners.alive:  # only after an error of our own

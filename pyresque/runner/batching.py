@@ -1,0 +1,126 @@
+"""Gathering the jobs of a batch handler, until the batch is full or has lingered long enough.
+
+The first job opens a batch, which takes one slot. The runner then looks for more of that class
+near the head of the queue, moves them ahead of any others, and claims them by an ordinary fetch.
+"""
+
+import contextlib
+import time
+from dataclasses import dataclass, field
+
+from pyresque.errors import InvalidPayload, StoreError
+from pyresque.jobs.batch import BatchDefinition
+from pyresque.jobs.context import BatchRun, JobRun
+from pyresque.jobs.registry import registry
+from pyresque.runner.shared import RunnerConfig
+from pyresque.runner.stopping import Stopper
+from pyresque.store import queues
+from pyresque.store.base import Store
+from pyresque.timing import Delays
+from pyresque.wire.payload import parse
+from pyresque.wire.records import to_text
+
+_SHORTEST_WAIT = 0.001
+_MOST_LOOKED_AT, _MOST_BYTES_LOOKED_AT = 1000, 4_000_000
+
+
+@dataclass(eq=False)
+class Batch:
+    definition: BatchDefinition
+    run: BatchRun
+    due: float
+    look_at: float = 0
+    has_seen_all: bool = False
+    """The last look has found every job that it could."""
+    delays: Delays = field(default_factory=lambda: Delays(_SHORTEST_WAIT, 0.05, factor=1.2))
+
+    @property
+    def room(self) -> int:
+        return self.definition.batch_size - len(self.run.members)
+
+    def takes(self, raw: bytes) -> bool:
+        with contextlib.suppress(InvalidPayload):
+            return registry.find(parse(raw).class_name) is self.definition
+        return False
+
+
+class Batches:
+    def __init__(self, config: RunnerConfig, store: Store, stopper: Stopper) -> None:
+        self.open: list[Batch] = []
+        self.found: tuple[Batch, list[bytes]] | None = None
+        """The payloads that the next fetch is to claim, which are at the head of their queue."""
+        self._shared = config.shared
+        self._is_burst = config.settings.burst
+        self._store = store
+        self._stopper = stopper
+
+    def add(self, definition: BatchDefinition, job: JobRun, has_lock: bool) -> None:
+        for batch in self.open:
+            is_alike = batch.definition is definition and batch.run.claim.queue == job.claim.queue
+            if is_alike and batch.room:
+                self._shared.sharing_a_slot += 1
+                self._shared.claimed -= 1  # for MAX_JOBS, a batch is one job
+                break
+        else:
+            # A BURST worker waits for nothing.
+            due = time.monotonic() + (0 if self._is_burst else definition.linger)
+            self.open.append(batch := Batch(definition, BatchRun.led_by(job), due))
+            self._stopper.watch_batch(batch.run, has_lock)
+        batch.run.add(job)
+        self._stopper.watch_member(batch.run, job)
+
+    def take_ready(self) -> list[Batch]:
+        now = time.monotonic()
+        ready = [batch for batch in self.open if self._is_ready(batch, now)]
+        self.open = [batch for batch in self.open if batch not in ready]
+        return ready
+
+    def time_to_wait(self) -> float:
+        soonest = min(min(batch.look_at, batch.due - _SHORTEST_WAIT) for batch in self.open)
+        return soonest - time.monotonic()
+
+    @property
+    def is_time_to_look(self) -> bool:
+        return self._may_claim and min(batch.look_at for batch in self.open) <= time.monotonic()
+
+    def look(self) -> None:
+        batch = min(self.open, key=lambda batch: batch.look_at)
+        batch.look_at, batch.has_seen_all = time.monotonic() + batch.delays.next(), True
+        with contextlib.suppress(StoreError):  # the next fetch deals with an outage
+            if payloads := self._move_to_head(batch):
+                self.found = batch, payloads
+
+    def _move_to_head(self, batch: Batch) -> list[bytes]:
+        """Reads the queue in growing pages, as most often the first holds all that is needed."""
+        queue, room, size = batch.run.claim.queue, batch.room, len(batch.run.claim.raw)
+        found: list[bytes] = []
+        seen = bytes_seen = last = 0
+        while len(found) < room:
+            if seen >= _MOST_LOOKED_AT or bytes_seen >= _MOST_BYTES_LOOKED_AT:
+                # New jobs would be out of reach, so there is nothing to linger for.
+                batch.has_seen_all = not found
+                batch.due = batch.look_at = 0
+                break
+            count = min(max(room, seen), _MOST_BYTES_LOOKED_AT // (4 * size) + 1)
+            page = queues.items(self._store, to_text(queue), seen, seen + count - 1)
+            for at, raw in enumerate(page, seen):
+                if len(found) < room and batch.takes(raw):
+                    found.append(raw)
+                    last = at
+            seen, bytes_seen = seen + len(page), bytes_seen + sum(map(len, page))
+            size = max(size, bytes_seen // max(seen, 1))
+            if len(page) < count:
+                break
+        if found and last >= len(found):
+            del found[queues.move_to_head(self._store, queue, 0, last, found) :]
+        return found
+
+    @property
+    def _may_claim(self) -> bool:
+        return self._shared.slots > 0 and not self._shared.should_drain
+
+    def _is_ready(self, batch: Batch, now: float) -> bool:
+        if not (batch.room and self._may_claim):
+            return True
+        has_lingered = batch.has_seen_all and now > batch.due - _SHORTEST_WAIT
+        return has_lingered or any(job.stop for job in (batch.run, *batch.run.members))
