@@ -91,6 +91,7 @@ class Keys:
     flow = KeyFamily(OWN + "flow:{}")
     launching = Key(OWN + "flows:launching")
     flows_awaiting_status = Key(OWN + "flows:late")
+    failed_flows = Key(OWN + "flows:failed")
     flows_searched = Key(OWN + "flows:searched")
     queues_with_watched_members = Key(OWN + "flows:watched")
     watched_members = KeyFamily(OWN + "flows:watched:{}")

@@ -215,7 +215,7 @@ def test_a_cancel_stops_the_call_only_when_no_job_needs_it(site, concurrency):
     assert site.status(a)["cancelled"]
 
     site.marked(2)
-    other = site.start("pyresque", "cancel", c)
+    other = site.start("pyresque", "cancel", c, "--yes")
     assert admin.cancel(d) == 1
     assert other.finish() == 0
     assert sorted(site.marks()) == [["a", "b"], ["c", "d"]]
