@@ -6,6 +6,7 @@ from pyresque.admin.failures import Failure, FailureDetail, FailureGroup
 from pyresque.admin.history import ClassStats
 from pyresque.admin.jobs import JobInfo
 from pyresque.admin.lookup import JobDetail
+from pyresque.admin.pauses import Pause
 from pyresque.admin.queues import BlockedKey, QueueInfo
 from pyresque.admin.recurring import RecurringInfo
 from pyresque.admin.workers import WorkerInfo
@@ -23,6 +24,7 @@ __all__ = [
     "FailureGroup",
     "JobDetail",
     "JobInfo",
+    "Pause",
     "QueueInfo",
     "RecurringInfo",
     "Stats",

@@ -5,6 +5,7 @@ from itertools import islice
 
 from msgspec import Struct
 
+from pyresque import config
 from pyresque.admin import queues
 from pyresque.admin.cancel import Cancel
 from pyresque.admin.delayed import DelayedJobs
@@ -12,11 +13,14 @@ from pyresque.admin.failures import Failures, Progress
 from pyresque.admin.history import History
 from pyresque.admin.jobs import JobInfo
 from pyresque.admin.lookup import JobDetail, Lookup
+from pyresque.admin.pauses import Pauses
 from pyresque.admin.queues import BlockedKey, QueueInfo
 from pyresque.admin.recurring import RecurringJobs
 from pyresque.admin.workers import Workers
 from pyresque.client.resque import Resque
-from pyresque.store import server, sessions, statuses
+from pyresque.masking import REVEALING, Masker
+from pyresque.settings import Settings
+from pyresque.store import server, statuses
 from pyresque.timing import Duration, seconds
 
 
@@ -41,22 +45,37 @@ class Cleanup(Struct, frozen=True):
     runs: int
 
 
-class Admin:
-    """Safe to share between threads. To enqueue, or to clear a queue, use `resque`."""
+def configured_masker(*, reveal: bool = False) -> Masker:
+    if reveal:
+        return REVEALING
+    return config.load(Settings.read(only=("pyresque_config",)).pyresque_config).masker
 
-    def __init__(self, resque: Resque | None = None) -> None:
+
+class Admin:
+    """Safe to share between threads. To enqueue, or to clear a queue, use `resque`.
+
+    Secrets are masked in all that it returns, unless it is to `reveal` them.
+    """
+
+    def __init__(self, resque: Resque | None = None, *, reveal: bool = False) -> None:
         self.resque = resque or Resque()
+        self.masker = configured_masker(reveal=reveal)
         self._store = self.resque.store
         self.failed = Failures(self._store)
         self.workers = Workers(self._store)
         self.delayed = DelayedJobs(self._store)
         self.cron = RecurringJobs(self.resque)
         self.history = History(self._store)
+        self.pauses = Pauses(self._store)
         self._lookup = Lookup(self._store, self.failed, self.history)
+
+    def revealing(self) -> "Admin":
+        """An `Admin` on the same connections that masks nothing."""
+        return Admin(self.resque, reveal=True)
 
     def stats(self) -> Stats:
         totals, each_queue = server.totals(self._store), self.queues()
-        workers = sessions.worker_keys(self._store, sessions.worker_ids(self._store))
+        workers, working = self.workers.count()
         return Stats(
             processed=totals.processed,
             failed=totals.failed,
@@ -64,8 +83,8 @@ class Admin:
             failures=totals.failures,
             delayed=self.delayed.count(),
             blocked=sum(queue.blocked for queue in each_queue),
-            workers=len(workers),
-            working=sum(bool(worker.working) for worker in workers),
+            workers=workers,
+            working=working,
             schedulers=len(self.cron.schedulers()),
             queues=each_queue,
         )

@@ -4,12 +4,13 @@ import contextlib
 import re
 import time
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from pyresque.errors import InvalidPayload
 from pyresque.jobs.dates import fixed_zone
+from pyresque.masking import Masker
 from pyresque.wire.payload import parse
 from pyresque.wire.records import INVALID_CLASS
 
@@ -36,6 +37,10 @@ class JobInfo(Struct, frozen=True):
     queued_at: float | None = None
     blocked_by: str | None = None
     """The lock or rate limit that it waits for, such as `lock:account:7`."""
+
+    def masked(self, masker: Masker) -> Self:
+        hide = masker.for_job(self.args)
+        return structs.replace(self, args=hide(self.args), blocked_by=hide(self.blocked_by))
 
 
 def describe(raw: bytes, queue: str, blocked_by: str | None = None) -> JobInfo:

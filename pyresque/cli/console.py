@@ -25,6 +25,7 @@ _NARROWEST_COLUMN, _COLUMN_GAP = 12, 3
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+Reveal = Annotated[bool, typer.Option("--reveal", help="Show passwords, tokens and keys.")]
 Limit = Annotated[int, typer.Option("--limit", "-n", min=1, help="Rows to show.")]
 Offset = Annotated[int, typer.Option(min=0, help="Rows to skip.")]
 
@@ -117,7 +118,11 @@ def progress(doing: str, total: int | None = None) -> Iterator[Callable[[int], N
 
 class _ListingGroup(TyperGroup):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        is_bare = not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names)
+        shared, at = {name for option in self.params for name in option.opts}, 0
+        while at < len(args) and args[at].partition("=")[0] in shared:
+            at += 1 if "=" in args[at] else 2
+        word = args[at] if at < len(args) else "-"
+        is_bare = word.startswith("-") and word not in ctx.help_option_names
         is_completing = ctx.resilient_parsing
         return super().parse_args(ctx, ["list", *args] if is_bare and not is_completing else args)
 

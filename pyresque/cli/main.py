@@ -1,9 +1,10 @@
 """`pyresque`."""
 
 import os
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from pyresque.cli import (
     console,
@@ -22,7 +23,38 @@ from pyresque.cli import (
 from pyresque.errors import ConfigurationError, PyresqueError, StoreError
 from pyresque.version import __version__
 
+_PURPOSES = {
+    "Jobs": ("show", "search", "status", "cancel", "failed", "delayed", "flows", "enqueue"),
+    "Queues and workers": ("queues", "workers", "cron", "cleanup"),
+    "Monitoring": ("stats", "history", "health", "doctor", "web"),
+    "Development": ("jobs", "run", "stubs", "demo"),
+    "Migrating from PHP": ("check", "handover", "route", "handback"),
+}
+_SHARED = "Shared options"
+
+
+class _Root(TyperGroup):
+    """Groups the commands by purpose, and gives each of them the shared options."""
+
+    def __init__(self, **attributes: Any) -> None:
+        super().__init__(**attributes)
+        _share(self, [one for one in self.params if getattr(one, "rich_help_panel", "") == _SHARED])
+        purposes = {name: purpose for purpose, names in _PURPOSES.items() for name in names}
+        for name, command in self.commands.items():
+            command.rich_help_panel = purposes.get(name)  # type: ignore[attr-defined]
+        order = dict.fromkeys([*purposes, *self.commands])
+        self.commands = {name: self.commands[name] for name in order if name in self.commands}
+
+
+def _share(group: TyperGroup, options: list[Any]) -> None:
+    for command in group.commands.values():
+        command.params += options
+        if isinstance(command, TyperGroup):
+            _share(command, options)
+
+
 app = typer.Typer(
+    cls=_Root,
     help="See and steer php-resque's queues, whether PHP or Python works them.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,  # they would print local variables, and so passwords
@@ -50,17 +82,30 @@ def _show_version(is_asked: bool) -> None:
         raise typer.Exit
 
 
+def _in_place_of(variable: str, metavar: str) -> Any:
+    def override(value: str | None) -> None:
+        if value is not None:
+            os.environ[variable] = value
+
+    return typer.Option(
+        help=f"In place of {variable}.",
+        metavar=metavar,
+        callback=override,
+        expose_value=False,
+        rich_help_panel=_SHARED,
+    )
+
+
 @app.callback()
-def _shared(
-    redis_backend: Annotated[str | None, typer.Option(help="In place of REDIS_BACKEND.")] = None,
-    prefix: Annotated[str | None, typer.Option(help="In place of PREFIX.")] = None,
-    app_include: Annotated[str | None, typer.Option(help="In place of APP_INCLUDE.")] = None,
+def _options(
+    redis_backend: Annotated[str | None, _in_place_of("REDIS_BACKEND", "ADDRESS")] = None,
+    prefix: Annotated[str | None, _in_place_of("PREFIX", "NAMESPACE")] = None,
+    app_include: Annotated[str | None, _in_place_of("APP_INCLUDE", "PATH")] = None,
     _version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Print the version.")
     ] = False,
 ) -> None:
-    flags = {"REDIS_BACKEND": redis_backend, "PREFIX": prefix, "APP_INCLUDE": app_include}
-    os.environ.update({name: value for name, value in flags.items() if value is not None})
+    pass
 
 
 def main() -> None:
