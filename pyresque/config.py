@@ -1,18 +1,19 @@
-"""`pyresque.toml`: the operator's retry table, recurring jobs and secret names."""
+"""`pyresque.toml`: the operator's retry table, recurring jobs, secret names and retention."""
 
+import re
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from pyresque.errors import ConfigurationError
 from pyresque.jobs.cron import Recurring
 from pyresque.jobs.policies import RetryTable
 from pyresque.masking import Masker
-from pyresque.timing import Backoff
+from pyresque.timing import Backoff, seconds
 from pyresque.wire import retry
 from pyresque.wire.payload import class_key
 
@@ -30,16 +31,30 @@ class _MaskSection(Struct, forbid_unknown_fields=True):
     show: list[str] | str = []
 
 
+class _FailedSection(Struct, forbid_unknown_fields=True):
+    max_age: Any = None
+    max_count: Annotated[int, Meta(ge=1, le=2**32)] | None = None
+
+
 class _File(Struct, forbid_unknown_fields=True):
     retry: Any = {}
     cron: dict[str, Any] = {}
     mask: Any = {}
+    failed: Any = {}
+
+
+class Retention(Struct, frozen=True):
+    """How much of the failed list is kept. None is no limit."""
+
+    max_age: float | None = None
+    max_count: int | None = None
 
 
 class Config(Struct, frozen=True):
     retry: RetryTable = RetryTable()
     recurring: tuple[Recurring, ...] = ()
     masker: Masker = Masker()
+    retention: Retention = Retention()
 
 
 def load(named: str = "") -> Config:
@@ -71,7 +86,27 @@ def _interpret(document: dict[str, Any]) -> Config:
         )
         for name, entry in file.cron.items()
     ]
-    return Config(table, tuple(entries), _masker(file.mask))
+    return Config(table, tuple(entries), _masker(file.mask), _retention(file.failed))
+
+
+def _retention(table: object) -> Retention:
+    section = _convert(table, _FailedSection, "[failed]")
+    try:
+        max_age = None if section.max_age is None else _age(str(section.max_age))
+    except ValueError as error:
+        raise ValueError(f"[failed] max_age: {error}.") from None
+    return Retention(max_age, section.max_count)
+
+
+def _age(text: str) -> float:
+    """Stricter than other durations, since to read days as seconds would empty the list."""
+    if re.fullmatch(r"[\d.\s]+", text):
+        raise ValueError(f'give it a unit, as in "{text.strip()}d" for days')
+    if re.fullmatch(r"[\d.\s]+[mM]\s*", text):
+        raise ValueError(f'{text!r} could mean minutes or months. Use "min", "h", "d" or "w"')
+    if (age := seconds(text)) <= 0:
+        raise ValueError("it must be more than 0. To keep every record, leave it out")
+    return age
 
 
 def _masker(table: object) -> Masker:

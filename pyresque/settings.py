@@ -135,9 +135,10 @@ class Settings:
         (), _weights, "serve queues in these shares, such as high=3,low=1"
     )
     forward_unknown: str = _setting("", str, "queue for classes with no handler: {queue}_php")
-    pyresque_config: str = _setting("", str, "retry table and recurring jobs (pyresque.toml)")
+    pyresque_config: str = _setting("", str, "the configuration file (pyresque.toml)")
     log_format: str = _setting("text", _one_of("text", "json"), "text or json (text)")
     log_dir: str = _setting("", str, "also write daily log files here")
+    log_secrets: bool = _setting(False, switch, "do not mask passwords, tokens and keys in the log")
 
     @classmethod
     def read(cls, variables: Mapping[str, str] = os.environ, only: tuple[str, ...] = ()) -> Self:

@@ -1,7 +1,7 @@
 """The one way by which a new job reaches Redis, from a client, from cron or after a delay."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Protocol
 
@@ -30,6 +30,7 @@ def submit(
     if not (
         hooks.after_enqueue.listeners
         or hooks.after_schedule.listeners
+        or hooks.enqueue_middleware.factories
         or any(event.listeners for event in before)
     ):
         return write(jobs)
@@ -48,7 +49,8 @@ def submit(
                 raise
             on_hook_error(job, error)
 
-    receipts = dict(zip((job.id for job in accepted), write(accepted), strict=True))
+    with hooks.enqueue_middleware.around(accepted) if accepted else nullcontext():
+        receipts = dict(zip((job.id for job in accepted), write(accepted), strict=True))
     for job in accepted:
         if state := receipts[job.id].state:
             (hooks.after_enqueue if state is JobState.QUEUED else hooks.after_schedule).notify(job)

@@ -7,13 +7,14 @@ from typing import Any, Unpack, get_args, get_origin
 
 from pyresque.errors import ArgumentError, ConfigurationError
 from pyresque.jobs import kinds
-from pyresque.jobs.binding import Binder, _annotation, _signature
+from pyresque.jobs.binding import Binder, annotation_of, signature_of
 from pyresque.jobs.context import JobRun
 from pyresque.jobs.definition import Definition, JobOptions
 from pyresque.jobs.loosening import Ignored
 from pyresque.timing import Duration, seconds
 from pyresque.wire import phpjson
 from pyresque.wire.payload import Arguments, Payload
+from pyresque.wire.trace_context import without_trace
 
 LARGEST_BATCH = 1000
 LONGEST_LINGER = 60
@@ -48,7 +49,7 @@ class BatchDefinition(Definition):
 
     @property
     def signature(self) -> str:
-        return f"{_signature(self.target)}, in batches of {self.batch_size}"
+        return f"{signature_of(self.target)}, in batches of {self.batch_size}"
 
     def arguments(self, payload: Payload) -> Arguments:
         """A flow's `previous` goes only to an item that has room for it, or that has no other."""
@@ -92,13 +93,13 @@ class BatchDefinition(Definition):
     def _new_binder(self) -> Binder:
         """The binder is that of a function which takes one item."""
         try:
-            signature = _signature(self.target)
+            signature = signature_of(self.target)
             [first] = [signature.parameters[name] for name in signature.bind([]).arguments]
         except TypeError:
             raise ConfigurationError(
                 f"Job {self.name}: with batch=, the function takes one list of items."
             ) from None
-        annotation = list if first.annotation is first.empty else _annotation(self.target, first)
+        annotation = list if first.annotation is first.empty else annotation_of(self.target, first)
         if (get_origin(annotation) or annotation) not in _LISTS:
             raise ConfigurationError(
                 f"Job {self.name}: with batch=, annotate {first.name!r} as a list of items."
@@ -127,6 +128,7 @@ class BatchDefinition(Definition):
 
     def _as_item(self, args: Arguments) -> dict[str, Any]:
         """PHP can only send an array, so a single value comes inside one."""
+        args = without_trace(args, self.binder.takes_key)
         values = list(args.values()) if isinstance(args, dict) else args
         if self._is_one_value:
             if len(values) != 1:

@@ -13,6 +13,7 @@ from pyresque.jobs.loosening import Ignored
 from pyresque.jobs.names import NameClash, Names, is_index
 from pyresque.jobs.scalars import Mismatch
 from pyresque.wire.payload import Arguments, Positional
+from pyresque.wire.trace_context import without_trace
 
 if sys.version_info >= (3, 14):
     from annotationlib import Format
@@ -26,7 +27,7 @@ class Binder:
     def __init__(
         self, function: Callable[..., Any], on_ignored: Callable[[Ignored], None] | None = None
     ) -> None:
-        self.signature = _signature(function)
+        self.signature = signature_of(function)
         self.coercions: dict[str, Coercion] = {}
         self._on_ignored = on_ignored
         self._ready_types: dict[str, type] = {}
@@ -36,7 +37,7 @@ class Binder:
         named: list[Parameter] = []
         for parameter in self.signature.parameters.values():
             if parameter.annotation is not Parameter.empty:
-                annotation = _annotation(function, parameter)
+                annotation = annotation_of(function, parameter)
                 self.coercions[parameter.name] = coercion_for(annotation)
                 if annotation in _READY_TYPES and parameter.kind in _BY_NAME:
                     self._ready_types[parameter.name] = annotation
@@ -51,7 +52,7 @@ class Binder:
         self._required_names = set(self._required)
         self._nullable = {p.name for p in named if p.default is None}
         self._by_position = [p for p in named if p.kind is not Parameter.KEYWORD_ONLY]
-        self._position_names = [p.name for p in self._by_position]
+        self.position_names = [p.name for p in self._by_position]
         self._only_by_position = [p for p in named if p.kind is Parameter.POSITIONAL_ONLY]
         self._is_untyped = not (self.coercions or self._only_by_position)
 
@@ -89,19 +90,25 @@ class Binder:
         """The arguments of a call as they are sent: a map, which PHP can read by name."""
         self.signature.bind(*positional, **keywords)
         if len(positional) <= len(self._by_position):
-            return {**dict(zip(self._position_names, positional, strict=False)), **keywords}
+            return {**dict(zip(self.position_names, positional, strict=False)), **keywords}
         if keywords:
             raise TypeError(f"A payload cannot hold both *{self._rest} and keyword arguments.")
         return list(positional)
 
+    def takes_key(self, key: str) -> bool:
+        """Whether a parameter has this name, or a field of the record that takes the whole map."""
+        return key in self._names or (self._takes_map and self.coercions[self._only].has_field(key))
+
     def _bind(self, args: Arguments, ignored: Ignored) -> Call:
+        if isinstance(args, dict) and "traceparent" in args:
+            args = without_trace(args, self.takes_key)
         if not args:
             if self._required and (self._takes_list or self._takes_map):
                 return self._bind_whole({} if self._takes_map else [], {}, ignored)
             return self._call({}, ignored)
         if isinstance(args, list):
             if not self._only and len(args) <= len(self._by_position):
-                return self._call(dict(zip(self._position_names, args, strict=False)), ignored)
+                return self._call(dict(zip(self.position_names, args, strict=False)), ignored)
             return self._bind_keys({str(at): item for at, item in enumerate(args)}, args, ignored)
         if args.keys() <= self._names.exact:
             return self._call(args, ignored)
@@ -130,7 +137,7 @@ class Binder:
                 )
         for key in sorted(numbered, key=int):
             index, value = int(key), numbered[key]
-            name = self._position_names[index] if index < len(self._by_position) else None
+            name = self.position_names[index] if index < len(self._by_position) else None
             if name and name not in values:
                 values[name] = value
             elif not name and self._rest:
@@ -221,7 +228,7 @@ class Binder:
         return ArgumentError(f"Argument {name!r} is missing.")
 
     def _too_many(self, numbered: Mapping[str, Any]) -> ArgumentError:
-        names = ", ".join(self._position_names) or "keyword-only parameters"
+        names = ", ".join(self.position_names) or "keyword-only parameters"
         if (last := max(map(int, numbered))) >= len(numbered):
             return ArgumentError(
                 f"Got the index {last} for {names}. Send array_values() to close a list's gaps."
@@ -236,14 +243,14 @@ def _as_sent(numbered: dict[str, Any]) -> Arguments:
     return list(numbered.values()) if is_list else numbered
 
 
-def _signature(function: Callable[..., Any]) -> inspect.Signature:
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
     if sys.version_info >= (3, 14):
         # Otherwise every annotation is evaluated here, also those that only a type checker reads.
         return inspect.signature(function, annotation_format=Format.FORWARDREF)
     return inspect.signature(function)
 
 
-def _annotation(function: Callable[..., Any], parameter: Parameter) -> Any:
+def annotation_of(function: Callable[..., Any], parameter: Parameter) -> Any:
     """Resolved one at a time, as others may name things imported only for type checkers."""
     alone = SimpleNamespace(__annotations__={"it": parameter.annotation})
     names = getattr(inspect.unwrap(function), "__globals__", {})

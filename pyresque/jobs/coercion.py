@@ -40,6 +40,9 @@ class Coercion:
             for kind in kinds.options_of(self.kind)
         )
 
+    def has_field(self, key: str) -> bool:
+        return any(kinds.has_field(kind, key) for kind in kinds.options_of(self.kind))
+
     def __call__(self, value: object, ignored: Ignored) -> object:
         """Raises `Mismatch` if the value does not fit."""
         if type(value) is self._annotation:

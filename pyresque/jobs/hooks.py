@@ -1,9 +1,9 @@
-"""php-resque's events, plus `lifespan` and `middleware`. Each is a decorator."""
+"""php-resque's events, plus `lifespan` and three kinds of middleware. Each is a decorator."""
 
 import contextlib
 import inspect
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar
 
 from pyresque.errors import ConfigurationError
@@ -64,6 +64,13 @@ class Wrappers:
     def remove(self, wrapper: object) -> None:
         del self.factories[wrapper]
 
+    @contextlib.contextmanager
+    def around(self, *args: object) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            for factory in self.factories.values():
+                stack.enter_context(factory(*args))
+            yield
+
 
 def _refuse_async(function: Callable[..., Any]) -> None:
     if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
@@ -84,3 +91,7 @@ after_schedule: Event[[NewJob]] = Event()
 before_delayed_enqueue: Event[[NewJob]] = Event()
 lifespan = Wrappers(may_be_async=True)
 middleware = Wrappers(may_be_async=False)
+batch_middleware = Wrappers(may_be_async=False)
+"""Around the call of a batch handler. It gets the list of jobs."""
+enqueue_middleware = Wrappers(may_be_async=False)
+"""Around one write to Redis. It gets the new jobs that `before_enqueue` has let through."""

@@ -87,6 +87,12 @@ def model_fields(model: Any) -> Fields | None:
     return Fields(kinds, keeps_others=config.get("extra") == "allow")
 
 
+def has_field(kind: Any, key: str) -> bool:
+    if isinstance(kind, RECORDS):
+        return key in record_fields(kind).names
+    return is_model(kind) and key in Names(kind.cls.model_fields)
+
+
 def _reads_input(validator: Any) -> bool:
     return bool(validator.info.mode != "after")
 

@@ -29,6 +29,9 @@ class Names:
         for name in sorted(self.exact):
             self._by_folded[folded(name)].append(name)
 
+    def __contains__(self, key: str) -> bool:
+        return folded(key) in self._by_folded
+
     def find(self, key: str) -> str | None:
         if key in self.exact:
             return key

@@ -10,7 +10,7 @@ from pyresque.masking.names import SecretNames
 from pyresque.masking.text import MASK, labelled_secrets, repeated_secrets, spellings, without
 from pyresque.wire import phpjson
 
-__all__ = ["MASK", "REVEALING", "Masker"]
+__all__ = ["MASK", "REVEALING", "Masker", "leaves"]
 
 _DEEPEST = 100
 """What is nested deeper is hidden whole, which keeps the walk within Python's stack."""
@@ -43,11 +43,18 @@ class Masker:
 
     def for_job(self, secrets_of: object) -> Callable[[Any], Any]:
         """`value`, for masking many things of one job without reading its arguments each time."""
-        secrets: list[str] = []
-        source = _decoded(secrets_of) if isinstance(secrets_of, bytes) else secrets_of
-        self._walk(source, set(), secrets, _DEEPEST)
-        repeated = spellings(secrets)
-        return lambda value: self._walk(value, repeated, [], _DEEPEST)
+        return self.hiding(self.secrets_in(secrets_of))
+
+    def secrets_in(self, source: object) -> set[str]:
+        """Each secret of some arguments or a raw payload, in each spelling that it may have."""
+        found: list[str] = []
+        self._walk(
+            _decoded(source) if isinstance(source, bytes) else source, set(), found, _DEEPEST
+        )
+        return spellings(found)
+
+    def hiding(self, secrets: set[str]) -> Callable[[Any], Any]:
+        return lambda value: self._walk(value, secrets, [], _DEEPEST)
 
     def _walk(self, value: Any, repeated: set[str], found: list[str], depth: int) -> Any:
         """Returns the masked copy, and adds what it hid by name to `found`."""
@@ -79,7 +86,10 @@ class Masker:
 
 
 class _Revealing(Masker):
-    def for_job(self, secrets_of: object) -> Callable[[Any], Any]:
+    def secrets_in(self, source: object) -> set[str]:
+        return set()
+
+    def hiding(self, secrets: set[str]) -> Callable[[Any], Any]:
         return lambda value: value
 
 
@@ -98,11 +108,11 @@ def _hide(value: object, found: list[str]) -> object:
     """That a password is null or empty is no secret, and may be why the job failed."""
     if value is None or isinstance(value, bool) or value in ("", [], {}):
         return value
-    found += _leaves(value)
+    found += leaves(value)
     return MASK
 
 
-def _leaves(value: object) -> Iterator[str]:
+def leaves(value: object) -> Iterator[str]:
     pending, seen = [value], set()
     while pending:
         item = pending.pop()

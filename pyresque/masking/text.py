@@ -13,7 +13,7 @@ _NAME = r"[\w.\[\]%-]{1,100}+"
 _LABEL = re.compile(
     rf"""
       (?P<escapes>\\{{0,7}})["'](?P<quoted>[\w .\[\]-]{{1,100}}+)(?P=escapes)["']
-          (?: \s{{0,20}} (?: : | => ) \s{{0,20}} | ;s:\d{{1,10}}: )   # JSON, a repr, serialize()
+          (?: [ ]{{0,20}} (?: : | => ) [ ]{{0,20}} | ;s:\d{{1,10}}: )  # JSON, a repr, serialize()
     | (?: ^ | [?&;] ) (?P<field>{_NAME}) = (?!=)                      # a query string, a DSN
     | \b (?P<header> (?i: authorization | cookie | x-[a-z-]{{1,40}} ) ) :[ ]
     | :// [^\s:/@"']{{0,200}}+ : (?P<password> [^\s/"']{{1,200}} ) @

@@ -15,6 +15,7 @@ from typing import Any, TextIO
 from pyresque.display import printable
 from pyresque.errors import ConfigurationError
 from pyresque.jobs.context import running
+from pyresque.process import log_masking
 from pyresque.settings import Settings
 
 KEPT_DAYS = 14
@@ -50,6 +51,8 @@ class JsonFormatter(logging.Formatter):
             }
         if record.exc_info:
             fields["traceback"] = self.formatException(record.exc_info)
+        elif record.exc_text:  # it was masked
+            fields["traceback"] = record.exc_text
         return json.dumps(fields)
 
 
@@ -112,6 +115,8 @@ def configure(settings: Settings) -> None:
     sys.stdout, sys.stderr = _line_buffered(sys.stdout), _line_buffered(sys.stderr)
     root, ours = logging.getLogger(), logging.getLogger("pyresque")
     _remove_ours()
+    if not settings.log_secrets:
+        log_masking.install()
     if _has_only_implicit_handler(root):
         root.handlers.clear()
     if not root.handlers:

@@ -14,6 +14,7 @@ from pyresque.store.base import pair
 from pyresque.store.limits import LimitSize
 from pyresque.wire import outgoing
 from pyresque.wire.payload import class_key, with_state
+from pyresque.wire.trace_context import without_trace
 
 log = logging.getLogger("pyresque")
 
@@ -40,7 +41,7 @@ def debouncing(definition: Definition, job: JobRun) -> Outcome | None:
     if state.debounced or has_started or payload.is_in_flow:
         return None
     arguments = definition.named(payload.args)  # a job that is to fail must displace no other
-    same: object = (job.queue, payload.args)
+    same: object = (job.queue, without_trace(payload.args))
     if definition.debounce_key:
         same = definition.debounce_key.applied_to(arguments).key
     identity = ascii((class_key(definition.name), _sorted(same))).encode()

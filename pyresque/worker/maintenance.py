@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Iterator
 
+from pyresque.config import Retention
 from pyresque.flows.monitor import Monitor
 from pyresque.process.outage import Outage
 from pyresque.store import limits, maintenance, scheduled, sessions, statuses
@@ -14,6 +15,7 @@ from pyresque.store.maintenance import DueWork
 from pyresque.wire.queue_names import matches
 from pyresque.wire.records import WorkerId, to_bytes, to_text
 from pyresque.worker import recovery
+from pyresque.worker.retention import Trimmer
 
 log = logging.getLogger("pyresque")
 
@@ -45,7 +47,7 @@ class OutageGuard:
 
 
 class Maintenance:
-    def __init__(self, store: Store, outage: Outage) -> None:
+    def __init__(self, store: Store, outage: Outage, retention: Retention | None = None) -> None:
         self.has_overdue_sessions = False
         """While it does, a BURST process must stay, or their jobs might never be recorded."""
         self.has_blocked_jobs = False
@@ -53,6 +55,7 @@ class Maintenance:
         self._outage = outage
         self._guard = OutageGuard()
         self._flows = Monitor(store)
+        self._trimmer = Trimmer(store, outage, retention or Retention())
         self._last_poll = 0.0
         self._passing_turn: Iterator[int] = iter(())
 
@@ -70,6 +73,7 @@ class Maintenance:
             self._refresh_limits(due),
             self._apply_pending_statuses() if due.has_pending_statuses else POLL_EVERY,
             self._flows.step() if due.has_flows else POLL_EVERY,
+            self._trimmer.step(due.now),
         )
         return max(min(*waits, POLL_EVERY), 0)
 

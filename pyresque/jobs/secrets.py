@@ -1,0 +1,78 @@
+"""The secrets of a running job, for whatever reports on it: the log, a trace or Sentry."""
+
+from contextvars import ContextVar
+from typing import Any
+
+from pyresque.jobs.context import BatchRun, JobRun
+from pyresque.jobs.registry import registry
+from pyresque.masking import MASK, Masker, leaves
+from pyresque.masking.text import repeated_secrets, spellings, without
+
+_masker = Masker()
+
+
+def use(masker: Masker) -> None:
+    """Take the names from pyresque.toml, for this process and its forks."""
+    global _masker
+    _masker = masker
+
+
+class Secrets:
+    """Those of a job; or of its whole batch, whose one error may repeat any of theirs."""
+
+    def __init__(self, owner: JobRun | None) -> None:
+        self.owner = owner
+        jobs = owner.members if isinstance(owner, BatchRun) else [owner] if owner else []
+        self._texts = {text for job in jobs for text in _secrets_of(job)}
+        self._hide = _masker.hiding(self._texts)
+
+    def __bool__(self) -> bool:
+        return bool(self._texts)
+
+    def masked(self, value: Any) -> Any:
+        """A copy without what is named like a secret, and without what repeats one of these."""
+        return self._hide(value)
+
+    def without_repeats(self, text: str) -> str:
+        return without(text, repeated_secrets(text, self._texts))
+
+
+_of_this_job: ContextVar[Secrets] = ContextVar("pyresque.secrets")
+_of_last_batch = Secrets(None)
+
+
+def of(job: JobRun | None) -> Secrets:
+    """They are looked for when first needed, once for each job or batch."""
+    global _of_last_batch
+    owner = job.runs_on if job and isinstance(job.runs_on, BatchRun) else job
+    for known in (_of_this_job.get(None), _of_last_batch):
+        if known is not None and known.owner is owner:
+            return known
+    _of_this_job.set(found := Secrets(owner))
+    if isinstance(owner, BatchRun):
+        _of_last_batch = found
+    return found
+
+
+def masked_arguments(job: JobRun) -> Any:
+    args = job.args.copy()
+    for place in _secret_places(job):
+        args[place] = MASK
+    return of(job).masked(args)
+
+
+def _secrets_of(job: JobRun) -> set[str]:
+    """From the raw payload, as the job may have taken a secret out of its arguments."""
+    by_position = [job.args[place] for place in _secret_places(job)]
+    return _masker.secrets_in(job.claim.raw) | spellings(leaves(by_position))
+
+
+def _secret_places(job: JobRun) -> list[Any]:
+    """Where an argument that was sent by position goes to a parameter with a secret's name."""
+    handler = registry.find(job.class_name)
+    if handler is None or isinstance(handler.target, type):
+        return []
+    indexes = [at for at, name in enumerate(handler.binder.position_names) if name in _masker.names]
+    if isinstance(job.args, list):
+        return [at for at in indexes if at < len(job.args)]
+    return [str(at) for at in indexes if str(at) in job.args]

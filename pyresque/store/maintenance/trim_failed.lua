@@ -1,0 +1,18 @@
+-- Deletes some of the oldest records of `failed`, for as long as it is too long.
+--
+-- args:
+--   max_count:number
+--   most:number         records in this step
+--   most_bytes:number
+-- reply:
+--   records
+--   warning
+
+local records, bytes = {}, 0
+allow_when_full()
+local excess = (try('LLEN', keys.failed) or 0) - args.max_count
+while #records < math.min(excess, args.most) and bytes < args.most_bytes do
+  records[#records + 1] = call('LPOP', keys.failed)
+  bytes = bytes + #records[#records]
+end
+return {records = records, warning = warning}
