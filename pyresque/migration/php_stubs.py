@@ -78,7 +78,7 @@ def _stub(job: Definition, bundle: bool) -> str:
 
 def _interface(job: Definition) -> tuple[str, str]:
     """The parameter list, and the expression that makes the job's arguments of it."""
-    if isinstance(job, ClassDefinition):
+    if isinstance(job, ClassDefinition) or job.batch_size:
         return "array $args = []", "$args"
     every = job.binder.signature.parameters.values()
     if any(p.kind is p.VAR_POSITIONAL for p in every):
