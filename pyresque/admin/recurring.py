@@ -1,20 +1,31 @@
-"""Recurring jobs, as the running schedulers know them."""
+"""Recurring jobs, as the schedulers know them."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Sequence
+from datetime import datetime
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
+from pyresque.client import enqueue_path
+from pyresque.client.new_job import new_job
 from pyresque.client.resque import Resque
 from pyresque.errors import PyresqueError
-from pyresque.jobs.cron import Recurring
+from pyresque.jobs.cron import Recurring, _zone
+from pyresque.masking import Masker
 from pyresque.store import cron
+from pyresque.store.cron import CronState
+from pyresque.store.enqueue import Receipt
+from pyresque.wire.outgoing import NewJob
 
 
 class UnknownEntry(PyresqueError, LookupError):
     pass
+
+
+class WouldOverlap(PyresqueError):
+    """Nothing was queued."""
 
 
 class RecurringInfo(Struct, frozen=True):
@@ -27,72 +38,109 @@ class RecurringInfo(Struct, frozen=True):
     state: str
     """active, disabled in its configuration, removed by an operator, or without a scheduler."""
     last_tick: int | None
+    """The last time that it was due, whether it ran or not."""
     last_id: str | None
     next_runs: list[int]
     every: str | None = None
     """In place of `cron`, an interval such as `15m`."""
+    last_run: int | None = None
+    """When `last_id` was queued."""
+    skipped: int = 0
+    """The ticks since then that were skipped, because that run had not ended."""
+    next_local: str | None = None
+    """The next run, by the clock of the entry's time zone."""
 
 
 class RecurringJobs:
-    def __init__(self, resque: Resque) -> None:
+    def __init__(self, resque: Resque, masker: Masker | None = None) -> None:
         self.declared: Iterable[Recurring] = ()
         """Entries to show even if no scheduler runs them."""
-        self._resque = resque
+        self._store = resque.store
+        self._masker = masker or Masker()
 
     def schedulers(self) -> list[str]:
-        return list(cron.schedulers(self._resque.store))
+        return list(cron.schedulers(self._store))
 
     def all(self) -> list[RecurringInfo]:
-        running = self._running()
-        entries = sorted(({e.name: e for e in self.declared} | running).items())
-        records = cron.states(self._resque.store, [name for name, _ in entries])
+        """While no scheduler runs, those of the last ones that did."""
+        entries, running = self._entries()
+        names = sorted(entries)
         return [
-            _describe(entry, record, name in running)
-            for (name, entry), record in zip(entries, records, strict=True)
+            self._describe(entries[name], record, name in running)
+            for name, record in zip(names, cron.states(self._store, names), strict=True)
         ]
 
-    def run_now(self, name: str) -> str | None:
-        """An extra run, tracked, that leaves its schedule as it is."""
+    def run_now(self, name: str, *, overlap: bool = False) -> str | None:
+        """An extra run, tracked, that leaves its schedule as it is. None if a hook vetoes it.
+
+        Raises `WouldOverlap` while the last run is unfinished, unless this or the entry allows it.
+        """
         entry = self._named(name)
-        return self._resque.enqueue(entry.queue, entry.class_name, entry.args, track=True)
 
-    def remove(self, name: str) -> None:
-        """Skip its ticks on every scheduler, until `restore`."""
-        cron.set_removed(self._resque.store, self._named(name).name, True)
+        def write(jobs: Sequence[NewJob]) -> list[Receipt]:
+            for job in jobs:
+                if last_id := cron.run_now(self._store, entry.name, overlap or entry.overlap, job):
+                    raise WouldOverlap(f"The last run of {entry.name}, {last_id}, has not ended.")
+            return [Receipt(job.id) for job in jobs]
 
-    def restore(self, name: str) -> None:
-        cron.set_removed(self._resque.store, self._named(name).name, False)
+        job = new_job(entry.queue.strip(), entry.class_name.strip(), entry.args, track=True)
+        [receipt] = enqueue_path.submit([job], write)
+        return job.id if receipt.state else None
 
-    def _running(self) -> dict[str, Recurring]:
-        return {
-            entry.name: entry
-            for entries in cron.schedulers(self._resque.store).values()
-            for entry in msgspec.json.decode(entries, type=list[Recurring])
-        }
+    def remove(self, name: str) -> bool:
+        """Skip its ticks on every scheduler, until `restore`. False if it was removed already."""
+        return cron.set_removed(self._store, self._named(name).name, True)
 
-    def _named(self, name: str) -> RecurringInfo:
-        for entry in self.all():
-            if entry.name == name:
-                return entry
+    def restore(self, name: str) -> bool:
+        """False if it had not been removed."""
+        return cron.set_removed(self._store, self._named(name).name, False)
+
+    def _entries(self) -> tuple[dict[str, Recurring], Container[str]]:
+        """All of them by name, and the names that a scheduler is running."""
+        schedulers = cron.schedulers(self._store)
+        running = _by_name(schedulers.values())
+        others = {entry.name: entry for entry in self.declared}
+        if not (schedulers or others):
+            others = _by_name(cron.last_entries(self._store))
+        return others | running, running
+
+    def _named(self, name: str) -> Recurring:
+        entries, _ = self._entries()
+        if entry := entries.get(name) or entries.get(name.strip()):
+            return entry
         raise UnknownEntry(f"There is no recurring job named {name}.")
 
+    def _describe(self, entry: Recurring, record: CronState, is_scheduled: bool) -> RecurringInfo:
+        state = "active" if is_scheduled else "no scheduler"
+        state = "disabled" if not entry.enabled else "removed" if record.is_removed else state
+        ticks = [int(time.time())]
+        for _ in range(3 if entry.enabled and not record.is_removed else 0):
+            ticks.append(entry.next_after(ticks[-1]))
+        return RecurringInfo(
+            name=entry.name,
+            class_name=entry.class_name.strip(),
+            queue=entry.queue.strip(),
+            args=self._masker.value(entry.args),
+            cron=entry.cron,
+            timezone=entry.timezone,
+            state=state,
+            last_tick=record.last_tick,
+            last_id=record.last_id,
+            next_runs=ticks[1:],
+            every=f"{entry.every:.0f}s" if isinstance(entry.every, int | float) else entry.every,
+            last_run=record.last_run,
+            skipped=record.skipped,
+            next_local=_in_its_zone(entry, ticks[1]) if ticks[1:] else None,
+        )
 
-def _describe(entry: Recurring, record: cron.CronState, is_scheduled: bool) -> RecurringInfo:
-    state = "active" if is_scheduled else "no scheduler"
-    state = "disabled" if not entry.enabled else "removed" if record.is_removed else state
-    ticks = [int(time.time())]
-    for _ in range(3 if entry.enabled and not record.is_removed else 0):
-        ticks.append(entry.next_after(ticks[-1]))
-    return RecurringInfo(
-        entry.name,
-        entry.class_name.strip(),
-        entry.queue.strip(),
-        entry.args,
-        entry.cron,
-        entry.timezone,
-        state,
-        record.last_tick,
-        record.last_id,
-        ticks[1:],
-        f"{entry.every:.0f}s" if isinstance(entry.every, int | float) else entry.every,
-    )
+
+def _by_name(announcements: Iterable[bytes]) -> dict[str, Recurring]:
+    return {
+        entry.name: entry
+        for entries in announcements
+        for entry in msgspec.json.decode(entries, type=list[Recurring])
+    }
+
+
+def _in_its_zone(entry: Recurring, tick: int) -> str:
+    return f"{datetime.fromtimestamp(tick, _zone(entry.timezone)):%F %T %Z}"
