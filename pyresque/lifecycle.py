@@ -72,3 +72,5 @@ class Outcome(Struct, frozen=True, gc=False):
     delay: float = 0
     """Seconds until a retry, or to debounce for."""
     replies: bool = False
+    error: str | None = None
+    """Why the attempt failed, in one short line, for the history."""

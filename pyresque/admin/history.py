@@ -1,18 +1,27 @@
 """What Python workers have run."""
 
+from collections import Counter, defaultdict
 from itertools import accumulate
 
 from msgspec import Struct
 
+from pyresque.admin.trends import Activity, Point, Share, Trend, breakdown, trend
 from pyresque.lifecycle import Verdict
-from pyresque.store import history
+from pyresque.store import server
 from pyresque.store.base import Store
-from pyresque.store.history import Run, upper_bound
+from pyresque.store.history import attempts, runs, timings, trends
+from pyresque.store.history.attempts import Attempt
+from pyresque.store.history.runs import LONGEST_NAME, Run
+from pyresque.store.history.timings import upper_bound
+from pyresque.store.history.trends import PERIODS, Dimension, Period
 from pyresque.wire.payload import class_key
+
+__all__ = ["PERIODS", "Activity", "Attempt", "ClassStats", "History", "Period", "Point", "Run"]
+__all__ += ["Share", "Trend"]
 
 
 class ClassStats(Struct, frozen=True):
-    """Times are seconds. A percentile is the top of its bucket, so up to 19% too high."""
+    """Times are seconds. A percentile is up to 19% too high, but never above the longest run."""
 
     class_name: str
     done: int
@@ -25,6 +34,7 @@ class ClassStats(Struct, frozen=True):
     p99: float
     buckets: list[tuple[float, int]]
     """Upper bounds, each with the count of all runs up to it."""
+    longest: float = 0
 
 
 class History:
@@ -35,40 +45,74 @@ class History:
         self, limit: int = 50, *, class_name: str | None = None, id: str | None = None
     ) -> list[Run]:
         """Of the last 1,000 runs, the one that ended last first."""
-        runs = [
+        found = [
             run
-            for run in history.recent(self._store)
-            if id in (None, run.id)
+            for run in runs.recent(self._store)
+            if (id is None or id[:LONGEST_NAME] == run.id)
             and (class_name is None or class_key(run.class_name) == class_key(class_name))
         ]
-        return sorted(runs, key=lambda run: -run.started - run.duration)[:limit]
+        return sorted(found, key=lambda run: -run.started - run.duration)[:limit]
+
+    def attempts(self, job_id: str) -> list[Attempt]:
+        """Oldest first. A success at the first attempt is known only from the latest runs."""
+        found = {
+            run.started: Attempt(run.attempt, run.started, run.duration, run.outcome, run.worker)
+            for run in self.recent(attempts.MOST_OF_A_JOB, id=job_id)
+        }
+        found |= {one.started: one for one in attempts.of(self._store, job_id[:LONGEST_NAME])}
+        return [found[started] for started in sorted(found)[-attempts.MOST_OF_A_JOB :]]
 
     def classes(self) -> list[ClassStats]:
-        counted = sorted(history.counters(self._store).items())
-        return [_summarise(name, counters) for name, counters in counted if counters]
+        """Names that PHP takes for one class count as one, under the spelling with most runs."""
+        spellings = defaultdict[str, dict[str, dict[str, int]]](dict)
+        for name, counters in timings.counters(self._store).items():
+            if counters:
+                spellings[class_key(name)][name] = counters
+        return sorted(map(_summarise, spellings.values()), key=lambda stats: stats.class_name)
+
+    def trend(
+        self, period: Period = "hour", *, queue: str | None = None, class_name: str | None = None
+    ) -> Trend:
+        """Step by step, for all runs, or for those of one queue or of one class."""
+        return trend(self._store, period, queue, class_name)
+
+    def breakdown(self, period: Period = "hour", by: Dimension = "queue") -> list[Share]:
+        """The whole period for each queue or each class, the busiest first."""
+        return breakdown(self._store, period, by)
 
     def forget(self, before: float) -> int:
-        old = [run for run in history.recent(self._store) if run.started + run.duration < before]
-        return history.forget(self._store, old)
+        """Returns how many of the latest runs it deleted."""
+        store = self._store
+        attempts.forget(store, before)
+        trends.forget(store, server.now(store), before)
+        old = [run for run in runs.recent(store) if run.started + run.duration < before]
+        return runs.forget(store, old)
 
 
-def _summarise(name: str, counters: dict[str, int]) -> ClassStats:
+def _summarise(spellings: dict[str, dict[str, int]]) -> ClassStats:
+    counters = sum(map(Counter, spellings.values()), Counter[str]())
     counts = sorted((int(key[3:]), n) for key, n in counters.items() if key.startswith("le:"))
     bounds = [upper_bound(bucket) for bucket, _ in counts]
     buckets = list(zip(bounds, accumulate(n for _, n in counts), strict=True))
 
+    total_time = counters["microseconds"] / 1e6
+    longest = max(one.get("longest", 0) for one in spellings.values()) / 1e6
+    if counts and longest + 1e-6 < upper_bound(counts[-1][0] - 1):  # a worker of 0.1.0 ran it
+        longest = min(bounds[-1], total_time)
+
     def percentile(share: float) -> float:
-        return next((bound for bound, n in buckets if n >= share * buckets[-1][1]), 0)
+        return min(next((top for top, n in buckets if n >= share * buckets[-1][1]), 0), longest)
 
     return ClassStats(
-        name,
-        counters.get(Verdict.DONE, 0),
-        counters.get(Verdict.FAILED, 0),
-        counters.get(Verdict.RETRY, 0),
-        counters.get(Verdict.CANCELLED, 0),
-        counters.get("microseconds", 0) / 1e6,
+        max(spellings, key=lambda name: sum(spellings[name].get(one, 0) for one in Verdict)),
+        counters[Verdict.DONE],
+        counters[Verdict.FAILED],
+        counters[Verdict.RETRY],
+        counters[Verdict.CANCELLED],
+        total_time,
         percentile(0.5),
         percentile(0.9),
         percentile(0.99),
         buckets,
+        longest,
     )

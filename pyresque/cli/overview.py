@@ -1,4 +1,4 @@
-"""`stats`, `history`, `health`, `cleanup` and `web`."""
+"""`stats`, `health`, `cleanup` and `web`."""
 
 import time
 from pathlib import Path
@@ -12,13 +12,13 @@ from rich.live import Live
 from pyresque import Resque, display
 from pyresque.admin import Admin, Stats
 from pyresque.admin.health import check
-from pyresque.cli import console
-from pyresque.cli.console import AsJson, Limit, Yes
+from pyresque.cli import console, history
+from pyresque.cli.console import AsJson, Yes
 from pyresque.cli.queues import queue_table
 from pyresque.settings import Settings
-from pyresque.wire.payload import class_key
 
 app = typer.Typer()
+app.add_typer(history.app)
 
 
 @app.command()
@@ -55,45 +55,6 @@ def _render(now: Stats, rate: float | None) -> Group:
         ]
     )
     return Group(totals, "", queue_table(now.queues))
-
-
-@app.command()
-def history(
-    class_name: Annotated[str | None, typer.Option("--class", help="Only this class.")] = None,
-    limit: Limit = 20,
-    as_json: AsJson = False,
-) -> None:
-    """Show the latest runs of Python workers, and each class's counts and timings."""
-    past = Admin().history
-    runs, classes = past.recent(limit, class_name=class_name), past.classes()
-    if class_name is not None:
-        classes = [one for one in classes if class_key(one.class_name) == class_key(class_name)]
-    run_rows = (
-        (
-            console.when(r.started),
-            r.class_name,
-            r.id,
-            r.attempt,
-            display.duration(r.duration),
-            r.outcome,
-        )
-        for r in runs
-    )
-    class_rows = (
-        (c.class_name, c.done, c.failed, c.retried, *map(display.duration, (c.p50, c.p90, c.p99)))
-        for c in classes
-    )
-    console.show(
-        {"runs": list(map(structs.asdict, runs)), "classes": classes},
-        as_json,
-        console.table(
-            ("Started!", "Class", "Id!", "Attempt>", "Took>", "Outcome"), run_rows, "No runs yet."
-        ),
-        "",
-        console.table(
-            ("Class", "Done>", "Failed>", "Retried>", "p50>", "p90>", "p99>"), class_rows, ""
-        ),
-    )
 
 
 @app.command()
@@ -134,9 +95,10 @@ def cleanup(
 def web(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 5678,
+    path: Annotated[str, typer.Option(help="The path to serve it under, such as /jobs.")] = "/",
     read_only: Annotated[bool, typer.Option("--read-only", help="Refuse every change.")] = False,
 ) -> None:
     """Serve the dashboard, the HTTP API and /metrics, to whoever has WEB_TOKEN."""
     from pyresque.web import serve  # the other commands need no extra
 
-    serve(host, port, read_only=read_only)
+    serve(host, port, read_only=read_only, path=path)

@@ -4,11 +4,13 @@ import logging
 
 from msgspec import Struct, structs
 
+from pyresque.display import printable
 from pyresque.errors import ArgumentError, InvalidPayload, JobCancelled, Retry, UnknownJob
 from pyresque.integrations import telemetry
 from pyresque.jobs import hooks
 from pyresque.jobs.context import JobRun
 from pyresque.lifecycle import Claim, Outcome, Verdict
+from pyresque.masking import Masker
 from pyresque.wire import records
 from pyresque.wire.payload import Payload, RetryState, amend, class_key
 from pyresque.wire.retry import RetrySchedule, next_delay
@@ -16,6 +18,8 @@ from pyresque.wire.retry import RetrySchedule, next_delay
 log = logging.getLogger("pyresque")
 
 MAX_DEFERRALS = 1000
+LONGEST_SUMMARY = 500
+"""In bytes."""
 NEVER_REACHED_THE_APP = (InvalidPayload, UnknownJob, ArgumentError)
 
 
@@ -66,12 +70,14 @@ class Policies(Struct, frozen=True, omit_defaults=True):
     ) -> Outcome:
         if again := self._next_run(payload, error):
             retry_state, delay = again
-            return Outcome(claim, Verdict.RETRY, amend(claim.raw, retry_state, delay), delay)
+            summary = None if isinstance(error, Retry) else _summary(error, claim)
+            next_payload = amend(claim.raw, retry_state, delay)
+            return Outcome(claim, Verdict.RETRY, next_payload, delay, error=summary)
         if isinstance(error, Retry):
             error.args = (f"The job asked to be put back more than {MAX_DEFERRALS} times.",)
         verdict = Verdict.CANCELLED if isinstance(error, JobCancelled) else Verdict.FAILED
         record = records.failure(claim.raw, error, worker, claim.queue)
-        return Outcome(claim, verdict, record, replies=self.of(payload).replies)
+        return Outcome(claim, verdict, record, 0, self.of(payload).replies, _summary(error, claim))
 
     def _next_run(self, payload: Payload, error: BaseException) -> tuple[RetryState, float] | None:
         retries, policy = payload.retries, self.of(payload)
@@ -90,6 +96,13 @@ class Policies(Struct, frozen=True, omit_defaults=True):
         if delay is None or not policy.covers(error):
             return None
         return structs.replace(retry_state, retries=retries + 1), delay
+
+
+def _summary(error: BaseException, claim: Claim) -> str:
+    """It outlives the payload, after which nobody could tell which of its words are secrets."""
+    text = f"{records.exception_name(type(error))}: {records.message(error)}".removesuffix(": ")
+    line = printable(" ".join(Masker().text(text, claim.raw).split())).encode()
+    return line[:LONGEST_SUMMARY].decode(errors="ignore") + "..." * (len(line) > LONGEST_SUMMARY)
 
 
 def report_failure(job: JobRun, error: BaseException, outcome: Outcome) -> None:

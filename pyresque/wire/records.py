@@ -8,6 +8,7 @@ import time
 import traceback
 from datetime import datetime
 from enum import IntEnum
+from types import FrameType
 from typing import Any, Self
 
 import msgspec
@@ -17,7 +18,10 @@ from pyresque.errors import DirtyExit, InvalidPayload, PyresqueError, UnknownJob
 from pyresque.wire import phpjson
 
 INVALID_CLASS = "pyresque.InvalidPayload"
-LONGEST_TEXT = 20_000
+LONGEST_MESSAGE, LONGEST_BACKTRACE = 5_000, 20_000
+"""In characters."""
+
+_MARKERS = re.compile(r"^[ |]*+[~^]++\n", re.MULTILINE)
 
 _PHP_NAMES: dict[type, str] = {
     UnknownJob: "Resque_Exception",
@@ -118,12 +122,12 @@ def working(queue: bytes, since: float, payload: bytes) -> bytes:
 
 def failure(payload: bytes, error: BaseException, worker: str, queue: bytes) -> bytes:
     """A record for `failed` that PHP can decode, whatever `payload` and `error` hold."""
-    lines = "".join(traceback.format_exception(error)).splitlines() if has_traceback(error) else []
+    lines = backtrace(error).splitlines() if has_traceback(error) else []
     rest = phpjson.encode(
         {
             "exception": exception_name(type(error)),
             "error": message(error),
-            "backtrace": [_clipped(line) for line in lines[-1000:]],
+            "backtrace": lines,
             "worker": phpjson.readable(worker),
             "queue": queue.decode(errors="replace"),
         }
@@ -146,13 +150,32 @@ def exception_name(kind: type) -> str:
 
 def message(error: BaseException) -> str:
     try:
-        return _clipped(str(error))
+        return _clipped(str(error), LONGEST_MESSAGE)
     except Exception:
         return "(its __str__ failed)"
 
 
-def _clipped(text: str) -> str:
-    return phpjson.readable(text if len(text) <= LONGEST_TEXT else text[:LONGEST_TEXT] + "...")
+def backtrace(error: BaseException) -> str:
+    """Without pyresque's calls on the way to the job, which would be most of a record."""
+    start = error.__traceback__
+    while start and start.tb_next and _is_ours(start.tb_frame):
+        start = start.tb_next
+    parts = traceback.format_exception(type(error), error, start)
+    text = "".join(_MARKERS.sub("", _clipped(part, LONGEST_MESSAGE)) for part in parts)
+    return _clipped(text, LONGEST_BACKTRACE).rstrip("\n")
+
+
+def _is_ours(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).startswith(("pyresque.runner.", "pyresque.jobs."))
+
+
+def _clipped(text: str, most: int) -> str:
+    """Both ends are kept, as the cause of an error may be at either."""
+    if len(text) > most:
+        note = f" [cut from {len(text):,} characters] "
+        half = (most - len(note)) // 2
+        text = text[:half] + note + text[-half:]
+    return phpjson.readable(text)
 
 
 def _embedded(payload: bytes, error: BaseException) -> bytes:

@@ -5,8 +5,7 @@ import contextvars
 import logging
 import os
 import socket
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
 
@@ -16,10 +15,10 @@ from pyresque.jobs.policies import Policies, report_failure
 from pyresque.jobs.registry import registry
 from pyresque.lifecycle import Claim, Outcome, Verdict
 from pyresque.process import identity
-from pyresque.runner.performer import UNKNOWN
-from pyresque.store import cancels, claims, sessions
+from pyresque.store import cancels, claims, server, sessions
 from pyresque.store.base import Store
 from pyresque.store.history import HistoryBuffer
+from pyresque.store.history.runs import LONGEST_NAME
 from pyresque.store.sessions import SessionInfo
 from pyresque.wire import records
 from pyresque.wire.payload import Payload, parse
@@ -31,10 +30,22 @@ Ending = Callable[[Claim, Payload], BaseException | Outcome]
 
 
 def record(
-    store: Store, session: str, worker: str, policies: Policies, held: Iterable[Claim], how: Ending
+    store: Store,
+    session: str,
+    worker: str,
+    policies: Policies,
+    held: Sequence[Claim],
+    how: Ending,
+    *,
+    is_worker_gone: bool = False,
 ) -> None:
-    history, requeued = HistoryBuffer(worker), []
+    if not held:
+        return
+    history, requeued, now = HistoryBuffer(worker), [], server.now(store)
+    starts, last_seen = sessions.starts(store, session)
+    ended = last_seen if is_worker_gone and last_seen else now
     for claim in held:
+        started = min(starts.get(claim.number, ended), ended)
         try:
             payload = parse(claim.raw)
             ending = how(claim, payload)
@@ -48,15 +59,15 @@ def record(
             requeued.append((ending, payload))
             continue
         if isinstance(ending, Outcome):
-            claims.recover(store, session, worker, ending)
+            if claims.recover(store, session, worker, ending):
+                history.add(_handler_name(payload), payload, ending, started, ended - started)
             continue
         outcome = policies.retry_or_fail(claim, payload, ending, worker)
         if verdict := claims.recover(store, session, worker, outcome):
             if verdict is Verdict.CANCELLED and not isinstance(ending, JobCancelled):
-                outcome = Outcome(claim, verdict, b"")  # in place of its retry
+                outcome = Outcome(claim, verdict, b"", error=outcome.error)  # in place of its retry
             job = JobRun(claim, payload, Detached())
-            handler = registry.find(payload.class_name) or UNKNOWN
-            history.add(handler.name, payload, outcome, time.time(), 0)
+            history.add(_handler_name(payload), payload, outcome, started, ended - started)
             context = contextvars.copy_context()
             context.run(running.set, job)
             context.run(report_failure, job, ending, outcome)
@@ -64,6 +75,12 @@ def record(
         if claims.recover(store, session, worker, outcome) is Verdict.REQUEUE:
             log.warning("%s returns to its queue", JobRun(outcome.claim, payload, Detached()))
     history.flush(store)
+
+
+def _handler_name(payload: Payload) -> str:
+    """The process that recovers a job need not have its handler, or any."""
+    handler = registry.find(payload.class_name)
+    return handler.name if handler else payload.class_name.removeprefix("\\")[:LONGEST_NAME]
 
 
 def expire_session(store: Store, session: str, *, is_known_dead: bool) -> bool:
@@ -74,10 +91,11 @@ def expire_session(store: Store, session: str, *, is_known_dead: bool) -> bool:
     reason = "its worker died" if is_known_dead else "its worker's lease ran out"
     error = DirtyExit(f"Job exited abnormally ({reason})")
     policies = msgspec.json.decode(orphans.policies, type=Policies)
-    record(store, session, orphans.worker, policies, orphans.claims, lambda *_: error)
+    held = orphans.claims
+    record(store, session, orphans.worker, policies, held, lambda *_: error, is_worker_gone=True)
     sessions.unregister(store, session, orphans.worker)
-    if orphans.claims:
-        log.warning("Worker %s is gone, and held %d job(s)", orphans.worker, len(orphans.claims))
+    if held:
+        log.warning("Worker %s is gone, and held %d job(s)", orphans.worker, len(held))
     elif not orphans.is_runner:
         log.warning("Unregistered the dead worker %s", orphans.worker)
     return True

@@ -1,126 +1,139 @@
-"""Recent runs, and the counts and timings of each class."""
+"""What has run: the latest runs, each class's timings, trends, and the attempts of each job."""
 
 import contextlib
-import math
-from bisect import bisect_right
-from collections import defaultdict, deque
-from collections.abc import Sequence
-
-import msgspec
-from msgspec import Struct
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
+from operator import itemgetter, sub
+from typing import Any
 
 from pyresque.errors import StoreError
 from pyresque.lifecycle import Outcome, Verdict
 from pyresque.store.base import Store
-from pyresque.store.scripts import Script
+from pyresque.store.history import attempts, runs, timings, trends
+from pyresque.store.history.attempts import Attempt
+from pyresque.store.history.runs import LONGEST_NAME, Run
+from pyresque.store.history.trends import Tally
 from pyresque.wire.payload import Payload
 
-_RECORD = Script(__name__, "record")
+_FLUSH_EVERY, _FLUSH_ATTEMPTS_EVERY = 1, 0.05
+_SHORT_RUN = 0.25
+_LONGEST_WAIT = 365 * 86400
+"""A queue time that is further off is no Unix time in seconds."""
 
-_RECORDED_AS = {Verdict.FLOW: Verdict.DONE}
-_KEPT_RUNS = 1000
-_BUCKETS_PER_DOUBLING = 4  # so a percentile is at most 19% too high
-
-
-class Run(Struct, frozen=True, array_like=True, gc=False):
-    id: str | None
-    class_name: str
-    queue: str
-    worker: str
-    attempt: int
-    started: float
-    duration: float
-    outcome: str
-    """A `Verdict`."""
+_DONE = Verdict.DONE
+_Group = tuple[str, bytes, Verdict]
+"""A handler's name, a queue and a verdict."""
+_START, _DURATION, _QUEUE_TIME, _ID, _CLASS, _ATTEMPT = range(_COLUMNS := 6)
+"""A group's runs stand one after the other in a flat list. A tuple for each would cost double."""
 
 
 class HistoryBuffer:
-    """Gathers runs in memory, so that the history costs one round trip a second."""
+    """Gathers runs in memory, so that the history costs a few round trips a second."""
 
     def __init__(self, worker: str) -> None:
+        self.due = time.time() + _FLUSH_EVERY
+        """When to flush."""
+        self.short_classes: set[str] = set()
+        """The handlers whose latest runs were short. Any other could keep the buffer waiting."""
         self._worker = worker
-        self._runs: deque[tuple[object, str, bytes, int, float, float, str]]
-        self._runs = deque(maxlen=_KEPT_RUNS)
-        self._durations: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
+        self._attempts_due = 0.0
+        self._groups: defaultdict[_Group, list[Any]] = defaultdict(list)
+        self._attempts: list[tuple[str, Attempt]] = []
 
     def __bool__(self) -> bool:
-        return bool(self._runs)
+        return bool(self._groups)
 
     def add(
         self, handler: str, payload: Payload, outcome: Outcome, started: float, duration: float
     ) -> None:
-        """Timings go by the handler's name, so that payloads cannot add classes without end."""
-        verdict = _RECORDED_AS.get(outcome.verdict, outcome.verdict)
-        self._durations[handler, verdict].append(duration)
-        self._runs.append(
-            (
-                payload.fields.get("id"),
-                payload.class_name,
-                outcome.claim.queue,
-                payload.retries,
-                started,
-                duration,
-                verdict,
-            )
-        )
+        """Counts go by the handler's name, so that payloads cannot add classes without end."""
+        fields, verdict, number = payload.fields, outcome.verdict, 1
+        if verdict is not _DONE or payload.bundle is not None or "pyresque" in fields:
+            if verdict is Verdict.FAILED and not outcome.data:
+                return  # whoever expired our lease has recorded it
+            verdict, number = _DONE if verdict is Verdict.FLOW else verdict, payload.retries + 1
+            attempt = Attempt(number, started, duration, verdict, self._worker, outcome.error)
+            self._add_attempt(payload, attempt)
+        queued, job_id = fields.get("queue_time"), fields.get("id")
+        values = self._groups[handler, outcome.claim.queue, verdict]
+        values += (started, duration, queued, job_id, payload.class_name, number)
+
+    def take(self, store: Store) -> Callable[[], None]:
+        """Empties the buffer, and returns what writes its runs. That may run on another thread."""
+        write = partial(self._write, store, self._groups, self._attempts)
+        now = time.time()
+        self._groups, self._attempts = defaultdict(list), []
+        self.due, self._attempts_due = now + _FLUSH_EVERY, now + _FLUSH_ATTEMPTS_EVERY
+        return write
 
     def flush(self, store: Store) -> None:
-        """Call once. History is not worth waiting for: what Redis cannot take now is dropped."""
-        if not self._runs:
+        self.take(store)()
+
+    def _add_attempt(self, payload: Payload, attempt: Attempt) -> None:
+        is_first_success = attempt.outcome is _DONE and not (
+            payload.has_run or payload.retry_state.is_revived
+        )
+        if payload.id is not None and not is_first_success:
+            self._attempts.append((payload.id[:LONGEST_NAME], attempt))
+            self.due = min(self.due, self._attempts_due)
+
+    def _write(
+        self, store: Store, groups: dict[_Group, list[Any]], made: list[tuple[str, Attempt]]
+    ) -> None:
+        """History is not worth waiting for: what Redis cannot take now is dropped."""
+        if not groups:
             return
-        runs = [
-            Run(
-                None if job_id is None else str(job_id)[:200],
-                class_name[:200],
+        durations: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
+        by_queue, by_class = defaultdict[str, Tally](Tally), defaultdict[str, Tally](Tally)
+        slow = set()
+        for (handler, queue, verdict), values in groups.items():
+            lengths = sorted(values[_DURATION::_COLUMNS])
+            durations[handler, verdict] += lengths
+            tally = Tally.of(verdict, lengths, _sorted_waits(values))
+            by_queue[queue.decode(errors="replace")].add(tally)
+            by_class[handler].add(tally)
+            if lengths[-1] > _SHORT_RUN:
+                slow.add(handler)
+        self.short_classes = self.short_classes.union(by_class) - slow
+        with contextlib.suppress(StoreError):
+            attempts.add(store, made)
+            runs.add(store, list(self._latest(groups)))
+            timings.add(store, durations)
+            trends.add(store, by_queue, by_class)
+
+    def _latest(self, groups: dict[_Group, list[Any]]) -> Iterator[Run]:
+        """Oldest first."""
+        endings = [
+            (values[at + _START] + values[at + _DURATION], group, values, at)
+            for group, values in groups.items()
+            for at in range(0, len(values), _COLUMNS)[-runs.KEPT :]
+        ]
+        endings.sort(key=itemgetter(0))
+        for _, (_, queue, verdict), values, at in endings[-runs.KEPT :]:
+            job_id = values[at + _ID]
+            yield Run(
+                None if job_id is None else str(job_id)[:LONGEST_NAME],
+                values[at + _CLASS][:LONGEST_NAME],
                 queue.decode(errors="replace"),
                 self._worker,
-                retries + 1,
-                started,
-                duration,
+                values[at + _ATTEMPT],
+                values[at + _START],
+                values[at + _DURATION],
                 verdict,
             )
-            for job_id, class_name, queue, retries, started, duration, verdict in self._runs
-        ]
-        amounts = [
-            (handler, str(counter), amount)
-            for (handler, verdict), durations in self._durations.items()
-            for counter, amount in {verdict: len(durations), **_histogram(durations)}.items()
-        ]
-        encoded = list(map(msgspec.json.encode, runs))
-        with contextlib.suppress(StoreError):
-            store.run(_RECORD, most_runs=_KEPT_RUNS, runs=encoded, counters=amounts)
 
 
-def recent(store: Store) -> list[Run]:
-    """Newest first."""
-    entries = store.call("LRANGE", store.keys.history, 0, -1)
-    return [msgspec.json.decode(entry, type=Run) for entry in entries]
-
-
-def counters(store: Store) -> dict[str, dict[str, int]]:
-    names = list(map(bytes.decode, store.call("ZRANGE", store.keys.classes, 0, -1)))
-    rows = store.pipeline([("HGETALL", store.keys.timings(name)) for name in names])
-    return {
-        name: dict(zip(map(bytes.decode, row[::2]), map(int, row[1::2]), strict=True))
-        for name, row in zip(names, rows, strict=True)
-    }
-
-
-def forget(store: Store, runs: Sequence[Run]) -> int:
-    key = store.keys.history
-    return sum(store.pipeline([("LREM", key, -1, msgspec.json.encode(run)) for run in runs]))
-
-
-def upper_bound(bucket: int) -> float:
-    return float(2 ** (bucket / _BUCKETS_PER_DOUBLING) / 1e6)
-
-
-def _histogram(durations: list[float]) -> dict[str, int]:
-    """The counters `le:BUCKET`, and `microseconds` for the sum."""
-    durations.sort()
-    counts, start = {"microseconds": round(sum(durations) * 1e6)}, 0
-    while start < len(durations):
-        bucket = math.floor(math.log2(max(durations[start] * 1e6, 1)) * _BUCKETS_PER_DOUBLING) + 1
-        end = max(bisect_right(durations, upper_bound(bucket), start), start + 1)
-        counts[f"le:{bucket}"], start = end - start, end
-    return counts
+def _sorted_waits(values: list[Any]) -> list[float]:
+    """For the runs whose payload says when it was queued. A producer's clock may be ahead."""
+    starts, queue_times = values[_START::_COLUMNS], values[_QUEUE_TIME::_COLUMNS]
+    with contextlib.suppress(TypeError, OverflowError):  # the usual case, in bulk
+        waits = sorted(map(sub, starts, queue_times))
+        if waits[0] >= 0 and waits[-1] < _LONGEST_WAIT:
+            return waits
+    return sorted(
+        max(started - since, 0)
+        for started, since in zip(starts, queue_times, strict=True)
+        if type(since) in (int, float) and abs(since - int(started)) < _LONGEST_WAIT
+    )

@@ -3,6 +3,7 @@
 A session goes by a random name, since containers repeat both host name and pid.
 """
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -134,6 +135,13 @@ def classes(store: Store, session: str) -> frozenset[str] | None:
     """Those that a worker has handlers for. None if it does not say."""
     names = store.call("HGET", store.keys.session(session), "classes")
     return None if names is None else frozenset(to_text(names).split("\n"))
+
+
+def starts(store: Store, session: str) -> tuple[dict[int, float], float]:
+    """When a heartbeat first saw each claim of a runner, and when one last saw any."""
+    first, last = store.call("HMGET", store.keys.session(session), "starts", "seen")
+    by_number = json.loads(first or "{}") or {}
+    return {int(number): ms / 1000 for number, ms in by_number.items()}, count_of(last) / 1000
 
 
 def count_held(store: Store, session: str) -> int:

@@ -34,6 +34,16 @@ local function show_oldest_job(session)
   end
 end
 
+-- A fetch stores no time, so this is how long a job had run if its runner is killed.
+local function note_starts(session)
+  if call('HLEN', keys.held(session)) <= 1 then return end
+  local known, starts = cjson.decode(call('HGET', keys.session(session), 'starts') or '{}'), {}
+  for _, number in ipairs(try('HKEYS', keys.held(session)) or {}) do
+    if number ~= 'seq' then starts[number] = known[number] or now end
+  end
+  call('HSET', keys.session(session), 'starts', cjson.encode(starts), 'seen', digits(now))
+end
+
 local function keep_registered(session)
   call('HSET', keys.session(session), 'state', args.state)
   call('HSETNX', keys.owners, args.worker, session)
@@ -56,6 +66,7 @@ for i, session in ipairs(args.sessions) do
     else
       update_late_statuses(session.name)
       show_oldest_job(session.name)
+      note_starts(session.name)
     end
     replies[i] = {LeaseState.ALIVE, call('LRANGE', keys.commands(session.name), session.commands_seen, -1)}
   end

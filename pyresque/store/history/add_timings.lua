@@ -1,21 +1,20 @@
--- Adds a runner's latest runs to the history.
+-- Adds to the counters of each class. The counter `longest` keeps the larger value instead.
 --
 -- args:
---   most_runs:number
---   runs[]
 --   counters[class, name, amount]  those of one class stand together
 
 local KEPT_FOR = 30 * DAY
-call('LPUSH', keys.history, unpack(args.runs))
-call('LTRIM', keys.history, 0, args.most_runs - 1)
-call('EXPIRE', keys.history, KEPT_FOR)
-
 local last_class
 for _, counter in ipairs(args.counters) do
-  call('HINCRBY', keys.timings(counter.class), counter.name, counter.amount)
+  local key = keys.timings(counter.class)
+  if counter.name ~= 'longest' then
+    call('HINCRBY', key, counter.name, counter.amount)
+  elseif tonumber(counter.amount) > tonumber(call('HGET', key, 'longest') or -1) then
+    call('HSET', key, 'longest', counter.amount)
+  end
   if counter.class ~= last_class then
     last_class = counter.class
-    call('EXPIRE', keys.timings(counter.class), KEPT_FOR)
+    call('EXPIRE', key, KEPT_FOR)
     call('ZADD', keys.classes, now, counter.class)
   end
 end

@@ -1,0 +1,116 @@
+"""`history` and `trends`."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+from msgspec import structs
+from rich.console import RenderableType
+
+from pyresque import display
+from pyresque.admin import Admin
+from pyresque.admin.history import PERIODS, Activity, Share, Trend
+from pyresque.cli import console
+from pyresque.cli.console import AsJson, Limit
+from pyresque.wire.payload import class_key
+
+app = typer.Typer()
+
+OneClass = Annotated[str | None, typer.Option("--class", help="Only this class.")]
+
+_ACTIVITY = ("Runs>", "Failed>", "Retried>", "Mean run>", "Mean wait>", "Longest wait>")
+_BARS = "·▁▂▃▄▅▆▇█"
+_WIDEST_CHART = 60
+
+
+@app.command()
+def history(class_name: OneClass = None, limit: Limit = 20, as_json: AsJson = False) -> None:
+    """Show the latest runs of Python workers, and each class's counts and timings."""
+    past = Admin().history
+    runs, classes = past.recent(limit, class_name=class_name), past.classes()
+    if class_name is not None:
+        classes = [one for one in classes if class_key(one.class_name) == class_key(class_name)]
+    run_rows = (
+        (console.when(r.started), r.class_name, r.id, r.attempt, _time(r.duration), r.outcome)
+        for r in runs
+    )
+    class_rows = (
+        (c.class_name, c.done, c.failed, c.retried, *map(_time, (c.p50, c.p90, c.p99, c.longest)))
+        for c in classes
+    )
+    run_headers = ("Started!", "Class", "Id!", "Attempt>", "Took>", "Outcome")
+    class_headers = ("Class", "Done>", "Failed>", "Retried>", "p50>", "p90>", "p99>", "Longest>")
+    console.show(
+        {"runs": list(map(structs.asdict, runs)), "classes": classes},
+        as_json,
+        console.table(run_headers, run_rows, "No runs yet."),
+        "",
+        console.table(class_headers, class_rows, ""),
+    )
+
+
+@app.command()
+def trends(
+    typed: Annotated[str, typer.Argument(metavar="[hour|day|week]", help="The period.")] = "hour",
+    queue: Annotated[str | None, typer.Option(help="Only this queue.")] = None,
+    class_name: OneClass = None,
+    limit: Limit = 20,
+    as_json: AsJson = False,
+) -> None:
+    """Show throughput, failures and waiting time over the last hour, day or week."""
+    period = next((one for one in PERIODS if one == typed.strip().lower()), None)
+    if period is None:
+        console.fail(f"The period must be hour, day or week, not {typed!r}.", console.BAD_USAGE)
+    if queue is not None and class_name is not None:
+        console.fail("Give either --queue or --class.", console.BAD_USAGE)
+    past = Admin().history
+    trend = past.trend(period, queue=queue, class_name=class_name)
+    data, shown = structs.asdict(trend), [_summary(trend)]
+    if queue is None and class_name is None:
+        queues, classes = past.breakdown(period, "queue"), past.breakdown(period, "class")
+        data |= {"queues": queues, "classes": classes}
+        shown += [*_shares("Queue", queues, limit), *_shares("Class", classes, limit)]
+    else:
+        rows = [(console.when(p.at), *_cells(p.activity)) for p in trend.points if p.activity.runs]
+        shown += ["", console.table(("From!", *_ACTIVITY), rows[-limit:], "")]
+    if not trend.total.runs:
+        shown = [f"No such runs on Python workers in the last {period}."]
+    if not trend.is_complete:
+        shown.append("Some runs may be missing, as only the busiest names are kept.")
+    console.show(data, as_json, *shown)
+
+
+def _summary(trend: Trend) -> RenderableType:
+    total, steps = trend.total, [point.activity for point in trend.points]
+    wait = _time(total.mean_wait) or "-"
+    return console.facts(
+        [
+            ("Since", console.when(trend.points[0].at)),
+            ("Runs", f"{_chart([step.runs for step in steps])}  {total.runs:,}"),
+            ("Failed", f"{_chart([step.failed for step in steps])}  {total.failed:,}"),
+            ("Wait", f"{_chart([step.mean_wait or 0 for step in steps])}  {wait}"),
+        ]
+    )
+
+
+def _chart(values: Sequence[float]) -> str:
+    """A bar shows the highest of its steps."""
+    per_bar, top = math.ceil(len(values) / _WIDEST_CHART), max(values) or 1
+    bars = (max(values[at : at + per_bar]) for at in range(0, len(values), per_bar))
+    return "".join(_BARS[math.ceil(bar / top * (len(_BARS) - 1))] for bar in bars)
+
+
+def _shares(header: str, shares: Sequence[Share], limit: int) -> list[RenderableType]:
+    rows = [("(others)" if s.name is None else s.name, *_cells(s.activity)) for s in shares[:limit]]
+    more = [f"{limit:,} of {len(shares):,}. See --limit."] * (len(shares) > limit)
+    return ["", console.table((header, *_ACTIVITY), rows, ""), *more]
+
+
+def _cells(one: Activity) -> tuple[object, ...]:
+    times = map(_time, (one.mean_duration, one.mean_wait, one.longest_wait))
+    return one.runs, one.failed, one.retried, *times
+
+
+def _time(seconds: float | None) -> str | None:
+    return None if seconds is None else display.duration(seconds)

@@ -1,0 +1,119 @@
+"""Runs over time. Each step of a period has a hash of tallies by queue, and one by class."""
+
+import heapq
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, Self
+
+import msgspec
+from msgspec import Struct
+
+from pyresque.lifecycle import Verdict
+from pyresque.store.base import Store
+from pyresque.store.history.runs import LONGEST_NAME
+from pyresque.store.scripts import Script
+
+_ADD = Script(__package__, "add_tallies")
+
+Period = Literal["hour", "day", "week"]
+Dimension = Literal["queue", "class"]
+
+PERIODS: dict[Period, tuple[int, int]] = {"hour": (60, 60), "day": (900, 96), "week": (7200, 84)}
+"""The seconds in a step, and the number of steps."""
+MOST_NAMES = 200
+"""A step keeps its busiest names. The others count only in its total."""
+
+_TOTAL, _NAMED = "total", "="
+_STEPS_AT_ONCE = 12
+
+
+class Tally(Struct, array_like=True, gc=False):
+    """`add_tallies.lua` relies on the order of the fields."""
+
+    done: int = 0
+    failed: int = 0
+    retried: int = 0
+    cancelled: int = 0
+    run_time: float = 0
+    waits: int = 0
+    """How many of the runs have a known waiting time."""
+    wait_time: float = 0
+    longest_wait: float = 0
+
+    @classmethod
+    def of(cls, verdict: Verdict, durations: Sequence[float], waits: Sequence[float]) -> Self:
+        """`waits` are sorted."""
+        tally = cls(0, 0, 0, 0, sum(durations), len(waits), sum(waits), waits[-1] if waits else 0)
+        setattr(tally, "retried" if verdict is Verdict.RETRY else verdict, len(durations))
+        return tally
+
+    @property
+    def runs(self) -> int:
+        return self.done + self.failed + self.retried + self.cancelled
+
+    def add(self, other: "Tally", times: int = 1) -> None:
+        self.done += other.done * times
+        self.failed += other.failed * times
+        self.retried += other.retried * times
+        self.cancelled += other.cancelled * times
+        self.run_time += other.run_time * times
+        self.waits += other.waits * times
+        self.wait_time += other.wait_time * times
+        self.longest_wait = max(self.longest_wait, other.longest_wait)
+
+
+_decode = msgspec.json.Decoder(Tally).decode
+
+
+def add(store: Store, by_queue: Mapping[str, Tally], by_class: Mapping[str, Tally]) -> None:
+    total = Tally()
+    for tally in by_class.values():
+        total.add(tally)
+
+    def rows(named: Mapping[str, Tally]) -> list[tuple[str, bytes]]:
+        busiest = heapq.nlargest(MOST_NAMES, named, key=lambda name: named[name].runs)
+        tallies = {_TOTAL: total} | {_field(name): named[name] for name in busiest}
+        return [(field, msgspec.json.encode(tally)) for field, tally in tallies.items()]
+
+    periods = list(PERIODS.values())
+    store.run(
+        _ADD, most_names=MOST_NAMES, periods=periods, queues=rows(by_queue), classes=rows(by_class)
+    )
+
+
+def starts(period: Period, now: float) -> range:
+    """When each of its steps began. The last one is still going on."""
+    step, count = PERIODS[period]
+    last = int(now) // step * step
+    return range(last - (count - 1) * step, last + 1, step)
+
+
+def totals(store: Store, steps: range) -> list[Tally]:
+    found = store.pipeline([("HGET", _key(store, "queue", steps, at), _TOTAL) for at in steps])
+    return [_decode(text) if text else Tally() for text in found]
+
+
+def by_name(store: Store, by: Dimension, steps: range) -> Iterator[tuple[Tally, dict[str, Tally]]]:
+    """For each step, its total and the names that it has kept."""
+    for first in range(0, len(steps), _STEPS_AT_ONCE):
+        keys = [_key(store, by, steps, at) for at in steps[first : first + _STEPS_AT_ONCE]]
+        for reply in store.pipeline([("HGETALL", key) for key in keys]):
+            names, tallies = map(bytes.decode, reply[::2]), map(_decode, reply[1::2])
+            fields = dict(zip(names, tallies, strict=True))
+            total = fields.pop(_TOTAL, Tally())
+            yield total, {field.removeprefix(_NAMED): tally for field, tally in fields.items()}
+
+
+def forget(store: Store, now: float, before: float) -> None:
+    for period in PERIODS:
+        steps = starts(period, now)
+        if old := [at for at in steps if min(at + steps.step, now) < before]:
+            keys = [_key(store, by, steps, at) for at in old for by in ("queue", "class")]
+            store.call("UNLINK", *keys)
+
+
+def _key(store: Store, by: str, steps: range, start: int) -> bytes:
+    return store.keys.own(f"trend:{by}:{steps.step}:{start}")
+
+
+def _field(name: str) -> str:
+    return _NAMED + name[:LONGEST_NAME]
