@@ -12,7 +12,7 @@ from pyresque.client import enqueue_path
 from pyresque.client.new_job import new_job
 from pyresque.client.resque import Resque
 from pyresque.errors import PyresqueError
-from pyresque.jobs.cron import Recurring, _zone
+from pyresque.jobs.cron import Recurring
 from pyresque.masking import Masker
 from pyresque.store import cron
 from pyresque.store.cron import CronState
@@ -143,4 +143,4 @@ def _by_name(announcements: Iterable[bytes]) -> dict[str, Recurring]:
 
 
 def _in_its_zone(entry: Recurring, tick: int) -> str:
-    return f"{datetime.fromtimestamp(tick, _zone(entry.timezone)):%F %T %Z}"
+    return f"{datetime.fromtimestamp(tick, entry.zone):%F %T %Z}"

@@ -12,6 +12,7 @@ from msgspec import Struct
 from pyresque.admin import php_processes
 from pyresque.admin.jobs import JobInfo, describe, moment
 from pyresque.errors import PyresqueError
+from pyresque.masking import Masker
 from pyresque.process import identity
 from pyresque.store import server, sessions
 from pyresque.store.base import Store
@@ -61,8 +62,9 @@ class _Registered(Struct, frozen=True):
 
 
 class Workers:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, masker: Masker | None = None) -> None:
         self._store = store
+        self._masker = masker or Masker()
 
     def all(self) -> list[WorkerInfo]:
         return list(map(self._describe, self._registered()))
@@ -162,9 +164,11 @@ class Workers:
 
     def _expire_overdue(self, candidates: Sequence[SessionInfo]) -> list[str]:
         now = server.now(self._store)
-        if overdue := [session for session in candidates if session.expires <= now]:
+        if overdue := {session.name for session in candidates if session.expires <= now}:
             time.sleep(_TIME_TO_RENEW)  # Redis may only just have come back
-        return recovery.expire_workers(self._store, overdue, is_dead=False)
+        # A new runner's lease ends a moment after its worker's.
+        ended = [one for one in candidates if one.name in overdue or one.parent in overdue]
+        return recovery.expire_workers(self._store, ended, is_dead=False)
 
     def _describe(self, worker: _Registered) -> WorkerInfo:
         keys, working = worker.keys, Working.parse(worker.keys.working)
@@ -191,7 +195,7 @@ class Workers:
             processed=keys.processed,
             failed=keys.failed,
             running=running,
-            jobs=jobs,
+            jobs=[job.masked(self._masker) for job in jobs],
             working_since=moment(working.run_at),
             is_alive=worker.state not in _GONE,
             is_local=php_processes.is_local(worker.id),

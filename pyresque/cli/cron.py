@@ -6,24 +6,24 @@ from pyresque import display
 from pyresque.admin import Admin
 from pyresque.admin.recurring import RecurringJobs, WouldOverlap
 from pyresque.cli import console
-from pyresque.cli.console import AsJson, Yes
+from pyresque.cli.console import AsJson, Reveal, Yes
 from pyresque.cli.inspection import load_app
 
 app = typer.Typer(name="cron", help="List recurring jobs, run one now, or switch it off.")
 
 
-def _entries() -> RecurringJobs:
+def _entries(reveal: bool = False) -> RecurringJobs:
     """Those of the running schedulers, or if there is none, those of this folder."""
-    entries = Admin().cron
+    entries = Admin(reveal=reveal).cron
     if not entries.schedulers():
         entries.declared = load_app().recurring
     return entries
 
 
 @console.default_command(app)
-def list_entries(as_json: AsJson = False) -> None:
+def list_entries(reveal: Reveal = False, as_json: AsJson = False) -> None:
     """Show each recurring job, with its last run in this host's time and its next in its zone."""
-    entries = _entries().all()
+    entries = _entries(reveal).all()
     rows = (
         (
             *(e.name, e.class_name, e.queue),

@@ -9,9 +9,9 @@ from rich.text import Text
 
 from pyresque import display
 from pyresque.admin import Admin, JobInfo, QueueInfo
-from pyresque.admin.pauses import Pauses, php_warning
+from pyresque.admin.pauses import php_warning
 from pyresque.cli import console
-from pyresque.cli.console import AsJson, Limit, Offset, Yes
+from pyresque.cli.console import AsJson, Limit, Offset, Reveal, Yes
 from pyresque.client.removal import count_retries
 
 app = typer.Typer(name="queues", help="List queues, look into one, pause it or empty it.")
@@ -41,9 +41,15 @@ def list_queues(as_json: AsJson = False) -> None:
 
 
 @app.command()
-def peek(queue: str, limit: Limit = 20, offset: Offset = 0, as_json: AsJson = False) -> None:
+def peek(
+    queue: str,
+    limit: Limit = 20,
+    offset: Offset = 0,
+    reveal: Reveal = False,
+    as_json: AsJson = False,
+) -> None:
     """Show a queue's jobs: the queued ones in their order, and then the blocked ones."""
-    jobs = Admin().peek(queue, limit, offset)
+    jobs = Admin(reveal=reveal).peek(queue, limit, offset)
     console.show(jobs, as_json, _job_table(jobs, "The queue is empty."))
 
 
@@ -52,14 +58,15 @@ def blocked(
     key: Annotated[str | None, typer.Argument(help="Show this key's jobs.")] = None,
     limit: Limit = 20,
     offset: Offset = 0,
+    reveal: Reveal = False,
     as_json: AsJson = False,
 ) -> None:
     """Show the locks and rate limits that jobs wait for, or the jobs that wait for one."""
     if key is not None:
-        jobs = Admin().blocked(key, limit, offset)
+        jobs = Admin(reveal=reveal).blocked(key, limit, offset)
         console.show(jobs, as_json, _job_table(jobs, "No job waits for that key."))
         return
-    keys = sorted(Admin().blocked_keys(), key=lambda one: -one.jobs)
+    keys = sorted(Admin(reveal=reveal).blocked_keys(), key=lambda one: -one.jobs)
     page = keys[offset : offset + limit]
     rows = (
         (k.key, k.queue, k.jobs, None if k.age is None else display.duration(k.age)) for k in page
@@ -79,7 +86,7 @@ def _job_table(jobs: Sequence[JobInfo], empty: str) -> RenderableType:
 @app.command()
 def pause(queue: str, as_json: AsJson = False) -> None:
     """Have every Python worker leave a queue alone until it is resumed. Running jobs go on."""
-    pauses = Pauses(Admin().resque.store)
+    pauses = Admin().pauses
     queue = pauses.checked_name(queue)
     is_new, php_workers = pauses.pause(queue), pauses.php_workers(queue)
     sentences = [f"Paused {queue}." if is_new else f"{queue} was paused already."]
@@ -94,7 +101,7 @@ def pause(queue: str, as_json: AsJson = False) -> None:
 @app.command()
 def resume(queue: str, as_json: AsJson = False) -> None:
     """Let workers take jobs from a paused queue again."""
-    pauses = Pauses(Admin().resque.store)
+    pauses = Admin().pauses
     queue = pauses.checked_name(queue)
     if not ((was_paused := pauses.resume(queue)) or pauses.is_in_use(queue)):
         console.fail(f"There is no queue named {queue}.")

@@ -9,15 +9,15 @@ from pyresque import display
 from pyresque.admin import Admin
 from pyresque.admin.workers import Command
 from pyresque.cli import console
-from pyresque.cli.console import AsJson, Yes
+from pyresque.cli.console import AsJson, Reveal, Yes
 
 app = typer.Typer(name="workers", help="List, stop, pause or prune PHP and Python workers.")
 
 
 @console.default_command(app)
-def list_workers(as_json: AsJson = False) -> None:
+def list_workers(reveal: Reveal = False, as_json: AsJson = False) -> None:
     """Show each worker and what it is doing."""
-    workers = Admin().workers.all()
+    workers = Admin(reveal=reveal).workers.all()
     rows = (
         (
             *(w.id, w.language, w.state, console.age(w.started), w.processed, w.failed),

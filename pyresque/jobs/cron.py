@@ -49,7 +49,7 @@ class Recurring(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
         encode_args(self.args)
         if (self.cron is None) == (self.every is None):
             raise ValueError("a recurring job needs either cron or every, and not both")
-        if self.every is not None and _zone(self.timezone) is not UTC:
+        if self.every is not None and self.zone is not UTC:
             raise ValueError("every counts elapsed time, so timezone applies only to cron")
         try:
             self.next_after(datetime.now(UTC).timestamp())
@@ -62,7 +62,11 @@ class Recurring(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
         """Equal for two entries that are due at the same times."""
         if self.every is not None:
             return f"every {_interval(self.every)}"
-        return f"{self._expression} {_zone(self.timezone)}"
+        return f"{self._expression} {self.zone}"
+
+    @property
+    def zone(self) -> tzinfo:
+        return _zone(self.timezone)
 
     def stored(self) -> "Recurring":
         """As it is kept in Redis, where 0.1.0 may read it, which knows no range that wraps."""
@@ -75,7 +79,7 @@ class Recurring(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
             # Counted from 1970, so that all schedulers agree and a restart shifts nothing.
             interval = _interval(self.every)
             return (int(moment) // interval + 1) * interval
-        start = datetime.fromtimestamp(int(moment), _zone(self.timezone))
+        start = datetime.fromtimestamp(int(moment), self.zone)
         ticks = (int(tick.timestamp()) for tick in _ticks(self._expression, start))
         # From within an hour that the clocks repeat, the first answer can lie in the past.
         return next(tick for tick in ticks if tick > moment)

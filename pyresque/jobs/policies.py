@@ -8,9 +8,8 @@ from pyresque.display import printable
 from pyresque.errors import ArgumentError, InvalidPayload, JobCancelled, Retry, UnknownJob
 from pyresque.integrations import telemetry
 from pyresque.jobs import hooks
-from pyresque.jobs.context import JobRun
+from pyresque.jobs.context import Detached, JobRun, running
 from pyresque.lifecycle import Claim, Outcome, Verdict
-from pyresque.masking import Masker
 from pyresque.wire import records
 from pyresque.wire.payload import Payload, RetryState, amend, class_key
 from pyresque.wire.retry import RetrySchedule, next_delay
@@ -70,14 +69,15 @@ class Policies(Struct, frozen=True, omit_defaults=True):
     ) -> Outcome:
         if again := self._next_run(payload, error):
             retry_state, delay = again
-            summary = None if isinstance(error, Retry) else _summary(error, claim)
+            summary = None if isinstance(error, Retry) else _summary(error, claim, payload)
             next_payload = amend(claim.raw, retry_state, delay)
             return Outcome(claim, Verdict.RETRY, next_payload, delay, error=summary)
         if isinstance(error, Retry):
             error.args = (f"The job asked to be put back more than {MAX_DEFERRALS} times.",)
         verdict = Verdict.CANCELLED if isinstance(error, JobCancelled) else Verdict.FAILED
         record = records.failure(claim.raw, error, worker, claim.queue)
-        return Outcome(claim, verdict, record, 0, self.of(payload).replies, _summary(error, claim))
+        summary = _summary(error, claim, payload)
+        return Outcome(claim, verdict, record, replies=self.of(payload).replies, error=summary)
 
     def _next_run(self, payload: Payload, error: BaseException) -> tuple[RetryState, float] | None:
         retries, policy = payload.retries, self.of(payload)
@@ -98,10 +98,13 @@ class Policies(Struct, frozen=True, omit_defaults=True):
         return structs.replace(retry_state, retries=retries + 1), delay
 
 
-def _summary(error: BaseException, claim: Claim) -> str:
+def _summary(error: BaseException, claim: Claim, payload: Payload) -> str:
     """It outlives the payload, after which nobody could tell which of its words are secrets."""
+    from pyresque.jobs import secrets  # it needs the registry, which needs `Policy`
+
     text = f"{records.exception_name(type(error))}: {records.message(error)}".removesuffix(": ")
-    line = printable(" ".join(Masker().text(text, claim.raw).split())).encode()
+    hidden = secrets.of(running.get(None) or JobRun(claim, payload, Detached()))
+    line = printable(" ".join(hidden.masked(text).split())).encode()
     return line[:LONGEST_SUMMARY].decode(errors="ignore") + "..." * (len(line) > LONGEST_SUMMARY)
 
 
@@ -113,14 +116,17 @@ def report_failure(job: JobRun, error: BaseException, outcome: Outcome) -> None:
     if outcome.verdict is Verdict.CANCELLED:
         log.warning("%s was cancelled", job)
     else:
+        backtrace = records.backtrace(error) if has_traceback else ""
+        is_cut = records.CUT in backtrace  # given the error itself, a handler would print all of it
         log.log(
             logging.WARNING if job.will_retry else logging.ERROR,
-            "%s failed%s: %s: %s",
+            "%s failed%s: %s: %s%s",
             job,
             f" on attempt {job.attempt}, and runs again in {outcome.delay:.3g} s" * job.will_retry,
             records.exception_name(type(error)),
             records.message(error),
-            exc_info=error if has_traceback else None,
+            f"\n{backtrace}" * is_cut,
+            exc_info=error if has_traceback and not is_cut else None,
         )
         if has_traceback and not job.will_retry:
             telemetry.report(error)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from pyresque.admin import Admin, WorkerInfo
-from pyresque.admin.pauses import Pauses, php_warning
+from pyresque.admin.pauses import php_warning
 from pyresque.display import counted, duration
 from pyresque.errors import ConfigurationError
 from pyresque.migration import other_formats, server_checks
@@ -57,7 +57,7 @@ def _workers(workers: list[WorkerInfo]) -> Iterator[Finding]:
 
 def _pauses(admin: Admin) -> Iterator[Finding]:
     store = admin.resque.store
-    for pause in Pauses(store).all():
+    for pause in admin.pauses.all():
         text = (
             f"{pause.queue} has been paused for {duration(server.now(store) - pause.since)}. "
             "`pyresque queues resume` ends that."

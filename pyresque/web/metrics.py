@@ -18,7 +18,11 @@ _BOUNDS = [2**power / 1e6 for power in range(10, 33, 2)]
 
 
 def scrape(context: RequestContext) -> Response:
-    return Response(generate_latest(_Fleet(context.admin)), media_type="text/plain; version=0.0.4")
+    return Response(exposition(context.admin), media_type="text/plain; version=0.0.4")
+
+
+def exposition(admin: Admin) -> bytes:
+    return generate_latest(_Fleet(admin))
 
 
 class _Fleet(Collector):

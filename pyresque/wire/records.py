@@ -20,6 +20,7 @@ from pyresque.wire import phpjson
 INVALID_CLASS = "pyresque.InvalidPayload"
 LONGEST_MESSAGE, LONGEST_BACKTRACE = 5_000, 20_000
 """In characters."""
+CUT = "cut by pyresque from"
 
 _MARKERS = re.compile(r"^[ |]*+[~^]++\n", re.MULTILINE)
 
@@ -172,7 +173,7 @@ def _is_ours(frame: FrameType) -> bool:
 def _clipped(text: str, most: int) -> str:
     """Both ends are kept, as the cause of an error may be at either."""
     if len(text) > most:
-        note = f" [cut from {len(text):,} characters] "
+        note = f" [{CUT} {len(text):,} characters] "
         half = (most - len(note)) // 2
         text = text[:half] + note + text[-half:]
     return phpjson.readable(text)
