@@ -50,6 +50,9 @@ def test_php_stubs_enqueue_what_the_python_job_takes(site):
         @job(r"\App\Jobs\Thumbnail", queue="images")
         def thumbnail(path: str, width: int = 200, *, this: list[int], **more): ...
 
+        @job("Embed", batch=8)
+        def embed(items: list[dict]): ...
+
         @job("Kinds")
         def kinds(
             a: "datetime.datetime", b: typing.Literal["x"] | None, c: int | str,
@@ -61,6 +64,7 @@ def test_php_stubs_enqueue_what_the_python_job_takes(site):
     source = (site.folder / "stubs.php").read_text()
     assert "(string $path, array $this_, ?int $width = null, array $more = [])" in source
     assert "(\\DateTimeInterface $a, ?string $b, $c, $d, float $e, int $f, ?bool $g" in source
+    assert "$item" not in source
     assert subprocess.run(["php", "-l", "stubs.php"], cwd=site.folder).returncode == 0
 
     calls = r"""

@@ -2,6 +2,10 @@ import json
 import signal
 import time
 
+import pytest
+
+from pyresque.admin import Admin
+from pyresque.admin.recurring import WouldOverlap
 from tests.support.waiting import eventually
 
 EVERY_SECOND = "* * * * * *"
@@ -132,3 +136,43 @@ def test_an_operator_can_list_run_remove_and_restore_an_entry(site):
     site.json("cron", "restore", "tick")
     turn_back(site, 86400)
     assert run_once(site) == 2
+
+
+def test_the_last_run_is_a_real_one_and_is_listed_with_no_scheduler(site):
+    entry(site, daily_half_a_day_ago(), "timezone = 'asia/tokyo'")
+    entries = Admin(site.resque).cron
+    run_once(site)
+    [listed] = entries.all()
+    assert (listed.state, listed.last_run) == ("no scheduler", None)
+    assert listed.next_local.endswith(f" {int(daily_half_a_day_ago().split()[1]):02}:00:00 JST")
+
+    assert (entries.remove("tick"), entries.remove("tick")) == (True, False)
+    turn_back(site, 86400)
+    assert run_once(site) == 0
+    [listed] = entries.all()
+    assert (listed.last_run, listed.last_tick is None) == (None, False)
+
+    entries.restore("tick")
+    for _ in range(2):
+        turn_back(site, 86400)
+        assert run_once(site) == 1
+    [listed] = entries.all()
+    assert (listed.skipped, listed.last_run) == (1, pytest.approx(time.time(), abs=60))
+
+    site.write("pyresque.toml", "")
+    run_once(site)
+    assert entries.all() == []
+
+
+def test_an_extra_run_asks_before_it_overlaps_and_holds_back_the_next_tick(site):
+    entry(site, daily_half_a_day_ago())
+    entries = Admin(site.resque).cron
+    run_once(site)
+    first = entries.run_now("tick")
+    with pytest.raises(WouldOverlap, match=first):
+        entries.run_now("tick")
+    assert "Nothing was changed" in site.cli("cron", "run", "tick", code=1)
+    turn_back(site, 86400)
+    assert run_once(site) == 1
+    second = site.json("cron", "run", "tick", "--yes")["id"]
+    assert (site.resque.size("q"), entries.all()[0].last_id) == (2, second)

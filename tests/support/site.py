@@ -70,14 +70,16 @@ class Site:
         head = "import asyncio, os, sys, time\nfrom pyresque import *\nfrom samples import *\n"
         self.write("jobs.py", head + textwrap.dedent(source))
 
+    def path_of(self, program):
+        return shutil.which(program, path=BIN) or program
+
     def start(self, *argv, **env):
         """A variable given as None is unset."""
         log = self.folder / f"output-{len(self.commands)}.log"
         merged = {**os.environ, **self.env, **env}
-        program = shutil.which(argv[0], path=BIN) or argv[0]
         with log.open("wb") as output:
             command = Command(
-                [program, *argv[1:]],
+                [self.path_of(argv[0]), *argv[1:]],
                 cwd=self.folder,
                 env={name: str(value) for name, value in merged.items() if value is not None},
                 stdin=subprocess.DEVNULL,

@@ -1,0 +1,51 @@
+"""What is said of workers is true, and so is what is said of commands to them."""
+
+import socket
+
+import pytest
+
+from pyresque.admin import Admin, workers
+from pyresque.admin.workers import Unreachable
+from tests.faults.tools import frozen
+from tests.support.waiting import eventually
+
+HERE = socket.gethostname()
+
+
+def test_dead_workers_read_dead_take_no_commands_and_are_pruned_one_by_one(site):
+    admin = Admin(site.resque)
+    site.push("Wait")
+    worker = site.worker()
+    site.marked(1)
+    worker.kill()
+    worker.wait()
+    python, php = f"{HERE}:{worker.pid}:q", f"{HERE}:99999999:q"
+    site.redis.sadd("resque:workers", php, "far:7:q")
+
+    assert {one.id: one.state for one in admin.workers.all()} == {
+        **dict.fromkeys((python, php), "dead"),
+        "far:7:q": "idle",
+    }
+    assert (admin.stats().workers, admin.stats().working) == (1, 0)
+    said = site.cli("workers", "stop", python, php, "-y", code=1)
+    assert (said.count("is not running. Prune it."), "Told" in said) == (2, False)
+
+    assert (admin.workers.forget(python), admin.workers.forget(python)) == (True, False)
+    assert {one.id for one in admin.workers.all()} == {php, "far:7:q"}
+    assert len(site.failures()) == 1
+
+
+def test_a_live_worker_is_not_pruned_and_a_frozen_one_is_not_said_to_be_told(site, monkeypatch):
+    admin, worker = Admin(site.resque), site.idle_worker()
+    [listed] = admin.workers.all()
+    assert not admin.workers.forget(listed.id)
+    monkeypatch.setattr(workers, "_TIME_TO_ANSWER", 0.3)
+    with frozen(worker.pid), pytest.raises(Unreachable, match="has not answered"):
+        admin.workers.tell(listed.id, "pause")
+    eventually(lambda: admin.workers.all()[0].state == "paused")
+
+
+def test_a_php_worker_whose_pid_has_passed_to_another_program_is_pruned_by_id(site):
+    reused = f"{HERE}:{site.start('sleep', '60').pid}:q"
+    site.redis.sadd("resque:workers", reused)
+    assert Admin(site.resque).workers.forget(reused)
