@@ -3,25 +3,32 @@
 import time
 from itertools import islice
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from pyresque import config
 from pyresque.admin import queues
+from pyresque.admin.actions import Progress
 from pyresque.admin.cancel import Cancel
 from pyresque.admin.delayed import DelayedJobs
-from pyresque.admin.failures import Failures, Progress
+from pyresque.admin.failures import Failures
+from pyresque.admin.flows import Flows
 from pyresque.admin.history import History
 from pyresque.admin.jobs import JobInfo
 from pyresque.admin.lookup import JobDetail, Lookup
 from pyresque.admin.pauses import Pauses
+from pyresque.admin.query import Query
 from pyresque.admin.queues import BlockedKey, QueueInfo
 from pyresque.admin.recurring import RecurringJobs
+from pyresque.admin.search import Search
+from pyresque.admin.stored import STATES
 from pyresque.admin.workers import Workers
 from pyresque.client.resque import Resque
 from pyresque.masking import REVEALING, Masker
 from pyresque.settings import Settings
-from pyresque.store import server, statuses
+from pyresque.store import limits, server, statuses
+from pyresque.store.places import Place
 from pyresque.timing import Duration, seconds
+from pyresque.wire.records import Status, to_bytes
 
 
 class Stats(Struct, frozen=True):
@@ -61,13 +68,15 @@ class Admin:
         self.resque = resque or Resque()
         self.masker = configured_masker(reveal=reveal)
         self._store = self.resque.store
-        self.failed = Failures(self._store)
+        self.failed = Failures(self._store, self.masker)
         self.workers = Workers(self._store)
-        self.delayed = DelayedJobs(self._store)
-        self.cron = RecurringJobs(self.resque)
+        self.delayed = DelayedJobs(self._store, self.masker)
+        self.cron = RecurringJobs(self.resque, self.masker)
         self.history = History(self._store)
         self.pauses = Pauses(self._store)
-        self._lookup = Lookup(self._store, self.failed, self.history)
+        self._lookup = Lookup(self._store, self.masker, self.history)
+        self.search = Search(self._store, self.masker, self._lookup)
+        self.flows = Flows(self._store, self.masker)
 
     def revealing(self) -> "Admin":
         """An `Admin` on the same connections that masks nothing."""
@@ -94,19 +103,24 @@ class Admin:
 
     def peek(self, queue: str, limit: int = 50, offset: int = 0) -> list[JobInfo]:
         """The queued jobs in their order, and then the blocked ones."""
-        return queues.peek(self._store, queue, limit, offset)
+        return [job.masked(self.masker) for job in queues.peek(self._store, queue, limit, offset)]
 
     def blocked_keys(self) -> list[BlockedKey]:
         """The locks and rate limits that jobs are waiting for."""
-        return queues.blocked_keys(self._store)
+        return list(map(self._masked_key, queues.blocked_keys(self._store)))
 
     def blocked(self, key: str, limit: int = 50, offset: int = 0) -> list[JobInfo]:
         """The jobs that wait for one of those, in the order of their turns."""
-        return list(islice(queues.blocked_jobs(self._store, key, offset), limit))
+        jobs = islice(queues.blocked_jobs(self._store, key, offset), limit)
+        return [job.masked(self.masker) for job in jobs]
 
     def show(self, job_id: str, *, prefix: str = "") -> JobDetail | None:
-        """Where a job is, or how it ended. `prefix` is its status prefix."""
+        """Where a job is, or how it ended. Its status `prefix` only saves a search for it."""
         return self._lookup.show(job_id, prefix)
+
+    def status(self, job_id: str, *, prefix: str = "") -> Status | None:
+        """As `Resque.status`, but masked, and under whichever prefix it is."""
+        return self._lookup.status(job_id, prefix)
 
     def cancel(self, job_id: str, timeout: Duration = 15) -> int:
         """Cancel each job with this id, and return how many have ended because of it.
@@ -124,9 +138,14 @@ class Admin:
     def cleanup(self, older_than: Duration, progress: Progress | None = None) -> Cleanup:
         """Drop the failures, ended statuses and history from more than so many seconds ago."""
         before = time.time() - seconds(older_than)
-        failures = [failure.ref for failure in self.failed.find(before=before)]
+        old_failures = Query(states=STATES[Place.FAILED], before=before)
         return Cleanup(
-            self.failed.remove(failures, progress),
+            self.search.act("delete", old_failures, progress),
             statuses.delete_ended(self._store, before),
             self.history.forget(before),
         )
+
+    def _masked_key(self, blocked: BlockedKey) -> BlockedKey:
+        """A lock's key is made of a job's arguments, which say whether it is a secret."""
+        job = limits.first_job(self._store, to_bytes(blocked.key))
+        return structs.replace(blocked, key=self.masker.text(blocked.key, job and job.raw))

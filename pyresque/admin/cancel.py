@@ -2,13 +2,13 @@
 
 import time
 
-from pyresque.admin.failures import Failures
-from pyresque.admin.lookup import RunningJob, queues_with_jobs, running_jobs, status_of
+from pyresque.admin.failures import newest_failures
+from pyresque.admin.lookup import RunningJob, running_jobs, status_of
 from pyresque.admin.workers import Workers
-from pyresque.client.removal import id_matcher, matcher
+from pyresque.client.removal import id_matcher, matcher, remove_from
 from pyresque.errors import CancelUnconfirmed, DirtyExit, JobCancelled
 from pyresque.lifecycle import Verdict
-from pyresque.store import cancels, flows, limits, queues, scheduled
+from pyresque.store import cancels, failed, flows, places, scheduled
 from pyresque.store.base import Store
 from pyresque.timing import Delays
 from pyresque.wire.payload import FLOW_PREFIX, parse
@@ -23,14 +23,13 @@ class Cancel:
         self._store = store
         self._id = str(job_id)
         self._timeout = timeout
-        self._failures = Failures(store)
         self._told_to_stop: list[RunningJob] = []
         self._member_prefix = f"{FLOW_PREFIX}{flows.id_for(self._id)}-"
         self._is_flow = False
 
     def run(self) -> int:
         """Returns how many ended as cancelled, and so not one that completed or failed first."""
-        before, failures_before = self._cancelled_so_far(), self._failures.count()
+        before, failures_before = self._cancelled_so_far(), failed.size(self._store)
         try:
             self._sweep()
             # Jobs can still be moved between queues, and only our own workers heed a cancel.
@@ -53,10 +52,7 @@ class Cancel:
         self._cancel_flow()
         matches = self._matches
         self._stop_running_jobs()
-        limits.remove_matching(store, None, matches, Verdict.CANCELLED)
-        scheduled.remove_matching(store, lambda job: matches(job.raw), Verdict.CANCELLED)
-        for queue in queues_with_jobs(store):
-            queues.remove(store, queue, matches, Verdict.CANCELLED)
+        remove_from(store, places.WAITING, None, matches, Verdict.CANCELLED)
 
         deadline, delays = time.monotonic() + self._timeout, Delays(0.01, 0.25)
         while running := self._stop_running_jobs():
@@ -98,8 +94,8 @@ class Cancel:
     def _was_killed(self, job: RunningJob, failures_before: int) -> bool:
         """A PHP worker, or one of 0.1.0, records a job that it kills only as a failure."""
         sign = exception_name(JobCancelled if job.claim else DirtyExit)
-        new_failures = self._failures.latest(self._failures.count() - failures_before)
-        if any(one.id == self._id and one.exception == sign for one in new_failures):
+        new_failures = newest_failures(self._store, failed.size(self._store) - failures_before)
+        if any(one.job.id == self._id and one.exception == sign for one in new_failures):
             return True
         # Before 1.3, php-resque records nothing at all, and leaves the status at "running".
         status = status_of(self._store, job.raw)

@@ -1,29 +1,24 @@
 """Delayed jobs and retries."""
 
 import heapq
-import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
-from pyresque.admin.jobs import JobInfo, describe
-from pyresque.client import enqueue_path
-from pyresque.errors import InvalidPayload, PyresqueError
+from pyresque.admin import actions
+from pyresque.admin.jobs import JobInfo
+from pyresque.admin.query import Filter, Query
+from pyresque.admin.stored import Ref, StoredJob
 from pyresque.lifecycle import Verdict
-from pyresque.scheduler.promotion import BEFORE_PROMOTION
-from pyresque.store import delayed, scheduled, server
+from pyresque.masking import Masker
+from pyresque.store import delayed, places, server
 from pyresque.store.base import Store
-from pyresque.store.delayed import DelayedItem
-from pyresque.store.enqueue import NOT_WRITTEN, Receipt
-from pyresque.store.scheduled import ScheduledJob
-from pyresque.wire.delayed import promoted
-from pyresque.wire.outgoing import NewJob
-from pyresque.wire.payload import queued_now
-from pyresque.wire.records import digest, to_text
+from pyresque.store.places import Place, Walk
 
 _MANY_TIMESTAMPS, _COUNT_AGAIN_AFTER = 2000, 10
+_PLACES = (Place.DELAYED, Place.SCHEDULED)
 
 
 class DelayedJob(Struct, frozen=True):
@@ -34,8 +29,9 @@ class DelayedJob(Struct, frozen=True):
 
 
 class DelayedJobs:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, masker: Masker) -> None:
         self._store = store
+        self._masker = masker
         self._counted = (0, -float(_COUNT_AGAIN_AFTER))
 
     def count(self) -> int:
@@ -49,73 +45,36 @@ class DelayedJobs:
         return plain + totals.scheduled
 
     def soonest(self, limit: int = 50, offset: int = 0) -> list[DelayedJob]:
-        return list(map(_describe, islice(self._both(), offset, offset + limit)))
+        return list(map(self._describe, islice(self._both(), offset, offset + limit)))
 
     def __iter__(self) -> Iterator[DelayedJob]:
-        return map(_describe, self._both())
+        return map(self._describe, self._both())
 
     def run_now(self, ref: str) -> bool:
         """Returns whether the job was still there."""
-        match self._find(ref):
-            case ScheduledJob() as job:
-                return scheduled.release_now(
-                    self._store, job, to_text(job.queue), queued_now(job.raw)
-                )
-            case DelayedItem() as item:
-                return self._promote(item)
-        return False
+        job = self._find(ref)
+        return job is not None and actions.run_now(self._store, job)
 
     def remove(self, ref: str) -> bool:
-        match self._find(ref):
-            case ScheduledJob() as job:
-                return bool(scheduled.remove(self._store, [job], Verdict.CANCELLED))
-            case DelayedItem() as item:
-                return delayed.remove_one(self._store, item)
-        return False
+        job = self._find(ref)
+        return bool(job and places.remove(self._store, job.page, [job.at], Verdict.CANCELLED))
 
-    def _promote(self, item: DelayedItem) -> bool:
-        def write(jobs: Sequence[NewJob]) -> list[Receipt]:
-            if not jobs:
-                raise PyresqueError("A hook vetoed the job, so it stays delayed.")
-            was_there = delayed.promote_now(self._store, item, jobs[0])
-            return [Receipt(jobs[0].id) if was_there else NOT_WRITTEN]
+    def _both(self) -> Iterator[StoredJob]:
+        return heapq.merge(*map(self._jobs_in, _PLACES), key=lambda job: job.page.due(job.at))
 
-        job = promoted(item.raw, lambda raw: delayed.has_index(self._store, raw))
-        [receipt] = enqueue_path.submit([job], write, before=BEFORE_PROMOTION)
-        return bool(receipt.state)
+    def _jobs_in(self, place: Place) -> Iterator[StoredJob]:
+        for page in Walk(self._store, [place], is_forward=True):
+            yield from (StoredJob(self._store, page, at) for at in range(len(page.entries)))
 
-    def _both(self) -> Iterator[DelayedItem | ScheduledJob]:
-        sources: list[Iterator[DelayedItem | ScheduledJob]]
-        sources = [delayed.items(self._store), scheduled.jobs(self._store)]
-        return heapq.merge(*sources, key=lambda one: one.due)
-
-    def _find(self, ref: str) -> DelayedItem | ScheduledJob | None:
+    def _find(self, ref: str) -> StoredJob | None:
         """`ref` may also be the id of a job that has one."""
-        found = re.fullmatch(r"([dw])([0-9]{1,17})-[0-9a-f]{12}", ref)
-        if found is None:
-            return next(
-                (one for one in scheduled.jobs(self._store) if describe(one.raw, "").id == ref),
-                None,
-            )
-        kind, due = found.groups()
-        candidates: Iterator[DelayedItem | ScheduledJob] = (
-            delayed.items(self._store, due.encode())
-            if kind == "d"
-            else scheduled.jobs(self._store, int(due) / 1000)
-        )
-        return next((one for one in candidates if _ref(one) == ref), None)
+        if (parsed := Ref.parse(ref)) and parsed.place in _PLACES:
+            return actions.find(self._store, parsed)
+        if not ref:
+            return None
+        chosen = Filter(self._store, Query(ids=[ref]), self._masker)
+        pages = Walk(self._store, [Place.SCHEDULED], is_forward=True)
+        return next((job for page in pages for job in chosen.select(page)), None)
 
-
-def _ref(one: DelayedItem | ScheduledJob) -> str:
-    if isinstance(one, DelayedItem):
-        return f"d{one.second.decode()}-{digest(one.raw)[:12]}"
-    return f"w{round(one.due * 1000)}-{digest(one.member)[:12]}"
-
-
-def _describe(one: DelayedItem | ScheduledJob) -> DelayedJob:
-    job = describe(one.raw, "")
-    try:
-        queue = to_text(one.queue) if isinstance(one, ScheduledJob) else promoted(one.raw).queue
-    except InvalidPayload:
-        queue = ""
-    return DelayedJob(_ref(one), one.due, structs.replace(job, queue=queue))
+    def _describe(self, stored: StoredJob) -> DelayedJob:
+        return DelayedJob(stored.ref, stored.page.due(stored.at), stored.job.masked(self._masker))

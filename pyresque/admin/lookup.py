@@ -5,52 +5,67 @@ from functools import partial
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from pyresque.admin.failures import Failures
-from pyresque.admin.history import History
-from pyresque.admin.jobs import JobInfo, describe
+from pyresque.admin.failures import matching_failures
+from pyresque.admin.history import Attempt, History
+from pyresque.admin.jobs import not_a_job
+from pyresque.admin.pauses import Pauses
+from pyresque.admin.query import Query
+from pyresque.admin.stored import StoredJob
 from pyresque.client.removal import Matcher, matcher
-from pyresque.errors import JobCancelled
+from pyresque.errors import InvalidPayload
 from pyresque.lifecycle import JobState, Verdict
-from pyresque.store import cancels, flows, limits, queues, scheduled, sessions, statuses
+from pyresque.masking import Masker
+from pyresque.store import cancels, flows, places, scheduled, server, sessions, statuses
 from pyresque.store.base import Store
+from pyresque.store.keys import Keys
 from pyresque.store.sessions import HeldJob
 from pyresque.wire.payload import parse
-from pyresque.wire.records import State, Status, Working, exception_name, to_bytes, to_text
+from pyresque.wire.records import State, Status, Working, to_bytes, to_text
 
 _FINAL_STATES = {
     State.COMPLETE: JobState.COMPLETE,
     State.FAILED: JobState.FAILED,
     State.CANCELLED: JobState.CANCELLED,
 }
-
-
-class Attempt(Struct, frozen=True):
-    number: int
-    started: float
-    duration: float
-    outcome: str
-    worker: str
+_MAY_HOLD_SECRETS = (
+    *("args", "blocked_by", "waits_for", "progress", "checkpoint"),
+    *("result", "error", "backtrace"),
+)
 
 
 class JobDetail(Struct):
     """What is no longer stored, such as the arguments of a complete job, is None."""
 
-    id: str
+    id: str | None
     state: JobState
     class_name: str | None = msgspec.field(default=None, name="class")
     queue: str | None = None
     args: Any = None
     attempts: list[Attempt] = []
-    """Those among the latest runs of Python workers, oldest first."""
+    """Those that Python workers have ended, oldest first."""
+    attempt: int | None = None
+    """The number of the attempt that runs, comes next, or failed."""
+    queued_at: float | None = None
     due: float | None = None
     blocked_by: str | None = None
+    waits_for: str | None = None
+    """In words, such as "its next attempt"."""
     worker: str | None = None
+    progress: Any = None
+    checkpoint: Any = None
     ended: float | None = None
     result: Any = None
     """Or the progress, while it runs."""
     error: str | None = None
+    backtrace: list[str] = []
+    status_prefix: str = ""
+    ref: str | None = None
+    """For `Search.act_on`, while it waits or is in the failed list."""
+    flow: str | None = None
+    """The id of the flow that it is in, or that has taken over its token."""
+    is_flow: bool = False
 
 
 class RunningJob(Struct, frozen=True):
@@ -78,31 +93,57 @@ def status_of(store: Store, raw: bytes) -> Status | None:
     return statuses.read(store, str(payload.id), payload.status_prefix)
 
 
-def queues_with_jobs(store: Store) -> list[str]:
-    names = queues.names(store)
-    return [name for name, sizes in zip(names, queues.sizes(store, names), strict=True) if sizes[0]]
+def find_status(store: Store, job_id: str, prefix: str = "") -> tuple[Status | None, str]:
+    """A job's status and its prefix. Only the key says which prefix an ended job had."""
+    if (status := statuses.read(store, job_id, prefix)) or prefix:
+        return status, prefix
+    ending = b"_" + to_bytes(job_id)
+    pattern = Keys(server.literal(store.namespace)).status(b"*" + server.literal(ending))
+    start, _, end = store.keys.status(b"\0").rpartition(b"\0")
+    for page in server.scan(store, pattern):
+        for key in page:
+            found = to_text(key.removeprefix(start).removesuffix(ending + end))
+            return statuses.read(store, job_id, found), found
+    return None, ""
 
 
 class Lookup:
-    def __init__(self, store: Store, failures: Failures, history: History) -> None:
+    def __init__(self, store: Store, masker: Masker, history: History) -> None:
         self._store = store
-        self._failures = failures
+        self._masker = masker
         self._history = history
 
     def show(self, job_id: str, prefix: str) -> JobDetail | None:
         # A job can move to where we have already looked, so only a second miss is believed.
         found = self._pending(job_id) or self.ended(job_id, prefix) or self._pending(job_id)
-        if found:
-            found.attempts = [
-                Attempt(run.attempt, run.started, run.duration, run.outcome, run.worker)
-                for run in reversed(self._history.recent(id=job_id))
-            ]
-        return found
+        typed_prefix, _, bare_id = job_id.rpartition("_")
+        if typed_prefix and bare_id and not (prefix or (found and found.class_name)):
+            # The token may have been copied from its status key, with the prefix in front.
+            whole = self.show(bare_id, typed_prefix)
+            if whole and whole.status_prefix == typed_prefix:
+                return whole
+        return found and self._finished(found)
+
+    def describe(self, stored: StoredJob) -> JobDetail:
+        return self._finished(self._from_stored(stored))
+
+    def status(self, job_id: str, prefix: str) -> Status | None:
+        status, _ = find_status(self._store, job_id, prefix)
+        if status is None or status.result is None:
+            return status
+        # The result may repeat a secret of the arguments, which a running job still has.
+        is_running = status.state is State.RUNNING
+        job = next(running_jobs(self._store, matcher({"id": job_id})), None) if is_running else None
+        return structs.replace(status, result=self._masker.value(status.result, job and job.raw))
 
     def ended(self, job_id: str, prefix: str = "") -> JobDetail | None:
-        """How it last ended. A status has the last word, as records can be deleted."""
+        """How it last ended, unmasked. A status has the last word, as records can be deleted."""
         endings = sorted(self._endings(job_id), key=lambda ending: int(ending.ended or 0))
-        status = statuses.read(self._store, job_id, prefix)
+        if known := [ending.status_prefix for ending in endings if ending.args is not None]:
+            prefix = prefix or known[-1]
+            status = statuses.read(self._store, job_id, prefix)
+        else:
+            status, prefix = find_status(self._store, job_id, prefix)
         if status is None:
             return endings[-1] if endings else None
         if (state := _FINAL_STATES.get(status.state)) is None:
@@ -111,62 +152,117 @@ class Lookup:
             (one for one in reversed(endings) if one.state is state), JobDetail(job_id, state)
         )
         found.ended, found.result = found.ended or status.updated, status.result
-        found.error = found.error or status.reason
+        found.error, found.status_prefix = found.error or status.reason, prefix
         return found
 
     def _pending(self, job_id: str) -> JobDetail | None:
         store, matches = self._store, matcher({"id": job_id})
         if flow := flows.running(store, flows.id_for(job_id)):
-            found = _detail(job_id, JobState.RUNNING, describe(flow.raw, to_text(flow.queue)))
-            found.result = flow.progress
+            found = _detail(job_id, JobState.RUNNING, flow.raw, to_text(flow.queue))
+            found.result = found.progress = flow.progress
+            found.waits_for = "the jobs of its flow"
             return found
         if token := scheduled.followed_by(store, job_id):
             matches = partial(_carries, token)  # it is wherever the job that it follows is
         for running in running_jobs(store, matches):
-            found = _detail(job_id, JobState.RUNNING, describe(running.raw, to_text(running.queue)))
+            found = _detail(job_id, JobState.RUNNING, running.raw, to_text(running.queue))
             status = status_of(store, running.raw)
-            found.worker, found.result = running.worker, status and status.result
+            found.worker = running.worker
+            found.result = found.progress = status and status.result
             return found
-        for blocked in limits.blocked_jobs(store):
-            if matches(blocked.raw):
-                job = describe(blocked.raw, to_text(blocked.queue), to_text(blocked.limit))
-                return _detail(job_id, JobState.BLOCKED, job)
-        for first, *_ in scheduled.search(store, lambda job: matches(job.raw)):
-            found = _detail(job_id, JobState.SCHEDULED, describe(first.raw, to_text(first.queue)))
-            found.due = first.due
-            return found
-        for queue in queues_with_jobs(store):
-            if raw := queues.find(store, queue, matches):
-                return _detail(job_id, JobState.QUEUED, describe(raw, queue))
+        for page in places.Walk(store, places.WAITING):
+            for at in range(len(page.entries)):
+                if matches(page.job(at)[1]):
+                    found = self._from_stored(StoredJob(store, page, at))
+                    if found.id != job_id:
+                        found.waits_for = f"the newer job {found.id}, whose run it shares"
+                        found.id, found.ref = job_id, None
+                    return found
         return None
 
     def _endings(self, job_id: str) -> Iterator[JobDetail]:
         """Of two in the same second, the one that comes later here is the more likely."""
-        for failure in self._failures.find(id=job_id)[:1]:
-            if detail := self._failures.detail(failure.ref):
-                is_cancel = failure.exception == exception_name(JobCancelled)
-                state = JobState.CANCELLED if is_cancel else JobState.FAILED
-                found = _detail(job_id, state, detail.job)
-                found.ended, found.worker = failure.failed_at, detail.worker
-                found.error = None if is_cancel else f"{failure.exception}: {detail.error}"
-                yield found
+        if flow := flows.read(self._store, flows.id_for(job_id)):
+            found = _detail(job_id, JobState.FAILED, flow.raw, to_text(flow.queue))
+            found.ended, found.error, found.progress = flow.changed_at, flow.reason, flow.progress
+            yield from [found] if flow.state is JobState.FAILED else []
+        for stored in matching_failures(self._store, Query(ids=[job_id]), self._masker):
+            yield self._from_stored(stored)
+            break
         for run in self._history.recent(1, id=job_id):
             if run.outcome == Verdict.DONE:
                 found = JobDetail(job_id, JobState.COMPLETE, run.class_name, run.queue)
                 found.ended, found.worker = run.started + run.duration, run.worker
                 yield found
         if cancellation := cancels.latest(self._store, job_id):
-            job = describe(cancellation.raw, to_text(cancellation.queue))
-            found = _detail(job_id, JobState.CANCELLED, job)
-            if not cancellation.raw:  # it followed another job
-                found = JobDetail(job_id, JobState.CANCELLED)
+            found = JobDetail(job_id, JobState.CANCELLED)
+            if cancellation.raw:  # or else it followed another job
+                found = _detail(job_id, found.state, cancellation.raw, to_text(cancellation.queue))
             found.ended, found.error = cancellation.at, cancellation.reason
             yield found
+
+    def _from_stored(self, stored: StoredJob) -> JobDetail:
+        job = stored.job
+        found = _detail(job.id, stored.state, stored.raw, job.queue)
+        found.args, found.blocked_by, found.ref = job.args, job.blocked_by, stored.ref
+        if record := stored.record:
+            found.ended, found.worker = stored.time, str(record.worker) or None
+            found.backtrace = record.lines()
+            if found.state is JobState.FAILED:
+                found.error = f"{stored.exception}: {stored.error}"
+        elif found.state is JobState.SCHEDULED:
+            found.due, found.queued_at = stored.time, None
+            found.waits_for = _why_scheduled(stored)
+        elif job.blocked_by:
+            kind, _, key = job.blocked_by.partition(":")
+            found.waits_for = f"the {'lock' if kind == 'lock' else 'rate limit'} {key}"
+        else:
+            is_paused = any(pause.queue == job.queue for pause in Pauses(self._store).all())
+            ahead = stored.page.first + stored.at
+            found.waits_for = "its queue to be resumed" if is_paused else "a worker"
+            found.waits_for += f", with {ahead:,} ahead of it" * bool(ahead)
+        return found
+
+    def _finished(self, found: JobDetail) -> JobDetail:
+        """Adds its attempts and its flow, and masks it."""
+        hide = self._masker.for_job(found.args)
+        for name in _MAY_HOLD_SECRETS:
+            setattr(found, name, hide(getattr(found, name)))
+        if found.id:
+            attempts = self._history.attempts(found.id)
+            found.attempts = [structs.replace(one, error=hide(one.error)) for one in attempts]
+            own_flow = flows.id_for(found.id)
+            found.is_flow = flows.read(self._store, own_flow) is not None
+            found.flow = own_flow if found.is_flow else flows.id_of_member(found.id)
+        return found
 
 
 def _carries(token: bytes, raw: bytes) -> bool:
     return token in raw
 
 
-def _detail(job_id: str, state: JobState, job: JobInfo) -> JobDetail:
-    return JobDetail(job_id, state, job.class_name, job.queue, job.args, blocked_by=job.blocked_by)
+def _why_scheduled(stored: StoredJob) -> str:
+    if stored.payload and stored.payload.has_run:
+        return "its next attempt"
+    if stored.payload and stored.payload.retry_state.debounced:
+        return "its debounce window to close"
+    return "its time"
+
+
+def _detail(job_id: str | None, state: JobState, raw: bytes, queue: str) -> JobDetail:
+    try:
+        payload = parse(raw)
+    except InvalidPayload:
+        job = not_a_job(raw, queue)
+        return JobDetail(job_id, state, job.class_name, queue, job.args)
+    return JobDetail(
+        job_id,
+        state,
+        payload.class_name,
+        queue or None,
+        payload.args,
+        attempt=payload.retries + 1,
+        queued_at=payload.queued_at,
+        checkpoint=payload.retry_state.checkpoint,
+        status_prefix=payload.status_prefix,
+    )

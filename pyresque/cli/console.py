@@ -21,6 +21,9 @@ from pyresque import display, timing
 
 NOT_FOUND_OR_FAILED, BAD_USAGE, REDIS_TROUBLE = 1, 2, 3
 
+WHOLE = sys.maxsize
+"""As a limit, it cuts nothing short."""
+
 _NARROWEST_COLUMN, _COLUMN_GAP = 12, 3
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -30,10 +33,17 @@ Limit = Annotated[int, typer.Option("--limit", "-n", min=1, help="Rows to show."
 Offset = Annotated[int, typer.Option(min=0, help="Rows to skip.")]
 
 
-def terminal() -> Console:
+def checked_id(typed: str) -> str:
+    return typed.strip() or fail("The id is empty.", BAD_USAGE)
+
+
+Id = Annotated[str, typer.Argument(metavar="ID", callback=checked_id)]
+
+
+def terminal(*, stderr: bool = False) -> Console:
     # Through a pipe nothing is cut or wrapped, so that grep finds whole ids.
-    width = None if sys.stdout.isatty() else 100_000
-    return Console(markup=False, highlight=False, emoji=False, width=width)
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 100_000
+    return Console(markup=False, highlight=False, emoji=False, width=width, stderr=stderr)
 
 
 def text(value: object, style: str = "") -> Text:
@@ -108,10 +118,14 @@ def confirm(question: str, yes: bool) -> None:
             fail("Nothing was changed. To go ahead without being asked, add --yes.")
 
 
+def progress_bar() -> Progress:
+    console = Console(stderr=True)
+    return Progress(console=console, transient=True, disable=not console.is_terminal)
+
+
 @contextlib.contextmanager
 def progress(doing: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+    with progress_bar() as bar:
         task = bar.add_task(doing, total=total)
         yield lambda steps: bar.advance(task, steps)
 

@@ -7,7 +7,7 @@ import typer
 from pyresque import display
 from pyresque.admin import Admin
 from pyresque.cli import console
-from pyresque.cli.console import AsJson, Limit, Offset, Yes
+from pyresque.cli.console import AsJson, Limit, Offset, Reveal, Yes
 
 app = typer.Typer(name="delayed", help="List delayed jobs and retries, run one now, or remove it.")
 
@@ -15,9 +15,11 @@ Ref = Annotated[str, typer.Argument(help="As `pyresque delayed` shows it, or a j
 
 
 @console.default_command(app)
-def list_delayed(limit: Limit = 20, offset: Offset = 0, as_json: AsJson = False) -> None:
+def list_delayed(
+    limit: Limit = 20, offset: Offset = 0, reveal: Reveal = False, as_json: AsJson = False
+) -> None:
     """Show delayed jobs and retries, soonest first."""
-    delayed = Admin().delayed
+    delayed = Admin(reveal=reveal).delayed
     page, total = delayed.soonest(limit, offset), delayed.count()
     rows = (
         (

@@ -1,26 +1,24 @@
 """`failed`."""
 
-import sys
-import time
-from collections.abc import Callable, Sequence
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
+from msgspec import structs
 
 from pyresque import display
-from pyresque.admin import Admin, Failure
-from pyresque.admin.failures import Progress
-from pyresque.cli import console
-from pyresque.cli.console import AsJson, Limit, Offset, Yes
+from pyresque.admin import Admin, Failure, Match, Query
+from pyresque.admin.actions import Action
+from pyresque.cli import console, search
+from pyresque.cli.console import AsJson, Id, Limit, Offset, Reveal, Yes
+from pyresque.cli.search import Class, IncludeCancelled, Newer, Older, Queue
+from pyresque.lifecycle import JobState
 
 app = typer.Typer(name="failed", help="List, retry or remove failed jobs.")
 
 Ids = Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Job ids.")]
-Class = Annotated[str | None, typer.Option("--class", help="Only this class.")]
-Queue = Annotated[str | None, typer.Option(help="Only this queue.")]
-Older = Annotated[float | None, console.duration_option("Only those that failed this long ago.")]
-Newer = Annotated[float | None, console.duration_option("Only those that failed since then.")]
 Everything = Annotated[bool, typer.Option("--all", help="Every failed job.")]
+
+_IN_THE_LIST = (JobState.FAILED, JobState.CANCELLED)
 
 
 @console.default_command(app)
@@ -31,15 +29,16 @@ def list_failures(
     newer_than: Newer = None,
     limit: Limit = 20,
     offset: Offset = 0,
+    reveal: Reveal = False,
     as_json: AsJson = False,
 ) -> None:
     """Show failed jobs, newest first."""
-    admin = Admin()
-    if (class_name, queue, older_than, newer_than) == (None,) * 4:
+    admin, query = Admin(reveal=reveal), _query(None, class_name, queue, older_than, newer_than)
+    if query == Query():
         page, total = admin.failed.latest(limit, offset), admin.failed.count()
     else:
-        found = _select(admin, None, class_name, queue, older_than, newer_than)
-        page, total = found[offset : offset + limit], len(found)
+        found = search.gather(admin, structs.replace(query, states=_IN_THE_LIST), offset + limit)
+        page, total = list(map(_as_failure, found.matches[offset:])), found.count
     rows = (
         (f.id, f.class_name, f.queue, console.age(f.failed_at), f"{f.exception}: {f.error}"[:120])
         for f in page
@@ -49,17 +48,17 @@ def list_failures(
 
 
 @app.command()
-def show(job_id: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJson = False) -> None:
+def show(job_id: Id, reveal: Reveal = False, as_json: AsJson = False) -> None:
     """Show a job's latest failure, with its traceback."""
-    failures = Admin().failed
-    found = failures.find(id=job_id)
-    if not (detail := found and failures.detail(found[0].ref)):
-        console.fail(f"No failed job has the id {job_id}.")
+    admin = Admin(reveal=reveal)
+    latest = next(admin.search.find(Query(ids=[job_id], states=_IN_THE_LIST)), None)
+    if not (detail := admin.failed.detail(latest.ref if latest else job_id)):
+        _fail_for_unknown(admin, job_id)
     facts = console.facts(
         [
             ("Class", detail.job.class_name),
             ("Queue", detail.job.queue),
-            ("Arguments", display.compact(detail.job.args, 10_000)),
+            ("Arguments", display.compact(detail.job.args, console.WHOLE)),
             ("Attempt", detail.job.attempt),
             ("Failed", console.when(detail.failure.failed_at)),
             ("Worker", detail.worker),
@@ -69,69 +68,91 @@ def show(job_id: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJson =
     console.show(detail, as_json, facts, "", *map(console.text, detail.backtrace))
 
 
-def _acting(
-    verb: str, past: str, act: Callable[[Admin, list[str], Progress], int]
-) -> Callable[..., None]:
-    def command(
-        ids: Ids = None,
-        class_name: Class = None,
-        queue: Queue = None,
-        older_than: Older = None,
-        newer_than: Newer = None,
-        everything: Everything = False,
-        yes: Yes = False,
-        as_json: AsJson = False,
-    ) -> None:
-        if not (ids or everything or {class_name, queue, older_than, newer_than} != {None}):
-            console.fail("Give job ids, --class, --queue, an age or --all.", console.BAD_USAGE)
-        admin = Admin()
-        found = _select(admin, ids, class_name, queue, older_than, newer_than)
-        if missing := set(ids or ()) - {failure.id for failure in found}:
-            console.fail(f"No failed job has the id {min(missing)}.")
-        is_harmless = not found or (verb == "Retry" and bool(ids))
-        console.confirm(f"{verb} {display.counted(len(found), 'failed job')}?", yes or is_harmless)
-        with console.progress(verb, len(found)) as advance:
-            count = act(admin, [failure.ref for failure in found], advance)
-        sentence = f"{past.capitalize()} {display.counted(count, 'job')}."
-        if count < len(found):
-            sentence += f" Left out {len(found) - count:,}: not a job, or taken by someone else."
-        console.report({past: count}, as_json, sentence)
-        if found and not count:
-            raise typer.Exit(console.NOT_FOUND_OR_FAILED)
-
-    return command
+@app.command()
+def retry(
+    ids: Ids = None,
+    class_name: Class = None,
+    queue: Queue = None,
+    older_than: Older = None,
+    newer_than: Newer = None,
+    everything: Everything = False,
+    include_cancelled: IncludeCancelled = False,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Queue failed jobs again, each with its id and its attempts reset."""
+    query = _query(ids, class_name, queue, older_than, newer_than)
+    _require_a_choice(query, everything)
+    if ids:
+        _act_on_ids("retry", query, True, as_json)
+    else:
+        search.act(Admin(), "retry", query, include_cancelled, yes, as_json)
 
 
-app.command("retry", help="Queue failed jobs again, each with its id and its attempts reset.")(
-    _acting("Retry", "retried", lambda admin, refs, advance: admin.failed.retry(refs, advance))
-)
-app.command("remove", help="Delete failed jobs.")(
-    _acting("Remove", "removed", lambda admin, refs, advance: admin.failed.remove(refs, advance))
-)
+@app.command()
+def remove(
+    ids: Ids = None,
+    class_name: Class = None,
+    queue: Queue = None,
+    older_than: Older = None,
+    newer_than: Newer = None,
+    everything: Everything = False,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Delete failed jobs."""
+    query = _query(ids, class_name, queue, older_than, newer_than)
+    _require_a_choice(query, everything)
+    if ids:
+        _act_on_ids("delete", query, yes, as_json)
+    else:
+        query = structs.replace(query, states=_IN_THE_LIST)
+        search.act(Admin(), "delete", query, True, yes, as_json)
 
 
-def _select(
-    admin: Admin,
-    ids: Sequence[str] | None,
+def _query(
+    ids: list[str] | None,
     class_name: str | None,
     queue: str | None,
     older_than: float | None,
     newer_than: float | None,
-) -> list[Failure]:
-    before, after = (None if age is None else time.time() - age for age in (older_than, newer_than))
+) -> Query:
+    return search.query_of(
+        ids=tuple(job_id.strip() for job_id in ids or ()),
+        class_name=class_name and class_name.strip(),
+        queue=queue,
+        before=search.ago(older_than),
+        after=search.ago(newer_than),
+    )
 
-    def find(before: float | None = None, after: float | None = None) -> list[Failure]:
-        found = admin.failed.find(class_name=class_name, queue=queue, before=before, after=after)
-        return [failure for failure in found if not ids or failure.id in ids]
 
-    with console.progress("Searching"):
-        found = find(before, after)
-        is_by_age = (before, after) != (None, None)
-        undated = sum(failure.failed_at is None for failure in find()) if is_by_age else 0
-    if undated:
-        print(
-            f"pyresque: Left out {display.counted(undated, 'undated failure')}, whose failed_at "
-            "is missing or cannot be read. Select without an age to include them.",
-            file=sys.stderr,
+def _require_a_choice(query: Query, everything: bool) -> None:
+    if query == Query() and not everything:
+        console.fail("Give job ids, --class, --queue, an age or --all.", console.BAD_USAGE)
+
+
+def _act_on_ids(action: Action, query: Query, yes: bool, as_json: bool) -> None:
+    admin = Admin()
+    found = search.gather(admin, structs.replace(query, states=_IN_THE_LIST), console.WHOLE).matches
+    if missing := set(query.ids) - {match.job.id for match in found}:
+        _fail_for_unknown(admin, min(missing))
+    console.confirm(f"Remove {display.counted(len(found), 'failed job')}?", yes)
+    count = admin.search.act_on(action, [match.ref for match in found])
+    search.report(action, count, len(found), as_json)
+
+
+def _fail_for_unknown(admin: Admin, job_id: str) -> NoReturn:
+    if (flow := admin.flows.get(job_id)) and job_id in (flow.token, flow.id):
+        console.fail(
+            f"{job_id} is a flow, and its jobs fail under their own ids. List them with "
+            f"`pyresque flows show {job_id}`, or retry them with `pyresque flows retry {job_id}`."
         )
-    return found
+    console.fail(f"No failed job has the id {job_id}.")
+
+
+def _as_failure(match: Match) -> Failure:
+    job, is_cancelled = match.job, match.state is JobState.CANCELLED
+    exception, error = match.exception or "", match.error or ""
+    return Failure(
+        match.ref, job.id, job.class_name, job.queue, exception, error, match.at, is_cancelled
+    )

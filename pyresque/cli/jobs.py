@@ -2,22 +2,27 @@
 
 import sys
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, Any
 
 import typer
+from rich.console import RenderableType
 
 from pyresque import Resque, Retry, display
 from pyresque import app as application
-from pyresque.admin import Admin
+from pyresque.admin import Admin, JobDetail
+from pyresque.admin.api import configured_masker
 from pyresque.cli import console
-from pyresque.cli.console import AsJson, Yes
+from pyresque.cli.console import AsJson, Id, Reveal, Yes
 from pyresque.cli.inspection import load_app
 from pyresque.client import enqueue_path
 from pyresque.client.call import Call
 from pyresque.client.new_job import new_job
+from pyresque.errors import JobFailed
 from pyresque.flows.shapes import Shape
 from pyresque.flows.staging import jobs_in
 from pyresque.jobs.registry import registry
+from pyresque.masking import Masker
 from pyresque.process import logs
 from pyresque.runner import foreground
 from pyresque.settings import Settings
@@ -27,13 +32,7 @@ from pyresque.wire.records import to_bytes
 
 app = typer.Typer()
 
-
-def _checked_id(typed: str) -> str:
-    return typed.strip() or console.fail("The id is empty.", console.BAD_USAGE)
-
-
-Id = Annotated[str, typer.Argument(metavar="ID", callback=_checked_id)]
-StatusPrefix = Annotated[str, typer.Option(help="The status prefix that it was enqueued with.")]
+StatusPrefix = Annotated[str, typer.Option(help="Its status prefix, to save searching for it.")]
 Class = Annotated[str, typer.Argument(metavar="CLASS")]
 Json = Annotated[
     str | None, typer.Argument(metavar="[JSON]", help="An object or a list; - reads it from stdin.")
@@ -49,10 +48,11 @@ def enqueue(
     track: Annotated[bool, typer.Option("--track", help="Keep its status.")] = False,
     wait: Annotated[bool, typer.Option("--wait", help="Wait, and print its result.")] = False,
     timeout: Annotated[float | None, console.duration_option("Longest time to wait.")] = None,
+    reveal: Reveal = False,
     as_json: AsJson = False,
 ) -> None:
     """Enqueue a job and print its id."""
-    resque = Resque()
+    resque, masker = Resque(), configured_masker(reveal=reveal or not wait)
     try:
         job = new_job(queue, class_name, _parse(args), delay=delay, track=track or wait)
     except ValueError as error:
@@ -63,16 +63,20 @@ def enqueue(
         console.report({"id": job_id}, as_json, job_id or "Scheduled. It has no id until then.")
         return
     try:
-        result = resque.wait(job_id, timeout)
-    except TimeoutError as error:
-        console.fail(str(error))
-    console.report({"id": job_id, "result": result}, as_json, display.compact(result, sys.maxsize))
+        result = masker.value(resque.wait(job_id, timeout), job.args)
+    except (TimeoutError, JobFailed) as error:
+        console.fail(masker.text(str(error), job.args))
+    console.report(
+        {"id": job_id, "result": result}, as_json, display.compact(result, console.WHOLE)
+    )
 
 
 @app.command()
-def status(token: str, status_prefix: StatusPrefix = "", as_json: AsJson = False) -> None:
+def status(
+    token: Id, status_prefix: StatusPrefix = "", reveal: Reveal = False, as_json: AsJson = False
+) -> None:
     """Show a tracked job's status and result."""
-    found = Resque().status(token, prefix=status_prefix)
+    found = Admin(reveal=reveal).status(token, prefix=status_prefix)
     if found is None:
         console.fail(f"Job {token} is not tracked, or ended more than a day ago.")
     rows = [
@@ -86,32 +90,58 @@ def status(token: str, status_prefix: StatusPrefix = "", as_json: AsJson = False
 
 
 @app.command()
-def show(job_id: Id, status_prefix: StatusPrefix = "", as_json: AsJson = False) -> None:
-    """Show where a job is, or how it ended."""
-    admin = Admin()
+def show(
+    job_id: Id, status_prefix: StatusPrefix = "", reveal: Reveal = False, as_json: AsJson = False
+) -> None:
+    """Show where a job is and what it waits for, or how it ended.
+
+    A job that has no id is named by the ref that `search` or `delayed` prints.
+    """
+    admin = Admin(reveal=reveal)
     with console.progress("Searching"):
-        job = admin.show(job_id, prefix=status_prefix)
+        job = admin.search.detail(job_id) or admin.show(job_id, prefix=status_prefix)
     if job is None:
-        has_status = admin.resque.status(job_id, prefix=status_prefix) is not None
+        has_status = admin.status(job_id, prefix=status_prefix) is not None
         why = " It has a status, so PHP may have dequeued or dropped it." * has_status
         console.fail(f"No job has the id {job_id}.{why}")
-    rows = [
+    facts = console.facts(row for row in _facts_of(job) if row[1] is not None)
+    rows = (
+        (
+            *(one.number, console.when(one.started), display.duration(one.duration)),
+            *(one.outcome, one.worker, one.error),
+        )
+        for one in job.attempts
+    )
+    headers = ("Attempt>", "Started!", "Took>", "Outcome!", "Worker", "Error")
+    attempts: list[RenderableType] = ["", console.table(headers, rows, "")] if job.attempts else []
+    backtrace: list[RenderableType] = (
+        ["", *map(console.text, job.backtrace)] if job.backtrace else []
+    )
+    console.show(job, as_json, facts, *attempts, *backtrace)
+
+
+def _facts_of(job: JobDetail) -> list[tuple[str, object]]:
+    def whole(value: object) -> str | None:
+        return None if value is None else display.compact(value, console.WHOLE)
+
+    return [
         ("State", job.state),
         ("Class", job.class_name),
         ("Queue", job.queue),
-        ("Arguments", None if job.args is None else display.compact(job.args, 10_000)),
+        ("Arguments", whole(job.args)),
+        ("Attempt", job.attempt),
+        ("Queued", console.when(job.queued_at)),
+        ("Waits for", job.waits_for),
         ("Due", console.when(job.due)),
-        ("Blocked by", job.blocked_by),
         ("Worker", job.worker),
+        ("Progress", whole(job.progress)),
+        ("Checkpoint", whole(job.checkpoint)),
         ("Ended", console.when(job.ended)),
-        ("Result", None if job.result is None else display.compact(job.result, 10_000)),
+        ("Result", whole(job.result) if job.progress is None else None),
         ("Error", job.error),
-        *(
-            (f"Attempt {one.number}", f"{one.outcome}, started {console.when(one.started)}")
-            for one in job.attempts
-        ),
+        ("Status prefix", job.status_prefix or None),
+        ("Flow", job.flow and f"see `pyresque flows show {job.flow}`"),
     ]
-    console.show(job, as_json, console.facts(row for row in rows if row[1] is not None))
 
 
 @app.command()
@@ -146,7 +176,7 @@ def jobs(as_json: AsJson = False) -> None:
 
 
 @app.command()
-def run(class_name: Class, args: Json = None) -> None:
+def run(class_name: Class, args: Json = None, reveal: Reveal = False) -> None:
     """Perform one job in this process, with its hooks and without Redis, for debugging."""
     settings = Settings.read(only=("app_include", "pyresque_config", "timeout"))
     application.load(settings)
@@ -154,7 +184,8 @@ def run(class_name: Class, args: Json = None) -> None:
     if (definition := registry.find(class_name)) is None:
         console.fail(f"No job is named {class_name}. `pyresque jobs` lists them.")
     job = new_job(definition.queue, class_name, _parse(args))
-    enqueue_path.everywhere.append(_print_instead_of_enqueueing)
+    masker = configured_masker(reveal=reveal)
+    enqueue_path.everywhere.append(partial(_print_instead_of_enqueueing, masker))
     try:
         result = foreground.perform(settings, job.queue, outgoing.payload(job))
     except Retry:
@@ -162,14 +193,16 @@ def run(class_name: Class, args: Json = None) -> None:
     except (Exception, SystemExit):
         console.fail("The job failed.")  # the log has said how
     if isinstance(result, Call | Shape):
-        return _print_instead_of_enqueueing(None, list(jobs_in(result)))
-    return print(display.printable(display.compact(result, sys.maxsize)))
+        return _print_instead_of_enqueueing(masker, None, list(jobs_in(result)))
+    return print(display.printable(display.compact(masker.value(result, job.args), console.WHOLE)))
 
 
-def _print_instead_of_enqueueing(_client: object, new_jobs: Sequence[NewJob]) -> None:
+def _print_instead_of_enqueueing(
+    masker: Masker, _client: object, new_jobs: Sequence[NewJob]
+) -> None:
     for job in new_jobs:
         verb = "schedule" if job.is_delayed else "enqueue"
-        args = job.encoded_args[1:-1].decode()
+        args = masker.raw(job.encoded_args[1:-1])
         print(
             display.printable(f"Would {verb} {job.class_name} in {job.queue}: {args}"),
             file=sys.stderr,

@@ -12,11 +12,13 @@ from pyresque.cli import (
     delayed,
     demo,
     failed,
+    flows,
     inspection,
     jobs,
     migration,
     overview,
     queues,
+    search,
     stubs,
     workers,
 )
@@ -26,7 +28,7 @@ from pyresque.version import __version__
 _PURPOSES = {
     "Jobs": ("show", "search", "status", "cancel", "failed", "delayed", "flows", "enqueue"),
     "Queues and workers": ("queues", "workers", "cron", "cleanup"),
-    "Monitoring": ("stats", "history", "health", "doctor", "web"),
+    "Monitoring": ("stats", "history", "trends", "health", "doctor", "web"),
     "Development": ("jobs", "run", "stubs", "demo"),
     "Migrating from PHP": ("check", "handover", "route", "handback"),
 }
@@ -63,8 +65,10 @@ app = typer.Typer(
 for part in (
     overview,
     jobs,
+    search,
     queues,
     failed,
+    flows,
     workers,
     delayed,
     cron,

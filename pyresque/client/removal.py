@@ -1,13 +1,14 @@
 """Taking back jobs that have not started, wherever they wait."""
 
 import math
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
 
 from pyresque.errors import InvalidPayload
 from pyresque.lifecycle import Verdict
-from pyresque.store import delayed, limits, queues, scheduled, statuses
+from pyresque.store import places, queues, scheduled, statuses
 from pyresque.store.base import Store
-from pyresque.store.scheduled import ScheduledJob
+from pyresque.store.places import Page, Place, Walk
 from pyresque.wire import outgoing, phpjson
 from pyresque.wire.outgoing import NewJob
 from pyresque.wire.payload import Payload, class_key, parse
@@ -33,9 +34,14 @@ def matcher(filters: Mapping[str, object]) -> Matcher:
             and ("args" not in filters or payload.args == args)
         )
     )
-    # Looking for the id's bytes is much quicker than decoding, where JSON has one spelling for it.
-    spelling = job_id.encode() if job_id.isascii() and job_id.isalnum() else b""
+    spelling = id_spelling(job_id)
     return lambda raw: spelling in raw and is_wanted(raw)
+
+
+def id_spelling(job_id: str) -> bytes:
+    """A part that JSON spells in one way. Looking for it is much quicker than decoding."""
+    parts: list[bytes] = re.findall(rb"[\w-]*", to_bytes(job_id))
+    return max(parts, key=len)
 
 
 def id_matcher(start: str) -> Matcher:
@@ -49,13 +55,30 @@ def remove_matching(store: Store, queue: str, matches: Matcher) -> int:
     def is_its_item(item: bytes) -> bool:
         return matches(item) and str(parse(item).fields.get("queue")) == queue
 
-    count = delayed.remove_matching(store, is_its_item)
+    count = _remove_delayed_items(store, is_its_item)
     count += _remove_outside_queue(store, queue, matches, matches)
-    count += queues.remove(store, queue, matches, Verdict.REMOVED)
+    count += remove_from(store, [Place.QUEUED], queue, matches)
     # A worker may have blocked or retried a job before the search of the queue reached it.
     while late := _remove_outside_queue(store, queue, matches, matches):
-        count += late + queues.remove(store, queue, matches, Verdict.REMOVED)
+        count += late + remove_from(store, [Place.QUEUED], queue, matches)
     return count
+
+
+def remove_from(
+    store: Store,
+    where: Sequence[Place],
+    queue: str | None,
+    matches: Matcher,
+    verdict: Verdict = Verdict.REMOVED,
+) -> int:
+    """The jobs of one queue, or of all."""
+    name = None if queue is None else to_bytes(queue)
+
+    def is_wanted(page: Page, at: int) -> bool:
+        its_queue, raw = page.job(at)
+        return name in (None, its_queue) and matches(raw)
+
+    return places.remove_matching(store, Walk(store, where, queue=name), is_wanted, verdict)
 
 
 def clear(store: Store, queue: str, *, should_forget: bool) -> int:
@@ -81,30 +104,35 @@ def remove_delayed(store: Store, job: NewJob, at: float | None) -> int:
     name = outgoing.encoded_name(job.class_name)
     starts = tuple(b'{"class":%b,"args":%b,"meta":' % (name, args) for args in spellings)
 
-    def is_plain_but_for_meta(one: ScheduledJob) -> bool:
+    def is_plain_but_for_meta(page: Page, at: int) -> bool:
+        queue, raw = page.job(at)
         return (
-            one.raw.startswith(starts)
-            and (one.queue, math.ceil(one.due))
-            == (to_bytes(job.queue), second or math.ceil(one.due))
-            and "pyresque" not in (payload := parse(one.raw)).fields
+            raw.startswith(starts)
+            and queue == to_bytes(job.queue)
+            and second in (None, math.ceil(page.due(at)))
+            and "pyresque" not in (payload := parse(raw)).fields
             and not statuses.read(store, str(payload.id), payload.status_prefix)
         )
 
     only = None if second is None else b"%d" % second
-    count = delayed.remove_matching(store, items.__contains__, only)
-    return count + scheduled.remove_matching(store, is_plain_but_for_meta, Verdict.REMOVED)
+    count = _remove_delayed_items(store, items.__contains__, only)
+    walk = Walk(store, [Place.SCHEDULED])
+    return count + places.remove_matching(store, walk, is_plain_but_for_meta, Verdict.REMOVED)
+
+
+def _remove_delayed_items(store: Store, matches: Matcher, second: bytes | None = None) -> int:
+    walk = Walk(store, [Place.DELAYED], only=second)
+    return places.remove_matching(
+        store, walk, lambda page, at: matches(page.entries[at]), Verdict.REMOVED
+    )
 
 
 def _remove_outside_queue(
     store: Store, queue: str, is_blocked: Matcher, is_scheduled: Matcher
 ) -> int:
     """This comes before the queue itself, as removing a blocked job may give the next its turn."""
-    name = to_bytes(queue)
-    return limits.remove_matching(
-        store, name, is_blocked, Verdict.REMOVED
-    ) + scheduled.remove_matching(
-        store, lambda job: job.queue == name and is_scheduled(job.raw), Verdict.REMOVED
-    )
+    count = remove_from(store, [Place.BLOCKED], queue, is_blocked)
+    return count + remove_from(store, [Place.SCHEDULED], queue, is_scheduled)
 
 
 def _test(is_wanted: Callable[[Payload], bool]) -> Matcher:

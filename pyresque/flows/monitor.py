@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Iterator
 
-from pyresque.store import flows, limits, queues, scheduled, sessions
+from pyresque.store import flows, places, sessions
 from pyresque.store.base import Store
 from pyresque.store.constants import Format
 from pyresque.wire.payload import FLOW_PREFIX
@@ -72,12 +72,7 @@ class Monitor:
 
 def _every_payload(store: Store) -> Iterator[list[bytes]]:
     """In the order in which a job passes through these places."""
-    for jobs in scheduled.search(store, lambda _: True):
-        yield [job.raw for job in jobs]
-    for wait_list in limits.wait_lists(store):
-        yield from store.pages(store.keys.wait_list(wait_list.limit))
-    for queue in queues.names(store):
-        yield from store.pages(store.keys.queue(queue))
+    yield from (page.entries for page in places.Walk(store, places.WAITING))
     for session in sessions.all_sessions(store):
         yield [held.raw for held in sessions.held_jobs(store, session.name)]
     yield [keys.working for keys in sessions.worker_keys(store, sessions.worker_ids(store))]

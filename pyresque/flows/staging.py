@@ -27,6 +27,7 @@ MOST_COLLECTED = 10_000
 GONE = "The flow was cancelled, or took over an hour between two of its jobs to be written."
 
 _MOST_FIELDS, _MOST_BYTES = 500, 1_000_000
+_MOST_OUTLINED_STEPS, _MOST_OUTLINED_CLASSES = 100, 3
 
 
 class Staged(Struct, frozen=True):
@@ -54,6 +55,8 @@ class Stager:
         self._slots: list[_Slot] = []
         self._fields: list[tuple[str, bytes]] = []
         self._jobs = self._bytes = 0
+        self._outline: list[flows.OutlinedStep] = []
+        self._step = flows.OutlinedStep([])
 
     def stage(self, flow: Call | Shape, job_id: str) -> Staged:
         """`job_id` is of the job whose token, or whose place in a flow, it is to take."""
@@ -61,6 +64,9 @@ class Stager:
         shape = Steps([flow]) if isinstance(flow, Call) else flow
         try:
             node = self._add_node(shape, self._stage.depth + 1, gains_previous=False)
+            if not self._stage.depth:
+                outline = flows.Outline(node, self._outline or [self._step])
+                self._fields.append(flows.outline_field(outline))
             self._flush()
         except Exception:
             with contextlib.suppress(StoreError):
@@ -82,6 +88,9 @@ class Stager:
                 raise ValueError(f"collect=True takes {MOST_COLLECTED:,} members at most.")
             slot = f"{name}-{node.size}"
             gains = gains_previous or (kind is NodeKind.CHAIN and node.size > 1)
+            if depth == 1 and kind is NodeKind.CHAIN:
+                self._step = flows.OutlinedStep([])
+                self._outline += [self._step] * (node.size <= _MOST_OUTLINED_STEPS)
             if isinstance(part, Call):
                 self._add_job(slot, part.job, gains, isinstance(shape, Detached))
             else:
@@ -90,6 +99,9 @@ class Stager:
             if len(self._slots) + len(self._fields) >= _MOST_FIELDS or self._bytes > _MOST_BYTES:
                 self._flush()
         self._fields.append(flows.node_field(name, node))
+        if depth > 1 or kind is not NodeKind.CHAIN:  # of a step's nodes, the outermost ends last
+            step = self._step
+            step.node, step.size, step.allows_failures = name, node.size, node.allows_failures
         return name
 
     def _add_job(self, slot: str, job: NewJob, gains_previous: bool, is_detached: bool) -> None:
@@ -99,6 +111,9 @@ class Stager:
             job_id = f"{FLOW_PREFIX}{self._stage.flow}-{slot}"
             job = structs.replace(job, id=job_id, status_prefix="", meta={})
         self._slots.append(_Slot(slot, job, gains_previous, is_detached))
+        classes = self._step.classes
+        if len(classes) < _MOST_OUTLINED_CLASSES and job.class_name not in classes:
+            classes.append(job.class_name)
         self._jobs += 1
         self._bytes += len(job.encoded_args)
 

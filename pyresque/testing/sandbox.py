@@ -73,7 +73,7 @@ class Sandbox:
             stack.enter_context(mock.patch.object(connection, "connect", connect))
             self._stack = stack.pop_all()
         self.resque = Resque()
-        self.admin = Admin(self.resque)
+        self.admin = Admin(self.resque, reveal=True)
         self._scheduler = Scheduler(self._settings, self._app, self.resque.store, Outage())
         self._maintenance = Maintenance(self.resque.store, Outage())
         self._queue_what_is_due()

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pyresque.admin.jobs import moment
+from pyresque.jobs.record_dates import moment
 
 
 @pytest.mark.parametrize(

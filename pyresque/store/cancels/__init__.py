@@ -10,6 +10,7 @@ from pyresque.wire.records import to_bytes
 _BEGIN = Script(__name__, "begin")
 _CANCEL_CLAIM = Script(__name__, "cancel_claim")
 _CONFIRM = Script(__name__, "confirm")
+_REVIVE = Script(__name__, "revive")
 
 
 class Cancellation(Struct, frozen=True):
@@ -43,6 +44,10 @@ def is_claim_cancelled(store: Store, session: str, number: int) -> bool:
 
 def confirm(store: Store, queue: bytes, raw: bytes) -> None:
     store.run(_CONFIRM, queue=queue, payload=raw)
+
+
+def revive(store: Store, job_id: str, raw: bytes) -> bool:
+    return bool(store.run(_REVIVE, id=to_bytes(job_id), payload=raw))
 
 
 def latest(store: Store, job_id: str) -> Cancellation | None:

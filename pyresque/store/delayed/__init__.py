@@ -1,11 +1,11 @@
 """php-resque-scheduler's delayed items, which become jobs with an id only when they are due."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count, groupby
 
 from msgspec import Struct
 
-from pyresque.store.base import Store
+from pyresque.store.base import Store, Stretch
 from pyresque.store.enqueue import status_keys
 from pyresque.store.scripts import Script
 from pyresque.wire import outgoing
@@ -103,24 +103,23 @@ def items(store: Store, only: bytes | None = None) -> Iterator[DelayedItem]:
     yield from _read(store, reads)
 
 
-def remove_one(store: Store, item: DelayedItem) -> bool:
+def seconds(store: Store, start: bytes | None) -> Iterator[bytes]:
+    """Those that have items, from `start` on."""
+    key, bound = store.keys.delayed_seconds, start or b"-inf"
+    while page := store.call("ZRANGEBYSCORE", key, bound, "+inf", "WITHSCORES", "LIMIT", 0, _PAGE):
+        yield from (second for second in page[::2] if second.isdigit())
+        bound = b"(" + page[-1]
+
+
+def remove(store: Store, second: bytes, stretch: Stretch, most: int = _NO_LIMIT) -> int:
+    prefix = _index_prefix(store)
+    return int(store.run(_REMOVE, second=second, index_prefix=prefix, most=most, **stretch))
+
+
+def remove_one(store: Store, second: bytes, item: bytes) -> bool:
     """Of equal items, only one."""
-    return any(
-        store.run(_REMOVE, second=item.second, index_prefix=_index_prefix(store), most=1, **stretch)
-        for stretch in store.search(store.keys.delayed(item.second), item.raw.__eq__)
-    )
-
-
-def remove_matching(
-    store: Store, matches: Callable[[bytes], bool], only: bytes | None = None
-) -> int:
-    return sum(
-        store.run(
-            _REMOVE, second=second, index_prefix=_index_prefix(store), most=_NO_LIMIT, **stretch
-        )
-        for second in {item.second for item in items(store, only) if matches(item.raw)}
-        for stretch in store.search(store.keys.delayed(second), matches)
-    )
+    stretches = store.search(store.keys.delayed(second), item.__eq__)
+    return any(remove(store, second, stretch, most=1) for stretch in stretches)
 
 
 def _index_prefix(store: Store) -> bytes:

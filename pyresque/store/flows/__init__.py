@@ -6,12 +6,14 @@ from math import ceil
 import msgspec
 from msgspec import Struct
 
+from pyresque.lifecycle import JobState
 from pyresque.store import enqueue
-from pyresque.store.base import Store, pair
+from pyresque.store.base import Store, count_of, pair
 from pyresque.store.constants import Format, SlotKind
 from pyresque.store.scripts import Script
 from pyresque.wire import outgoing
 from pyresque.wire.outgoing import NewJob
+from pyresque.wire.payload import FLOW_PREFIX, flow_slot
 from pyresque.wire.records import digest, to_bytes, to_text
 
 _OPEN_STAGE = Script(__name__, "open_stage")
@@ -24,6 +26,8 @@ _CHECK_WATCHED = Script(__name__, "check_watched")
 _STALLED = Script(__name__, "stalled")
 _JUDGE = Script(__name__, "judge")
 _CANCEL = Script(__name__, "cancel")
+
+_PAGE = 500
 
 SKIPPED = SlotKind.SKIPPED.encode()
 
@@ -43,17 +47,48 @@ class Node(Struct):
     launched: int = 0
     complete: int = 0
     failed: int = 0
+    has_failed: bool = False
 
 
-class RunningFlow(Struct, frozen=True):
+class OpenFlow(Struct, frozen=True):
+    """One that runs, or that has failed and can be retried."""
+
+    id: str
+    state: JobState
     queue: bytes
     raw: bytes
     """The payload of the job whose token it has."""
-    progress: dict[str, int]
+    total: int
+    complete: int
+    failed: int
+    reason: str | None
+    changed_at: float | None
+
+    @property
+    def progress(self) -> dict[str, int]:
+        return {"total": self.total, "complete": self.complete, "failed": self.failed}
+
+
+class OutlinedStep(Struct):
+    classes: list[str]
+    size: int = 1
+    node: str | None = None
+    allows_failures: bool = False
+
+
+class Outline(Struct):
+    """The steps of a flow's outermost node, kept for operators: a slot forgets what it started."""
+
+    root: str
+    steps: list[OutlinedStep]
 
 
 def id_for(token: str) -> str:
     return digest(to_bytes(token))[: Format.FLOW_ID_LENGTH]
+
+
+def id_of_member(job_id: str) -> str | None:
+    return job_id.split("-")[1] if flow_slot(job_id) else None
 
 
 def job_entry(job: NewJob, gains_previous: bool) -> bytes:
@@ -75,6 +110,10 @@ def node_entry(name: str) -> bytes:
 
 def node_field(name: str, node: Node) -> tuple[str, bytes]:
     return f"node:{name}", msgspec.json.encode(node)
+
+
+def outline_field(steps: Outline) -> tuple[str, bytes]:
+    return "outline", msgspec.json.encode(steps)
 
 
 def open_stage(store: Store, job_id: str) -> Stage:
@@ -124,20 +163,71 @@ def judge(store: Store, found: Collection[bytes], missing: Mapping[bytes, bytes]
     return list(map(to_text, store.run(_JUDGE, found=found, missing=missing.items())))
 
 
-def cancel(store: Store, flow: str) -> bool:
-    return bool(store.run(_CANCEL, flow=flow))
+def cancel(store: Store, flow: str, state: JobState = JobState.RUNNING) -> bool:
+    return bool(store.run(_CANCEL, flow=flow, state=state.value))
 
 
-def running(store: Store, flow: str) -> RunningFlow | None:
-    counts = ("total", "complete", "failed")
-    state, queue, raw, *values = store.call(
-        "HMGET", store.keys.flow(flow), "state", "queue", "payload", *counts
+def read(store: Store, flow: str) -> OpenFlow | None:
+    fields = ("state", "queue", "payload", "reason", "changed_at", "total", "complete", "failed")
+    state, queue, raw, reason, changed_at, total, complete, failed = store.call(
+        "HMGET", store.keys.flow(flow), *fields
     )
-    if state != b"running":
+    if state is None:
         return None
-    return RunningFlow(queue, raw, dict(zip(counts, map(int, values), strict=True)))
+    return OpenFlow(
+        flow,
+        JobState(state.decode()),
+        queue,
+        raw,
+        count_of(total),
+        count_of(complete),
+        count_of(failed),
+        reason=to_text(reason) if reason and state == b"failed" else None,
+        changed_at=count_of(changed_at) / 1000 or None,
+    )
 
 
-def all_running(store: Store) -> Iterator[RunningFlow]:
+def running(store: Store, flow: str) -> OpenFlow | None:
+    found = read(store, flow)
+    return found if found and found.state is JobState.RUNNING else None
+
+
+def all_running(store: Store) -> Iterator[OpenFlow]:
     ids = store.call("ZRANGE", store.keys.flows, 0, -1)
     return filter(None, (running(store, to_text(flow)) for flow in ids))
+
+
+def open_ids(store: Store) -> Iterator[str]:
+    """The failed flows and then the running ones, each with the last to change first."""
+    for key, state in ((store.keys.failed_flows, b"failed"), (store.keys.flows, b"running")):
+        for first in range(0, store.call("ZCARD", key), _PAGE):
+            # The sets also have flows that have expired, and the tokens of debounced jobs.
+            ids = store.call("ZRANGE", key, -first - _PAGE, -first - 1)[::-1]
+            states = store.pipeline([("HGET", store.keys.flow(flow), "state") for flow in ids])
+            yield from (
+                to_text(flow) for flow, its in zip(ids, states, strict=True) if its == state
+            )
+
+
+def outline(store: Store, flow: str) -> Outline | None:
+    stored = store.call("HGET", store.keys.flow(flow), "outline")
+    return msgspec.json.decode(stored, type=Outline) if stored else None
+
+
+def nodes(store: Store, flow: str, names: Sequence[str]) -> dict[str, Node]:
+    """Those that are not complete."""
+    stored = store.call("HMGET", store.keys.flow(flow), *(f"node:{name}" for name in names))
+    return {
+        name: msgspec.json.decode(node, type=Node)
+        for name, node in zip(names, stored, strict=True)
+        if node
+    }
+
+
+def failed_members(store: Store, flow: str) -> Iterator[str]:
+    """The ids of its jobs that have failed, expired or been cancelled."""
+    key, cursor = store.keys.flow(flow), None
+    while cursor != b"0":
+        cursor, fields = store.call("HSCAN", key, cursor or 0, "MATCH", "failed:*", "COUNT", _PAGE)
+        for field in fields[::2]:
+            yield f"{FLOW_PREFIX}{flow}-{to_text(field).removeprefix('failed:')}"

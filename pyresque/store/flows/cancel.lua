@@ -1,11 +1,12 @@
--- Ends a running flow, so that it starts nothing more. The caller cancels the jobs that are out.
+-- Ends a flow, so that it starts nothing more. The caller cancels the jobs that are out.
 --
 -- args:
 --   flow
+--   state               running, or failed to close one that could be retried
 -- reply:
---   was_running
+--   was_in_that_state
 
 allow_when_full()
-if not is_flow_running(args.flow) then return false end
+if call('HGET', keys.flow(args.flow), 'state') ~= args.state then return false end
 end_flow(load_flow(args.flow), Verdict.CANCELLED)
 return true

@@ -4,12 +4,11 @@ A limit's name is `lock:KEY` or `rate:KEY`.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import count
 
 from msgspec import Struct
 
 from pyresque.lifecycle import Claim, Verdict
-from pyresque.store.base import Store, unpair
+from pyresque.store.base import Store, Stretch, unpair
 from pyresque.store.claims import UnknownSession
 from pyresque.store.constants import Admission
 from pyresque.store.scripts import Script
@@ -22,6 +21,7 @@ _REBLOCK = Script(__name__, "reblock")
 _UNBLOCK = Script(__name__, "unblock")
 _REMOVE = Script(__name__, "remove")
 _CONFIRM_RULES = Script(__name__, "confirm_rules")
+_READ = Script(__name__, "read")
 _WAIT_LISTS = Script(__name__, "wait_lists")
 
 _PAGE = 500
@@ -95,44 +95,36 @@ def names(store: Store) -> list[bytes]:
 def wait_lists(store: Store, rules: str = "") -> list[WaitList]:
     if not store.call("EXISTS", store.keys.blocked_counts):
         return []
-    limits = names(store)
-    return [
-        WaitList(limit, length, queue, max(float(queue_time), 0) or None, bool(fits))
-        for at in range(0, len(limits), _PAGE)
-        for limit, length, queue, queue_time, fits in store.run(
-            _WAIT_LISTS, rules=rules, limits=limits[at : at + _PAGE]
+    limits, found, at = names(store), list[WaitList](), 0
+    while page := limits[at : at + _PAGE]:
+        count, described = store.run(_WAIT_LISTS, rules=rules, limits=page)
+        at += count
+        found += (
+            WaitList(limit, length, queue, max(float(queue_time), 0) or None, bool(fits))
+            for limit, length, queue, queue_time, fits in described
         )
-    ]
+    return found
 
 
 def jobs_in(store: Store, limit: bytes, offset: int = 0) -> Iterator[BlockedJob]:
     """In the order of their turns."""
-    for start in count(offset, _PAGE):
-        page = store.call("LRANGE", store.keys.wait_list(limit), start, start + _PAGE - 1)
+    while page := store.run(_READ, limit=limit, index=offset, direction=1):
         yield from (_blocked_job(limit, entry) for entry in page)
-        if len(page) < _PAGE:
-            return
+        offset += len(page)
+
+
+def first_job(store: Store, limit: bytes) -> BlockedJob | None:
+    entry = store.call("LINDEX", store.keys.wait_list(limit), 0)
+    return _blocked_job(limit, entry) if entry else None
 
 
 def blocked_jobs(store: Store, queue: bytes | None = None) -> Iterator[BlockedJob]:
-    for wait_list in _wait_lists_of(store, queue):
+    for wait_list in wait_lists_of(store, queue):
         yield from (job for job in jobs_in(store, wait_list.limit) if queue in (None, job.queue))
 
 
-def remove_matching(
-    store: Store, queue: bytes | None, matches: Callable[[bytes], bool], verdict: Verdict
-) -> int:
-    """Of one queue, or of all."""
-
-    def is_wanted(entry: bytes) -> bool:
-        job = _blocked_job(b"", entry)
-        return queue in (None, job.queue) and matches(job.raw)
-
-    return sum(
-        store.run(_REMOVE, limit=wait_list.limit, verdict=verdict.value, **stretch)
-        for wait_list in _wait_lists_of(store, queue)
-        for stretch in store.search(store.keys.wait_list(wait_list.limit), is_wanted)
-    )
+def remove(store: Store, limit: bytes, stretch: Stretch, verdict: Verdict) -> int:
+    return int(store.run(_REMOVE, limit=limit, verdict=verdict.value, **stretch))
 
 
 def reblock(store: Store, limit: bytes, queue: str = "") -> int:
@@ -146,11 +138,15 @@ def unblock(
 
     Yields the count of each step.
     """
-    for stretch in store.search(store.keys.wait_list(limit), lambda _: True):
-        targets = ((entry, queue_for(_blocked_job(limit, entry))) for entry in stretch["entries"])
+    key, end, overlap = store.keys.wait_list(limit), None, 0
+    while end != 0:  # from the tail, as entries shift toward the head when turns are given
+        length = store.call("LLEN", key)
+        last = (length if end is None else min(end + overlap, length)) - 1
+        entries = store.run(_READ, limit=limit, index=last, direction=-1)
+        end, overlap = last + 1 - len(entries), len(entries) // 10
+        targets = ((entry, queue_for(_blocked_job(limit, entry))) for entry in reversed(entries))
         jobs = [(entry, queue) for entry, queue in targets if queue is not None]
-        first, last = stretch["first"], stretch["last"]
-        yield store.run(_UNBLOCK, limit=limit, first=first, last=last, jobs=jobs) if jobs else 0
+        yield store.run(_UNBLOCK, limit=limit, first=end, last=last, jobs=jobs) if jobs else 0
 
 
 def confirm_rules(store: Store, limit: bytes, rules: str, size: LimitSize | None) -> None:
@@ -158,10 +154,14 @@ def confirm_rules(store: Store, limit: bytes, rules: str, size: LimitSize | None
     store.run(_CONFIRM_RULES, limit=limit, rules=rules, count=count, period=period)
 
 
-def _wait_lists_of(store: Store, queue: bytes | None) -> list[WaitList]:
+def wait_lists_of(store: Store, queue: bytes | None) -> list[WaitList]:
     return [one for one in wait_lists(store) if queue is None or one.queue in (None, queue)]
 
 
-def _blocked_job(limit: bytes, entry: bytes) -> BlockedJob:
+def queue_and_payload(entry: bytes) -> tuple[bytes, bytes]:
     _reserved_lock, job = unpair(entry)
-    return BlockedJob(limit, *unpair(job))
+    return unpair(job)
+
+
+def _blocked_job(limit: bytes, entry: bytes) -> BlockedJob:
+    return BlockedJob(limit, *queue_and_payload(entry))

@@ -10,7 +10,7 @@
 
 local key, count, limits = keys.queue(args.queue), 0, {}
 allow_when_full()
-for i, raw in ipairs(call('LRANGE', key, 0, #args.jobs - 1)) do
+for i, raw in ipairs(read_some('LRANGE', key, 0, #args.jobs)) do
   local job, limit = job_of(args.queue, raw), args.jobs[i].limit
   if digest_of(job) ~= args.jobs[i].digest or (try('LLEN', keys.wait_list(limit)) or 0) == 0
     or reservation_of(job, limit) or is_being_cancelled(job) then

@@ -16,7 +16,8 @@ for _, reservation in ipairs(call('HVALS', keys.reservations(args.limit))) do
   end
 end
 for queue in pairs(queues) do
-  count = count + take_from_list(keys.queue(queue), 0, 999, function(raw)
+  local last = #read_some('LRANGE', keys.queue(queue), 0, 1000, 1, 4 * MOST_STEP_BYTES) - 1
+  count = count + take_from_list(keys.queue(queue), 0, last, function(raw)
     local job = job_of(queue, raw)
     return reservation_of(job, args.limit) and block(job, args.limit, 'LPUSH')
   end)

@@ -7,7 +7,8 @@
 --                       kept jobs of other queues waiting, by not being claimed
 
 local CHECK_AFTER, RESERVATION_LIFE = 1000, 3000
-local stalled, digests_near_head = {}, {}
+local UNCERTAIN_RESERVATION_LIFE = 30000 -- If only large jobs ahead of it may have hidden its job.
+local stalled, heads, bytes_left = {}, {}, 4 * MOST_STEP_BYTES
 
 -- A lock lasts only as long as its job is held, and so no longer than its session's lease.
 local function drop_dead_holders(limit)
@@ -27,14 +28,17 @@ local function correct_future_starts(limit)
   end
 end
 
+-- Reads as few of the queue's first 500 jobs as it must. Nothing if they are too large to tell.
 local function is_near_head(queue, digest)
-  if not digests_near_head[queue] then
-    digests_near_head[queue] = {}
-    for _, raw in ipairs(try('LRANGE', keys.queue(queue), 0, 499) or {}) do
-      digests_near_head[queue][redis.sha1hex(raw)] = true
-    end
+  heads[queue] = heads[queue] or {count = 0, digests = {}}
+  local head = heads[queue]
+  while not head.digests[digest] and head.count < 500 do
+    if bytes_left <= 0 then return nil end
+    local payloads, bytes = read_some('LRANGE', keys.queue(queue), head.count, head.count + 1)
+    for _, raw in ipairs(payloads) do head.digests[redis.sha1hex(raw)] = true end
+    head.count, bytes_left = #payloads > 0 and head.count + #payloads or 500, bytes_left - bytes
   end
-  return digests_near_head[queue][digest]
+  return head.digests[digest] or false
 end
 
 local function note_if_stalled(limit, queue)
@@ -50,10 +54,11 @@ local function check_reservations(limit)
   for i = 1, #fields, 2 do
     local digest, last_seen, queue = fields[i], unpair(fields[i + 1])
     local unseen_for = last_seen == STILL_BLOCKED and 0 or math.abs(now - last_seen)
-    if unseen_for > CHECK_AFTER and is_near_head(queue, digest) then
+    local is_there = unseen_for > CHECK_AFTER and is_near_head(queue, digest)
+    if is_there then
       call('HSET', keys.reservations(limit), digest, pair(digits(now), queue))
       note_if_stalled(limit, queue)
-    elseif unseen_for > RESERVATION_LIFE then
+    elseif unseen_for > (is_there == nil and UNCERTAIN_RESERVATION_LIFE or RESERVATION_LIFE) then
       call('HDEL', keys.reservations(limit), digest)
     end
   end

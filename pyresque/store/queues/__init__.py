@@ -1,9 +1,9 @@
 """Queued jobs: reading them, and taking them out without running them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from pyresque.lifecycle import Verdict
-from pyresque.store.base import Store
+from pyresque.store.base import Store, Stretch
 from pyresque.store.scripts import Script
 from pyresque.wire import outgoing
 from pyresque.wire.records import to_bytes, to_text
@@ -27,9 +27,10 @@ def size(store: Store, queue: str) -> int:
 
 def sizes(store: Store, queues: Sequence[str]) -> Iterator[tuple[int, int, float | None]]:
     """For each queue: its queued jobs, its blocked jobs, and when its first job was queued."""
-    for at in range(0, len(queues), _PAGE):
-        page = list(map(to_bytes, queues[at : at + _PAGE]))
+    at = 0
+    while page := list(map(to_bytes, queues[at : at + _PAGE])):
         for queued, blocked, queue_time in store.run(_SIZES, queues=page):
+            at += 1
             yield queued, blocked, max(float(queue_time), 0) or None
 
 
@@ -37,17 +38,8 @@ def items(store: Store, queue: str, start: int, stop: int) -> list[bytes]:
     return list(store.call("LRANGE", store.keys.queue(queue), start, stop))
 
 
-def find(store: Store, queue: str, matches: Callable[[bytes], bool]) -> bytes | None:
-    stretches = store.search(store.keys.queue(queue), matches)
-    return next((stretch["entries"][0] for stretch in stretches), None)
-
-
-def remove(store: Store, queue: str, matches: Callable[[bytes], bool], verdict: Verdict) -> int:
-    """A job is either removed or claimed, never both, and the rest keep their order."""
-    return sum(
-        store.run(_REMOVE, queue=to_bytes(queue), verdict=verdict.value, **stretch)
-        for stretch in store.search(store.keys.queue(queue), matches)
-    )
+def remove(store: Store, queue: bytes, stretch: Stretch, verdict: Verdict) -> int:
+    return int(store.run(_REMOVE, queue=queue, verdict=verdict.value, **stretch))
 
 
 def move_to_head(store: Store, queue: bytes, first: int, last: int, payloads: list[bytes]) -> int:

@@ -6,7 +6,7 @@
 --   left
 
 local list, jobs = keys.cleared_queue(args.name), {}
-for i, raw in ipairs(call('LRANGE', list, 0, 999)) do jobs[i] = job_of('', raw) end
+for i, raw in ipairs(read_some('LRANGE', list, 0, 1000)) do jobs[i] = job_of('', raw) end
 finish(jobs, Verdict.REMOVED)
 call('LTRIM', list, #jobs, -1)
 return call('LLEN', list)

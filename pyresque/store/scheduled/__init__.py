@@ -1,6 +1,6 @@
 """Retries, and delayed jobs that keep their id. Other delayed jobs are in `store.delayed`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
@@ -10,12 +10,11 @@ from pyresque.store.constants import Format
 from pyresque.store.scripts import Script
 from pyresque.wire.records import to_bytes
 
+_READ = Script(__name__, "read")
 _RELEASE_DUE = Script(__name__, "release_due")
 _RELEASE_NOW = Script(__name__, "release_now")
 _REMOVE_FOLLOWER = Script(__name__, "remove_follower")
 _REMOVE = Script(__name__, "remove")
-
-_PAGE = 500
 
 
 class ScheduledJob(Struct, frozen=True):
@@ -25,16 +24,21 @@ class ScheduledJob(Struct, frozen=True):
     raw: bytes
 
 
-def jobs(store: Store, due: float | None = None) -> Iterator[ScheduledJob]:
-    """Soonest first. With `due`, only those of that moment."""
-    key, score = store.keys.scheduled, round((due or 0) * 1000)
-    start = 0 if due is None else store.call("ZCOUNT", key, "-inf", f"({score}")
-    while page := _read(store, start, start + _PAGE - 1):
-        for job in page:
-            if due is not None and round(job.due * 1000) > score:
-                return
-            yield job
-        start += _PAGE
+def size(store: Store) -> int:
+    return int(store.call("ZCARD", store.keys.scheduled))
+
+
+def count_before(store: Store, millisecond: int) -> int:
+    return int(store.call("ZCOUNT", store.keys.scheduled, "-inf", f"({millisecond}"))
+
+
+def jobs(store: Store) -> Iterator[ScheduledJob]:
+    """Soonest first."""
+    start = 0
+    while page := store.run(_READ, first=start):
+        for member, score in zip(page[::2], page[1::2], strict=True):
+            yield ScheduledJob(float(score) / 1000, member, *queue_and_payload(member))
+        start += len(page) // 2
 
 
 def followed_by(store: Store, job_id: str) -> bytes | None:
@@ -47,13 +51,6 @@ def remove_follower(store: Store, job_id: str, verdict: Verdict) -> int:
     return int(store.run(_REMOVE_FOLLOWER, id=to_bytes(job_id), verdict=verdict.value))
 
 
-def search(store: Store, matches: Callable[[ScheduledJob], bool]) -> Iterator[list[ScheduledJob]]:
-    """In pages from the last, so that none is skipped when those that are due leave the front."""
-    for end in range(store.call("ZCARD", store.keys.scheduled), 0, -_PAGE):
-        if found := list(filter(matches, _read(store, max(end - _PAGE, 0), end + _PAGE // 10))):
-            yield found
-
-
 def release_due(store: Store) -> bytes | None:
     """Returns a warning, if there is one."""
     return store.run(_RELEASE_DUE)  # type: ignore[no-any-return]
@@ -63,17 +60,14 @@ def release_now(store: Store, job: ScheduledJob, queue: str, payload: bytes) -> 
     return bool(store.run(_RELEASE_NOW, member=job.member, queue=to_bytes(queue), payload=payload))
 
 
-def remove(store: Store, unwanted: Sequence[ScheduledJob], verdict: Verdict) -> int:
-    return int(store.run(_REMOVE, verdict=verdict.value, members=[job.member for job in unwanted]))
+def remove(store: Store, members: Sequence[bytes], verdict: Verdict) -> int:
+    return int(store.run(_REMOVE, verdict=verdict.value, members=members))
 
 
-def remove_matching(store: Store, matches: Callable[[ScheduledJob], bool], verdict: Verdict) -> int:
-    return sum(remove(store, page, verdict) for page in search(store, matches))
+def queue_and_payload(member: bytes) -> tuple[bytes, bytes]:
+    return unpair(member[Format.SERIAL_LENGTH :])
 
 
-def _read(store: Store, first: int, last: int) -> list[ScheduledJob]:
-    page = store.call("ZRANGE", store.keys.scheduled, first, last, "WITHSCORES")
-    return [
-        ScheduledJob(float(score) / 1000, member, *unpair(member[Format.SERIAL_LENGTH :]))
-        for member, score in zip(page[::2], page[1::2], strict=True)
-    ]
+def scheduled_at(member: bytes) -> float:
+    """When it was put there."""
+    return int(member[: Format.SERIAL_LENGTH]) / 1e6

@@ -4,8 +4,12 @@
 --   warning
 
 allow_when_full()
-for _, member in ipairs(call('ZRANGEBYSCORE', keys.scheduled, '-inf', now, 'LIMIT', 0, 200)) do
+local bytes = 0
+for _ = 1, 200 do
+  local member = call('ZRANGEBYSCORE', keys.scheduled, '-inf', now, 'LIMIT', 0, 1)[1]
+  if not member or bytes >= MOST_STEP_BYTES then break end
   local job = scheduled_job(member)
+  bytes = bytes + #member
   if is_list(job.queue) then
     release(job, member)
   else

@@ -13,7 +13,14 @@ local function end_flow(flow, verdict, should_keep)
   job.result, job.reason = flow.result or job.result, flow.reason
   call('ZREM', keys.flows, flow.id)
   call('ZREM', keys.flows_awaiting_status, flow.id)
-  if should_keep then call('EXPIRE', flow.key, KEEP_FAILED_FLOW) else call('UNLINK', flow.key) end
+  if should_keep then
+    call('HSET', flow.key, 'reason', flow.reason)
+    call('EXPIRE', flow.key, KEEP_FAILED_FLOW)
+    announce(keys.failed_flows, flow.id, KEEP_FAILED_FLOW)
+  else
+    call('UNLINK', flow.key)
+    call('ZREM', keys.failed_flows, flow.id)
+  end
   finish({job}, verdict)
 end
 
@@ -32,6 +39,7 @@ local function save_flow(flow)
     if node then store_field(flow, 'node:' .. name, cjson.encode(node)) end
   end
   store_field(flow, 'state', flow.state)
+  store_field(flow, 'changed_at', digits(now))
   for _, count in ipairs({'total', 'complete', 'failed', 'roots'}) do store_field(flow, count, digits(flow[count])) end
   for first = 1, #flow.fields, 1000 do
     call('HSET', flow.key, unpack(flow.fields, first, math.min(first + 999, #flow.fields)))
@@ -40,7 +48,10 @@ local function save_flow(flow)
   if flow.state == JobState.COMPLETE then return end_flow(flow, Verdict.DONE) end
   if flow.reason then return end_flow(flow, Verdict.FAILED, true) end
   if flow.state ~= JobState.RUNNING then return end
-  if flow.is_new then call('PERSIST', flow.key) end
+  if flow.is_new then
+    call('PERSIST', flow.key)
+    call('ZREM', keys.failed_flows, flow.id)
+  end
   call('ZADD', keys.flows, digits(now), flow.id)
   if not show_progress(flow) and flow.is_new then call('ZADD', keys.flows_awaiting_status, digits(now), flow.id) end
 end

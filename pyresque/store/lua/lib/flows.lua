@@ -1,6 +1,7 @@
 -- Chains and groups. A flow is a tree of nodes, each a chain or a group, in one hash:
 --
 --   state, total, complete, failed, roots    of the whole flow
+--   changed_at, reason, outline              for operators
 --   payload, queue, replies, status_key      of the job whose token it has
 --   node:NAME                                a node's counts; the name's first letter is its NodeKind
 --   NAME-INDEX                               a slot: what it is to start, and once its job is out, the

@@ -42,7 +42,7 @@ end
 -- Returns the first `most` blocked jobs to their queues, each with a reservation.
 local function give_turns(limit, most)
   local jobs, seen = {}, {}
-  for i, entry in ipairs(call('LRANGE', keys.wait_list(limit), 0, most - 1)) do
+  for i, entry in ipairs(read_some('LRANGE', keys.wait_list(limit), 0, most)) do
     local job = blocked_job(entry)
     if seen[digest_of(job)] or not is_list(job.queue) then break end
     jobs[i], seen[job.digest] = job, true

@@ -1,0 +1,174 @@
+"""Running, retrying and deleting stored jobs, a page at a time."""
+
+import contextlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice, repeat
+from typing import Literal
+
+from msgspec import Struct
+
+from pyresque.admin.stored import STATES, Ref, StoredJob, fingerprint
+from pyresque.client import enqueue_path
+from pyresque.errors import InvalidPayload, PyresqueError
+from pyresque.lifecycle import JobState, Verdict
+from pyresque.scheduler.promotion import BEFORE_PROMOTION
+from pyresque.store import delayed, failed, places, scheduled
+from pyresque.store.base import Store
+from pyresque.store.delayed import DelayedItem
+from pyresque.store.enqueue import NOT_WRITTEN, Receipt
+from pyresque.store.places import Place, Position, Walk
+from pyresque.store.scheduled import ScheduledJob
+from pyresque.wire.delayed import promoted
+from pyresque.wire.outgoing import NewJob
+from pyresque.wire.payload import queued_now
+from pyresque.wire.records import digest
+
+Action = Literal["run", "retry", "delete"]
+Progress = Callable[[int], None]
+"""Is told of each batch of jobs that has been dealt with."""
+
+ACTION_STATES: dict[str, tuple[JobState, ...]] = {
+    "run": (JobState.SCHEDULED,),
+    "retry": STATES[Place.FAILED],
+    "delete": (JobState.SCHEDULED, JobState.BLOCKED, JobState.QUEUED, *STATES[Place.FAILED]),
+}
+MOST_PASSES = 3
+"""A job can move to where a walk has been already, so a walk may be repeated."""
+
+_LONGEST_LIST = 2**32
+
+
+class Vetoed(PyresqueError):
+    """An enqueue hook has refused to let a delayed job be queued."""
+
+
+class Effect(Struct, frozen=True):
+    done: Sequence[StoredJob]
+    missed: int
+    """How many were no longer where they had been read."""
+
+
+def applies(action: Action, place: Place) -> bool:
+    if action not in ACTION_STATES:
+        raise ValueError(f"The action must be one of {', '.join(ACTION_STATES)}.")
+    return STATES[place][0] in ACTION_STATES[action]
+
+
+def is_forward(action: Action) -> bool:
+    """Jobs are queued in the order in which they failed, or are due."""
+    return action != "delete"
+
+
+def apply(store: Store, action: Action, walk: Walk, jobs: Sequence[StoredJob]) -> Effect:
+    """To some of the jobs of the page that `walk` has just read."""
+    page = jobs[0].page
+    if page.place is Place.FAILED:
+        effect = _take_failures(store, action, jobs)
+    elif action == "delete":
+        count = places.remove(store, page, [job.at for job in jobs], Verdict.REMOVED)
+        effect = Effect(jobs[:count], len(jobs) - count)  # Redis says how many, but not which
+    else:
+        outcomes: dict[bool, list[StoredJob]] = {True: [], False: []}
+        for job in jobs:
+            with contextlib.suppress(Vetoed, InvalidPayload):
+                outcomes[run_now(store, job)].append(job)
+        effect = Effect(outcomes[True], len(outcomes[False]))
+    walk.took(len(effect.done), effect.missed)
+    return effect
+
+
+def apply_to_refs(
+    store: Store, action: Action, refs: Iterable[str], progress: Progress | None = None
+) -> int:
+    lists: dict[tuple[Place, bytes], list[Ref]] = defaultdict(list)
+    for ref in filter(None, map(Ref.parse, refs)):
+        if applies(action, ref.place):
+            lists[ref.place, ref.name].append(ref)
+    total = 0
+    for place, name in sorted(lists, key=lambda one: (list(Place).index(one[0]), one[1])):
+        for count in _apply_in_list(store, action, lists[place, name]):
+            total += count
+            if progress:
+                progress(count)
+    return total
+
+
+def find(store: Store, ref: Ref) -> StoredJob | None:
+    for walk in islice(_walks(store, [ref], forward=False), 2):
+        for jobs in _named(store, walk, Counter([ref.fingerprint])):
+            return jobs[0]
+    return None
+
+
+def run_now(store: Store, job: StoredJob) -> bool:
+    """Returns whether the delayed job was still there."""
+    page = job.page
+    if page.place is Place.SCHEDULED:
+        queue, raw = page.job(job.at)
+        member = ScheduledJob(page.due(job.at), job.entry, queue, raw)
+        return scheduled.release_now(store, member, job.queue, queued_now(raw))
+
+    def write(new: Sequence[NewJob]) -> list[Receipt]:
+        if not new:
+            raise Vetoed("A hook vetoed the job, so it stays delayed.")
+        item = DelayedItem(page.due(job.at), page.name, job.entry)
+        return [Receipt(new[0].id) if delayed.promote_now(store, item, new[0]) else NOT_WRITTEN]
+
+    made = promoted(job.entry, lambda raw: delayed.has_index(store, raw))
+    [receipt] = enqueue_path.submit([made], write, before=BEFORE_PROMOTION)
+    return bool(receipt.state)
+
+
+def _take_failures(store: Store, action: Action, jobs: Sequence[StoredJob]) -> Effect:
+    page, wanted, by_digest = jobs[0].page, [], {}
+    for job in jobs:
+        if replacement := job.for_retry() if action == "retry" else ("", b""):
+            wanted.append((name := digest(job.entry), *replacement))
+            by_digest[name] = job
+    taken = failed.take(store, page.first, page.first + len(page.entries) - 1, wanted)
+    return Effect([by_digest[name] for name in taken], len(wanted) - len(taken))
+
+
+def _apply_in_list(store: Store, action: Action, refs: list[Ref]) -> Iterator[int]:
+    wanted, fruitless = Counter(ref.fingerprint for ref in refs), 0
+    for number, walk in enumerate(_walks(store, refs, is_forward(action))):
+        before, missed = wanted.total(), 0
+        for jobs in _named(store, walk, wanted):
+            # Waiting jobs are deleted one by one, so that it is known which have been missed.
+            is_bulk = action != "delete" or refs[0].place is Place.FAILED
+            for some in [jobs] if is_bulk else [[job] for job in reversed(jobs)]:
+                effect = apply(store, action, walk, some)
+                for name in (fingerprint(job.entry) for job in effect.done):
+                    wanted[name] -= 1
+                    if not wanted[name]:
+                        del wanted[name]
+                missed += effect.missed
+                yield len(effect.done)
+        fruitless += wanted.total() == before
+        if not wanted or (number and not missed) or fruitless > MOST_PASSES:
+            return
+
+
+def _walks(store: Store, refs: list[Ref], forward: bool) -> Iterator[Walk]:
+    """Through their one list: from where they were last seen, and then through all of it."""
+    place, name = refs[0].place, refs[0].name
+    hint = (min if forward else max)(ref.hint for ref in refs)
+    if place is Place.SCHEDULED:
+        hint = scheduled.count_before(store, hint + (not forward))
+    start = None if place is Place.DELAYED else Position(place, name, min(hint, _LONGEST_LIST))
+    for position in chain([start], repeat(None)):
+        yield Walk(store, [place], only=name, is_forward=forward, start=position)
+
+
+def _named(store: Store, walk: Walk, wanted: Counter[str]) -> Iterator[list[StoredJob]]:
+    for page in walk:
+        jobs, used = [], Counter[str]()
+        for at, name in enumerate(map(fingerprint, page.entries)):
+            if used[name] < wanted[name]:
+                used[name] += 1
+                jobs.append(StoredJob(store, page, at))
+        if jobs:
+            yield jobs
+        if not wanted:
+            return

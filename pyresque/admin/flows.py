@@ -1,0 +1,177 @@
+"""The flows that are open: those that run, and those that have failed and can be retried."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from msgspec import Struct
+
+from pyresque.admin.actions import apply_to_refs
+from pyresque.admin.cancel import Cancel
+from pyresque.admin.jobs import describe
+from pyresque.admin.stored import StoredJob, revived
+from pyresque.lifecycle import JobState
+from pyresque.masking import Masker
+from pyresque.store import cancels, flows
+from pyresque.store.base import Store
+from pyresque.store.constants import Format, NodeKind
+from pyresque.store.flows import Node, OpenFlow
+from pyresque.store.places import Place, Walk
+from pyresque.timing import Duration, seconds
+from pyresque.wire.payload import FLOW_PREFIX
+from pyresque.wire.records import to_text
+
+_MEMBERS_SHOWN = 50
+_FLOW_ID = re.compile(rf"[0-9a-f]{{{Format.FLOW_ID_LENGTH}}}")
+
+
+class FlowInfo(Struct, frozen=True):
+    id: str
+    token: str
+    state: JobState
+    """Running or failed."""
+    class_name: str | None
+    """Of the job that returned it. None if it was started by `enqueue`."""
+    queue: str | None
+    total: int
+    """Its jobs that are known so far."""
+    complete: int
+    failed: int
+    changed_at: float | None
+
+
+class FlowStep(Struct, frozen=True):
+    classes: list[str]
+    """The first few."""
+    state: str
+    """Complete, running, failed or waiting."""
+    jobs: int
+    """1, or the size of the group or the chain that the step is."""
+    complete: int | None
+    failed: int | None
+    """Both are None for a past group that allowed failures, as its counts have been passed on."""
+
+
+class FailedMember(Struct, frozen=True):
+    id: str
+    class_name: str | None
+    state: JobState
+    """Failed or cancelled."""
+    error: str | None
+
+
+class FlowDetail(Struct, frozen=True):
+    flow: FlowInfo
+    reason: str | None
+    """Why it has failed."""
+    steps: list[FlowStep]
+    """The first 100."""
+    failed_members: list[FailedMember]
+    """The first 50."""
+
+
+class Flows:
+    """A flow is named by its token, by its id, or by the id of one of its jobs."""
+
+    def __init__(self, store: Store, masker: Masker) -> None:
+        self._store = store
+        self._masker = masker
+
+    def count(self) -> int:
+        return sum(1 for _ in flows.open_ids(self._store))
+
+    def latest(self, limit: int = 50, offset: int = 0) -> list[FlowInfo]:
+        """The failed ones and then the running ones, each with the last to change first."""
+        ids = islice(flows.open_ids(self._store), offset, offset + limit)
+        return [_info(flow) for name in ids if (flow := flows.read(self._store, name))]
+
+    def get(self, name: str) -> FlowInfo | None:
+        flow = self._read(name)
+        return _info(flow) if flow else None
+
+    def show(self, name: str) -> FlowDetail | None:
+        if (flow := self._read(name)) is None:
+            return None
+        return FlowDetail(_info(flow), flow.reason, self._steps(flow), self._failed_members(flow))
+
+    def retry(self, name: str, *, include_cancelled: bool = False) -> int:
+        """Queue its failed jobs again, which carries it on. Returns how many that was."""
+        if (flow := self._read(name)) is None:
+            return 0
+        store = self._store
+        states = {JobState.FAILED, *[JobState.CANCELLED] * include_cancelled}
+        left = set(flows.failed_members(store, flow.id))
+        records = _latest_records(store, flow, left)
+        count = apply_to_refs(store, "retry", [one.ref for one in records if one.state in states])
+        for job_id in left if include_cancelled else ():  # these never ran, and so have no record
+            if (cancellation := cancels.latest(store, job_id)) and cancellation.raw:
+                count += cancels.revive(store, job_id, revived(cancellation.raw))
+        return count
+
+    def cancel(self, name: str, timeout: Duration = 15) -> bool:
+        """End it and all its jobs, as `Admin.cancel` does. A failed flow is closed for good."""
+        if (flow := self._read(name)) is None:
+            return False
+        if flow.state is JobState.FAILED:
+            return flows.cancel(self._store, flow.id, JobState.FAILED)
+        return bool(Cancel(self._store, _info(flow).token, seconds(timeout)).run())
+
+    def _read(self, name: str) -> OpenFlow | None:
+        ids = [flows.id_for(name), flows.id_of_member(name), _FLOW_ID.fullmatch(name) and name]
+        return next(filter(None, (flows.read(self._store, one) for one in ids if one)), None)
+
+    def _steps(self, flow: OpenFlow) -> list[FlowStep]:
+        if (outline := flows.outline(self._store, flow.id)) is None:
+            return []
+        names = [outline.root, *(step.node for step in outline.steps if step.node)]
+        nodes = flows.nodes(self._store, flow.id, names)
+        root = nodes.get(outline.root, Node(0, 0))
+        current = root.complete if outline.root.startswith(NodeKind.CHAIN) else 0
+        steps = []
+        for number, step in enumerate(outline.steps):
+            counts: tuple[int | None, int | None] = (0, 0)
+            if number < current:
+                state, is_certain = "complete", not (step.allows_failures and flow.failed)
+                counts = (step.size, 0) if is_certain else (None, None)
+            elif number == current:
+                node = nodes.get(step.node or "", Node(1, 0, failed=int(root.has_failed)))
+                state = "failed" if root.has_failed else "running"
+                counts = (node.complete, node.failed)
+            else:
+                state = "waiting"
+            steps.append(FlowStep(step.classes, state, step.size, *counts))
+        return steps
+
+    def _failed_members(self, flow: OpenFlow) -> list[FailedMember]:
+        most = min(flow.failed, _MEMBERS_SHOWN)
+        left, members = set(islice(flows.failed_members(self._store, flow.id), most)), []
+        for stored in _latest_records(self._store, flow, left):
+            job = stored.job
+            error = f"{stored.exception}: {self._masker.text(stored.error, job.args)[:300]}"
+            members.append(FailedMember(str(job.id), job.class_name, stored.state, error))
+        for job_id in left:
+            if ending := cancels.latest(self._store, job_id):
+                name = describe(ending.raw, "").class_name
+                members.append(FailedMember(job_id, name, JobState.CANCELLED, ending.reason))
+            else:
+                members.append(FailedMember(job_id, None, JobState.FAILED, None))
+        return sorted(members, key=lambda member: (len(member.id), member.id))
+
+
+def _latest_records(store: Store, flow: OpenFlow, ids: set[str]) -> Iterator[StoredJob]:
+    """The newest failure record of each. It takes the ids that have one out of `ids`."""
+    start = f"{FLOW_PREFIX}{flow.id}-".encode()
+    for page in Walk(store, [Place.FAILED]) if ids else ():
+        for at in reversed(range(len(page.entries))):
+            if start in page.entries[at] and (stored := StoredJob(store, page, at)).job.id in ids:
+                ids.discard(str(stored.job.id))
+                yield stored
+        if not ids:
+            return
+
+
+def _info(flow: OpenFlow) -> FlowInfo:
+    job = describe(flow.raw, to_text(flow.queue))
+    class_name, queue = (job.class_name, job.queue) if flow.queue else (None, None)
+    counts = (flow.total, flow.complete, flow.failed)
+    return FlowInfo(flow.id, str(job.id), flow.state, class_name, queue, *counts, flow.changed_at)

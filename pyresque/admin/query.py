@@ -1,0 +1,184 @@
+"""What a search asks for, and whether a stored job is that."""
+
+import json
+import re
+import time
+import unicodedata
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from pyresque.admin.stored import STATES, StoredJob
+from pyresque.client.removal import id_spelling
+from pyresque.masking import Masker
+from pyresque.store.base import Store
+from pyresque.store.places import Page, Place
+from pyresque.wire.payload import class_key
+from pyresque.wire.records import INVALID_CLASS, to_bytes, to_text
+
+SEARCHED_STATES = tuple(dict.fromkeys(state for states in STATES.values() for state in states))
+LONGEST_TEXT = 1000
+
+# JSON inside a JSON string has each backslash doubled.
+_ESCAPES = re.compile(r"(?:\\{1,4}u[0-9a-fA-F]{4})+|\\{1,4}/")
+
+
+class Query(Struct, frozen=True, kw_only=True):
+    """A job matches if it fits all that is given."""
+
+    text: str | Sequence[str] = ""
+    """Phrases that occur in the arguments, the class or the error, or that are the id."""
+    args: Mapping[str, object] = {}
+    """Names that have exactly these values, at any depth. 7 and "7" are the same."""
+    class_name: str | None = None
+    queue: str | None = None
+    exception: str | None = None
+    states: Collection[str] = ()
+    """Any of `SEARCHED_STATES`. A cancelled job is found only if it is in the failed list."""
+    ids: Collection[str] = ()
+    after: float | None = None
+    before: float | None = None
+    """Both are about the time at which a job failed, is due, or was queued."""
+    as_of: float | None = None
+    """Leaves out the jobs that were enqueued, or failed, after this moment."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.states, str) or isinstance(self.ids, str):
+            raise ValueError("states and ids must be lists.")
+        for state in self.states:
+            if state not in SEARCHED_STATES:
+                raise ValueError(f"The state must be one of {', '.join(SEARCHED_STATES)}.")
+        if not all(self.ids):
+            raise ValueError("An id is None or empty, so it names no job.")
+        if sum(map(len, self.phrases)) > LONGEST_TEXT:
+            raise ValueError(f"A search takes {LONGEST_TEXT:,} characters at most.")
+
+    @property
+    def phrases(self) -> list[str]:
+        typed = [self.text] if isinstance(self.text, str) else self.text
+        return [phrase.strip() for phrase in typed if phrase.strip()]
+
+    @property
+    def places(self) -> list[Place]:
+        wanted = {*(self.states or SEARCHED_STATES)}
+        if self.exception is not None:
+            wanted &= {*STATES[Place.FAILED]}
+        return [place for place in Place if not wanted.isdisjoint(STATES[place])]
+
+
+class Filter:
+    """Applies a query. It compares with what the operator may see, so it tells no secret."""
+
+    def __init__(self, store: Store, query: Query, masker: Masker) -> None:
+        self._store = store
+        self._query = query
+        self._masker = masker
+        self._ids = set(map(str, query.ids))
+        self._class = None if query.class_name is None else class_key(query.class_name)
+        self._exception = None if query.exception is None else class_key(query.exception)
+        self._phrases = list(map(_fold, query.phrases))
+        self._values = {name: _spelled(value) for name, value in query.args.items()}
+        self.undated = 0
+        """How many jobs would have matched, but for a time that cannot be read."""
+
+        # Words that any match has in its stored bytes, which spare us decoding the other jobs.
+        texts = [*self._phrases, *self._values, *self._values.values()]
+        texts += [self._class] if self._class and self._class != class_key(INVALID_CLASS) else []
+        words = {word for text in texts for word in re.findall(r"\w+", _fold(text))}
+        self._words = sorted(map(to_bytes, words), key=len, reverse=True)[:4]
+        self._id_spellings = re.compile(b"|".join(re.escape(id_spelling(i)) for i in self._ids))
+
+    def select(self, page: Page) -> list[StoredJob]:
+        likely: Iterator[tuple[int, bytes]] | list[tuple[int, bytes]] = enumerate(page.entries)
+        if self._ids:
+            likely = [(at, entry) for at, entry in likely if self._id_spellings.search(entry)]
+        if self._words:
+            likely = [(at, _fold_bytes(entry)) for at, entry in likely]
+        for word in self._words:
+            likely = [(at, folded) for at, folded in likely if word in folded]
+        return list(filter(self._matches, (StoredJob(self._store, page, at) for at, _ in likely)))
+
+    def _matches(self, stored: StoredJob) -> bool:
+        query = self._query
+        return (
+            (query.queue is None or stored.queue == query.queue)
+            and (not self._ids or stored.job.id in self._ids)
+            and (self._class is None or class_key(stored.job.class_name) == self._class)
+            and (self._exception is None or class_key(stored.exception) == self._exception)
+            and (not query.states or stored.state in query.states)
+            and (query.as_of is None or not _came_after(stored, query.as_of))
+            and self._has_content(stored)
+            and self._is_in_period(stored)
+        )
+
+    def _is_in_period(self, stored: StoredJob) -> bool:
+        after, before = self._query.after, self._query.before
+        if after is None and before is None:
+            return True
+        if (moment := stored.time) is None:
+            self.undated += 1
+            return False
+        return (after is None or moment >= after) and (before is None or moment < before)
+
+    def _has_content(self, stored: StoredJob) -> bool:
+        if not (self._phrases or self._values):
+            return True
+        job = stored.job
+        hide = self._masker.for_job(job.args)
+        args = hide(job.args)
+        if not all(value in _values_of(name, args) for name, value in self._values.items()):
+            return False
+        if not self._phrases:
+            return True
+        error = f"{stored.exception}: {hide(stored.error)}" if stored.record else ""
+        text = _fold("\0".join([job.class_name, error, *_texts_of(args)]))
+        return all(phrase in text or phrase == _fold(job.id or "") for phrase in self._phrases)
+
+
+def _fold(text: str) -> str:
+    """One spelling, whatever the letter case and the JSON escapes."""
+    if "\\" in text:
+        text = _ESCAPES.sub(_unescaped, text)
+    return text.lower() if text.isascii() else unicodedata.normalize("NFC", text.casefold())
+
+
+def _unescaped(found: re.Match[str]) -> str:
+    digits = found[0].replace("\\", "").replace("u", "")
+    return "/" if digits == "/" else bytes.fromhex(digits).decode("utf-16-be", errors="replace")
+
+
+def _fold_bytes(entry: bytes) -> bytes:
+    if entry.isascii() and b"\\u" not in entry:
+        return entry.lower()
+    return to_bytes(_fold(to_text(entry)))
+
+
+def _came_after(stored: StoredJob, moment: float) -> bool:
+    """A time in the future is from a wrong clock, and says nothing."""
+    return moment < (stored.arrived or 0) <= time.time()
+
+
+def _spelled(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _parts(value: Any) -> Iterator[Any]:
+    pending = [value]
+    while pending:
+        yield (part := pending.pop())
+        if isinstance(part, dict | list):
+            pending += part.values() if isinstance(part, dict) else part
+
+
+def _values_of(name: str, args: Any) -> Iterator[str]:
+    for part in _parts(args):
+        if isinstance(part, dict) and name in part and not isinstance(part[name], dict | list):
+            yield _spelled(part[name])
+
+
+def _texts_of(args: Any) -> Iterator[str]:
+    """The arguments as they are shown, as they are stored, and each text without its escapes."""
+    yield json.dumps(args, ensure_ascii=False)
+    yield json.dumps(args, ensure_ascii=False, separators=(",", ":"))
+    yield from (part for part in _parts(args) if isinstance(part, str))

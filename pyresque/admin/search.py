@@ -1,0 +1,193 @@
+"""One search over scheduled, blocked, queued and failed jobs, and acting on what it finds."""
+
+import base64
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import msgspec
+from msgspec import Struct
+
+from pyresque.admin import actions
+from pyresque.admin.actions import Action, Progress
+from pyresque.admin.failures import newest_failures
+from pyresque.admin.jobs import JobInfo
+from pyresque.admin.lookup import JobDetail, Lookup
+from pyresque.admin.query import Filter, Query
+from pyresque.admin.stored import Ref, StoredJob
+from pyresque.lifecycle import JobState
+from pyresque.masking import Masker
+from pyresque.store.base import Store
+from pyresque.store.places import Place, Position, Walk
+from pyresque.wire.records import to_bytes
+
+STEP_SECONDS = 0.25
+
+
+class Match(Struct, frozen=True):
+    ref: str
+    state: JobState
+    job: JobInfo
+    at: float | None
+    """When it failed, is due, or was queued."""
+    exception: str | None = None
+    error: str | None = None
+    """Its first 300 characters."""
+
+
+class SearchStep(Struct, frozen=True):
+    matches: list[Match]
+    """Of this step alone. An action gives none."""
+    counts: dict[JobState, int]
+    """The jobs that were found, or were really acted on, since the first step."""
+    scanned: int
+    total: int
+    """About how many jobs there are to be scanned."""
+    cursor: str | None
+    """For the next step. None after the last."""
+    undated: int = 0
+    """Jobs that were left out because a time was asked for, and theirs cannot be read."""
+
+    @property
+    def count(self) -> int:
+        return sum(self.counts.values())
+
+
+class _Cursor(Struct, array_like=True):
+    """All that one step hands to the next, so that any process can take it."""
+
+    total: int
+    began: float
+    position: Position | None = None
+    counts: dict[JobState, int] = {}
+    scanned: int = 0
+    undated: int = 0
+    passes: int = 1
+    should_repeat: bool = False
+
+
+class Search:
+    def __init__(self, store: Store, masker: Masker, lookup: Lookup) -> None:
+        self._store = store
+        self._masker = masker
+        self._lookup = lookup
+
+    def find(self, query: Query) -> Iterator[Match]:
+        """Each match, without holding them in memory. Each list is read from its newest job on."""
+        chosen = Filter(self._store, query, self._masker)
+        for page in self._walk(query, query.places):
+            yield from map(self._match, reversed(chosen.select(page)))
+
+    def latest_failed(self, limit: int = 50, offset: int = 0) -> list[Match]:
+        """A page of the failed list, newest first."""
+        return list(map(self._match, newest_failures(self._store, limit, offset)))
+
+    def step(self, query: Query, cursor: str | None = None, limit: int = 50) -> SearchStep:
+        """Search for a moment. It counts all matches, and describes the first `limit` of them."""
+        walk, state = self._resume(query, query.places, cursor)
+        chosen, deadline = Filter(self._store, query, self._masker), _deadline()
+        matches: list[Match] = []
+        counts, is_over = Counter(state.counts), True
+        for page in walk:
+            found = chosen.select(page)[::-1]
+            matches += map(self._match, found[: max(limit - len(matches), 0)])
+            counts.update(job.state for job in found)
+            state.scanned += len(page.entries)
+            if time.monotonic() > deadline:
+                is_over = False
+                break
+        state.counts, state.position = dict(counts), walk.position
+        state.undated += chosen.undated
+        return _report(state, matches, is_over)
+
+    def act(self, action: Action, query: Query, progress: Progress | None = None) -> int:
+        """Take all the steps of an action. Returns how many jobs it really happened to."""
+        cursor, count = None, 0
+        while True:
+            step = self.act_step(action, query, cursor)
+            if progress:
+                progress(step.count - count)
+            cursor, count = step.cursor, step.count
+            if cursor is None:
+                return count
+
+    def act_step(self, action: Action, query: Query, cursor: str | None = None) -> SearchStep:
+        """Run the scheduled matches now, retry the failed ones, or delete all, for a moment.
+
+        Jobs that come after the first step are left out. So are cancelled jobs from a retry,
+        unless the query names their state or their ids.
+        """
+        where = [place for place in query.places if actions.applies(action, place)]
+        walk, state = self._resume(query, where, cursor, actions.is_forward(action))
+        query = msgspec.structs.replace(query, as_of=query.as_of or state.began)
+        if action == "retry" and not (query.states or query.ids):
+            query = msgspec.structs.replace(query, states=[JobState.FAILED])
+        chosen, deadline = Filter(self._store, query, self._masker), _deadline()
+        counts, is_over = Counter(state.counts), True
+        for page in walk:
+            if found := chosen.select(page):
+                effect = actions.apply(self._store, action, walk, found)
+                counts.update(job.state for job in effect.done)
+                # Workers may be blocking this query's queued jobs, behind the walk's back.
+                state.should_repeat |= bool(effect.missed) or page.place is Place.QUEUED
+            state.scanned += len(page.entries)
+            if time.monotonic() > deadline:
+                is_over = False
+                break
+        state.counts, state.position = dict(counts), walk.position
+        state.undated += chosen.undated if state.passes == 1 else 0
+        if is_over and state.should_repeat and state.passes < actions.MOST_PASSES:
+            state.position, state.total = None, state.scanned + walk.size()
+            state.passes, state.should_repeat, is_over = state.passes + 1, False, False
+        return _report(state, [], is_over)
+
+    def act_on(self, action: Action, refs: Iterable[str], progress: Progress | None = None) -> int:
+        """The same for these very jobs. One that has gone or is in another state is not counted."""
+        return actions.apply_to_refs(self._store, action, refs, progress)
+
+    def detail(self, ref: str) -> JobDetail | None:
+        """As `Admin.show`, for one record, which need not have an id."""
+        parsed = Ref.parse(ref)
+        found = parsed and actions.find(self._store, parsed)
+        return self._lookup.describe(found) if found else None
+
+    def _walk(
+        self,
+        query: Query,
+        where: list[Place],
+        start: Position | None = None,
+        is_forward: bool = False,
+    ) -> Walk:
+        queue = None if query.queue is None else to_bytes(query.queue)
+        return Walk(self._store, where, queue=queue, is_forward=is_forward, start=start)
+
+    def _resume(
+        self, query: Query, where: list[Place], cursor: str | None, is_forward: bool = False
+    ) -> tuple[Walk, _Cursor]:
+        if not cursor:
+            walk = self._walk(query, where, None, is_forward)
+            return walk, _Cursor(began=time.time(), total=walk.size())
+        try:
+            state = msgspec.json.decode(base64.urlsafe_b64decode(cursor), type=_Cursor)
+        except (ValueError, msgspec.DecodeError):
+            state = None
+        if not state or (state.position and state.position.place not in where):
+            raise ValueError("The cursor is damaged, or is of another search. Start again.")
+        return self._walk(query, where, state.position, is_forward), state
+
+    def _match(self, stored: StoredJob) -> Match:
+        job, exception, error = stored.job.masked(self._masker), None, None
+        if stored.record:
+            exception = stored.exception
+            error = self._masker.text(stored.error, stored.job.args)[:300]
+        return Match(stored.ref, stored.state, job, stored.time, exception, error)
+
+
+def _deadline() -> float:
+    return time.monotonic() + STEP_SECONDS
+
+
+def _report(state: _Cursor, matches: list[Match], is_over: bool) -> SearchStep:
+    cursor = None if is_over else base64.urlsafe_b64encode(msgspec.json.encode(state)).decode()
+    total = state.scanned if is_over else max(state.total, state.scanned)
+    return SearchStep(matches, state.counts, state.scanned, total, cursor, state.undated)
