@@ -69,7 +69,7 @@ class Admin:
         self.masker = configured_masker(reveal=reveal)
         self._store = self.resque.store
         self.failed = Failures(self._store, self.masker)
-        self.workers = Workers(self._store)
+        self.workers = Workers(self._store, self.masker)
         self.delayed = DelayedJobs(self._store, self.masker)
         self.cron = RecurringJobs(self.resque, self.masker)
         self.history = History(self._store)
