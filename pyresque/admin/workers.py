@@ -10,8 +10,9 @@ import psutil
 from msgspec import Struct
 
 from pyresque.admin import php_processes
-from pyresque.admin.jobs import JobInfo, describe, moment
+from pyresque.admin.jobs import JobInfo, describe
 from pyresque.errors import PyresqueError
+from pyresque.jobs.record_dates import moment
 from pyresque.masking import Masker
 from pyresque.process import identity
 from pyresque.store import server, sessions
