@@ -10,7 +10,7 @@ from msgspec import Struct
 from pyresque.admin import actions
 from pyresque.admin.jobs import JobInfo
 from pyresque.admin.query import Filter, Query
-from pyresque.admin.stored import Ref, StoredJob
+from pyresque.admin.stored import Ref, StoredJob, jobs_of
 from pyresque.lifecycle import Verdict
 from pyresque.masking import Masker
 from pyresque.store import delayed, places, server
@@ -60,11 +60,9 @@ class DelayedJobs:
         return bool(job and places.remove(self._store, job.page, [job.at], Verdict.CANCELLED))
 
     def _both(self) -> Iterator[StoredJob]:
-        return heapq.merge(*map(self._jobs_in, _PLACES), key=lambda job: job.page.due(job.at))
-
-    def _jobs_in(self, place: Place) -> Iterator[StoredJob]:
-        for page in Walk(self._store, [place], is_forward=True):
-            yield from (StoredJob(self._store, page, at) for at in range(len(page.entries)))
+        walks = (Walk(self._store, [place], is_forward=True) for place in _PLACES)
+        sources = (jobs_of(self._store, walk) for walk in walks)
+        return heapq.merge(*sources, key=lambda job: job.page.due(job.at))
 
     def _find(self, ref: str) -> StoredJob | None:
         """`ref` may also be the id of a job that has one."""

@@ -11,7 +11,7 @@ from pyresque.admin import actions
 from pyresque.admin.actions import Progress
 from pyresque.admin.jobs import JobInfo
 from pyresque.admin.query import Filter, Query
-from pyresque.admin.stored import Ref, StoredJob
+from pyresque.admin.stored import Ref, StoredJob, jobs_of
 from pyresque.client.resque import NOT_GIVEN
 from pyresque.lifecycle import JobState
 from pyresque.masking import Masker
@@ -140,8 +140,7 @@ class Failures:
     def _kinds(self, page: Page) -> Iterator[tuple[StoredJob, int]]:
         """The newest record of each class and exception in a page, and how many there are."""
         counts, newest = Counter[tuple[str, str]](), {}
-        for at in range(len(page.entries)):
-            stored = StoredJob(self._store, page, at)
+        for stored in jobs_of(self._store, [page]):
             kind = _kind(stored.job.class_name, stored.exception)
             counts[kind] += 1
             newest[kind] = stored

@@ -4,9 +4,10 @@ import base64
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from pyresque.admin import actions
 from pyresque.admin.actions import Action, Progress
@@ -14,9 +15,10 @@ from pyresque.admin.failures import newest_failures
 from pyresque.admin.jobs import JobInfo
 from pyresque.admin.lookup import JobDetail, Lookup
 from pyresque.admin.query import Filter, Query
-from pyresque.admin.stored import Ref, StoredJob
+from pyresque.admin.stored import Ref, StoredJob, jobs_of
 from pyresque.lifecycle import JobState
 from pyresque.masking import Masker
+from pyresque.store import queues
 from pyresque.store.base import Store
 from pyresque.store.places import Place, Position, Walk
 from pyresque.wire.records import to_bytes
@@ -82,6 +84,20 @@ class Search:
         """A page of the failed list, newest first."""
         return list(map(self._match, newest_failures(self._store, limit, offset)))
 
+    def in_queue(self, queue: str, limit: int = 50, offset: int = 0) -> list[Match]:
+        """A page of a queue, as `Admin.peek` gives it."""
+        store, name = self._store, to_bytes(queue)
+        start, skip = (
+            Position(Place.QUEUED, name, offset),
+            max(offset - queues.size(store, queue), 0),
+        )
+        queued = jobs_of(
+            store, Walk(store, [Place.QUEUED], only=name, is_forward=True, start=start)
+        )
+        blocked = jobs_of(store, Walk(store, [Place.BLOCKED], queue=name, is_forward=True))
+        its_blocked = islice((job for job in blocked if job.queue == queue), skip, None)
+        return list(map(self._match, islice(chain(queued, its_blocked), limit)))
+
     def step(self, query: Query, cursor: str | None = None, limit: int = 50) -> SearchStep:
         """Search for a moment. It counts all matches, and describes the first `limit` of them."""
         walk, state = self._resume(query, query.places, cursor)
@@ -119,9 +135,9 @@ class Search:
         """
         where = [place for place in query.places if actions.applies(action, place)]
         walk, state = self._resume(query, where, cursor, actions.is_forward(action))
-        query = msgspec.structs.replace(query, as_of=query.as_of or state.began)
+        query = structs.replace(query, as_of=query.as_of or state.began)
         if action == "retry" and not (query.states or query.ids):
-            query = msgspec.structs.replace(query, states=[JobState.FAILED])
+            query = structs.replace(query, states=[JobState.FAILED])
         chosen, deadline = Filter(self._store, query, self._masker), _deadline()
         counts, is_over = Counter(state.counts), True
         for page in walk:

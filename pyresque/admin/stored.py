@@ -2,6 +2,7 @@
 
 import base64
 import re
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, Self
 from urllib.parse import quote, unquote_to_bytes
@@ -196,6 +197,10 @@ class StoredJob:
             return bool(record.exception == _CANCELLED)
         # A PHP worker that is told to kill a job records it as it does a crash.
         return cancels.latest(self._store, self.job.id) is not None
+
+
+def jobs_of(store: Store, pages: Iterable[Page]) -> Iterator[StoredJob]:
+    return (StoredJob(store, page, at) for page in pages for at in range(len(page.entries)))
 
 
 def revived(raw: bytes) -> bytes:

@@ -1,0 +1,246 @@
+"""One search over every place where a job waits, and acting on what it finds."""
+
+import json
+import time
+import tracemalloc
+
+import pytest
+
+from pyresque import chain, group
+from pyresque.admin import Admin, Query, search
+from pyresque.client.call import Call
+from tests.admin.test_failed import queued_ids, record
+from tests.support.waiting import eventually
+
+JOBS = """
+    @job("Locked", lock="one")
+    def locked(tenant=None, hold=False):
+        mark(tenant)
+        if hold:
+            wait_at()
+
+    @job("Retried", retry=[3600])
+    def retried(tenant):
+        raise ConnectionError
+
+    @job("Broken")
+    def broken(tenant):
+        raise ValueError("Disk Full")
+"""
+
+
+@pytest.fixture
+def admin(site):
+    return Admin(site.resque)
+
+
+@pytest.fixture
+def short_steps(monkeypatch):
+    """Each step of a search reads one page."""
+    monkeypatch.setattr(search, "STEP_SECONDS", -1)
+
+
+def payload(number, **args):
+    return json.dumps({"class": "Mark", "args": [args], "id": f"j{number}"})
+
+
+def states(admin, **filters):
+    return sorted(match.state for match in admin.search.find(Query(**filters)))
+
+
+def steps(take, between=lambda: None):
+    taken = [take(None)]
+    while taken[-1].cursor:
+        between()
+        taken.append(take(taken[-1].cursor))
+    return taken
+
+
+def test_one_tenant_is_found_in_every_state_and_purged(site, admin):
+    site.jobs(JOBS)
+    site.push("Locked", {"hold": True})
+    tokens = {}
+    for tenant in (7, 70):
+        names = ("Locked", "Retried", "Broken")
+        tokens[tenant] = [site.push(name, {"tenant": tenant}) for name in names]
+        tokens[tenant].append(site.push("Mark", {"value": {"tenant": str(tenant)}}, queue="idle"))
+        site.resque.enqueue_in(3600, "q", "Mark", {"tenant": tenant})
+    site.worker(CONCURRENCY=2)
+    everywhere = ["blocked", "failed", "queued", "scheduled", "scheduled"]
+    eventually(lambda: states(admin, args={"tenant": 70}) == everywhere)
+
+    assert states(admin, args={"tenant": 7}) == everywhere
+    assert states(admin, text="disk full") == ["failed"] * 2
+    assert states(admin, class_name=r"\retried") == ["scheduled"] * 2
+    assert states(admin, queue="idle") == ["queued"] * 2
+    assert states(admin, after=time.time() + 60) == ["scheduled"] * 4
+    assert states(admin, text=tokens[7][0]) == ["blocked"]
+    assert [match.state for match in admin.search.in_queue("q", offset=1)] == ["blocked"]
+    listing = site.cli("search", "--arg", "tenant=7", "--state", "Blocked, failed")
+    assert "Found 2 jobs (1 blocked, 1 failed)." in listing
+    assert "--yes" in site.cli("search", "--arg", "tenant=7", "--delete", code=1)
+
+    assert site.json("search", "--arg", "tenant=7", "--delete", "-y") == {"removed": 5}
+    assert (states(admin, args={"tenant": 7}), states(admin)) == ([], everywhere)
+    assert [site.status(token).get("status") for token in tokens[7]] == [None, None, 3, None]
+    site.open_gate()
+    assert site.marked(2) == [None, 70]
+    assert admin.stats().blocked == 0
+
+
+@pytest.mark.parametrize(
+    ("stored", "typed"),
+    [
+        (r"Ren\u00e9e", "RENÉE"),
+        (r"REN\u00c9E", "rene\u0301e"),
+        ("Renée", r"ren\u00e9e"),
+        (r"https:\/\/a.test\/x", "HTTPS://a.test/x"),
+        (r"Stra\u00dfe \ud83d\ude00", "STRASSE 😀"),
+        (r"App\\Jobs\\Mail", r"jobs\mail"),
+        (r"say \"hi\"\nnow", '"hi"\nnow'),
+        (r"{\"name\":\"Ren\\u00e9e\"}", "renée"),
+        ("a.*b", ".*"),
+        ("x", '"value": "x"'),
+    ],
+)
+def test_text_is_found_however_it_is_spelled(site, admin, stored, typed):
+    site.push_raw(f'{{"class":"A","args":[{{"value":"{stored}"}}],"id":"1"}}', payload(2, value=""))
+    assert [match.job.id for match in admin.search.find(Query(text=typed))] == ["1"]
+
+
+def test_a_search_resumes_without_a_gap_or_a_repeat_while_lists_shift(site, admin, short_steps):
+    site.push_raw(*(payload(number, n=number % 2) for number in range(6000)))
+    for number in range(4):
+        site.resque.enqueue_at(4e9 + number, "q", "Mark", {"n": number % 2})
+
+    def shift():
+        site.redis.lpop("resque:queue:q", 150)
+        site.redis.rpush("resque:queue:q", payload("new", n=0))
+
+    query = Query(args={"n": 1})
+    taken = steps(lambda cursor: Admin(site.resque).search.step(query, cursor, 10**6), shift)
+    ids = [match.job.id for step in taken for match in step.matches if match.job.id]
+    assert len(ids) == len(set(ids)) > 2000
+    assert set(ids) >= {f"j{number}" for number in range(1, 6000, 2)} & set(queued_ids(site))
+    assert taken[-1].counts == {"scheduled": 2, "queued": len(ids)}
+    assert (taken[0].total, taken[0].scanned) == (6004, 1)
+    with pytest.raises(ValueError, match="cursor"):
+        admin.search.step(query, "nonsense")
+
+
+def test_thousands_of_short_lists_are_all_read(site, admin):
+    for second in range(1200):
+        site.resque.enqueue_at(4e9 + second, "q", "Mark")
+        site.push_raw(payload(second), queue=f"q{second}")
+    assert states(admin) == ["queued"] * 1200 + ["scheduled"] * 1200
+
+
+def test_a_purge_beside_workers_counts_only_what_it_deleted(site, admin):
+    site.push_raw(*(payload(number, value=number % 2) for number in range(12000)))
+    worker = site.worker(BURST=1)
+    site.marked(1)
+    deleted = admin.search.act("delete", Query(args={"value": 1}))
+    assert worker.finish() == 0
+    assert (site.marks().count(0), site.marks().count(1) + deleted) == (6000, 6000)
+
+
+def test_retries_keep_their_order_and_leave_out_what_came_later(site, admin, short_steps):
+    then = "2020-01-01T00:00:00+00:00"
+    names = ("Mark", "Other")
+    records = [record(f"j{number}", names[number % 2], failed_at=then) for number in range(3000)]
+    site.redis.rpush("resque:failed", *records)
+
+    def others_act():
+        site.redis.lrem("resque:failed", 1, records[len(queued_ids(site)) // 250 * 2 - 1])
+        site.redis.rpush("resque:failed", record("late", failed_at="2021-01-01T00:00:00+00:00"))
+
+    query = Query(class_name="Mark", as_of=1.6e9)
+    taken = steps(lambda cursor: admin.search.act_step("retry", query, cursor), others_act)
+    assert taken[-1].count == 1500
+    assert queued_ids(site) == [f"j{number}" for number in range(0, 3000, 2)]
+
+
+def test_delayed_jobs_are_run_soonest_first_and_others_are_left(site, admin):
+    for number in (2, 1, 0):
+        site.resque.enqueue_in(3600 + number, "q", "Mark", {"value": f"go {number}"})
+    token = site.resque.enqueue_in(3600, "q", "Mark", {"value": "go 3"}, track=True)
+    site.resque.enqueue_in(3600, "q", "Mark", {"value": "stay"})
+    site.redis.rpush("resque:failed", record("go"))
+    assert site.json("search", "go", "--run", "-y") == {"queued": 4}
+    site.drain()
+    assert (site.marks(), site.status(token)["status"]) == ([f"go {n}" for n in range(4)], 4)
+    assert states(admin) == ["failed", "scheduled"]
+
+
+def test_retrying_all_leaves_out_cancelled_jobs_unless_asked(site, admin):
+    cancelled = [record(name, exception="pyresque.JobCancelled") for name in "xyz"]
+    site.redis.rpush("resque:failed", record("a"), *cancelled, record("b"))
+    assert admin.search.act("retry", Query(text="a")) == 2
+    assert "Left out 3 cancelled jobs" in site.cli("failed", "retry", "--all", "-y")
+    assert [failure.is_cancelled for failure in admin.failed.latest()] == [True] * 3
+    assert site.json("failed", "retry", "z") == {"retried": 1}
+    assert site.json("failed", "retry", "--all", "--include-cancelled", "-y") == {"retried": 2}
+    assert queued_ids(site) == list("abzxy")
+
+
+def test_a_ref_names_one_of_equal_jobs_once(site, admin):
+    site.push_raw(*['{"class":"Mark","args":[{"value":"%s"}]}' % ("x" * 500)] * 3)
+    site.push_raw(payload(1))
+    for _ in range(3):
+        site.resque.enqueue_at(4e9, "q", "Mark", {"value": "later"})
+    delayed, queued = admin.delayed.soonest()[0].ref, admin.search.in_queue("q")
+    assert site.json("show", queued[1].ref)["args"] == {"value": "x" * 500}
+    assert admin.search.detail(delayed).due == 4e9
+    site.redis.lpop("resque:queue:q")
+    refs = [delayed, queued[1].ref, queued[3].ref, "nonsense"]
+    assert admin.search.act_on("retry", refs) == 0
+    assert admin.search.act_on("delete", refs) == 3
+    assert admin.search.act_on("delete", [queued[3].ref]) == 0
+    assert states(admin) == ["queued", "scheduled", "scheduled"]
+
+
+def test_a_deleted_job_frees_its_twin_and_fails_its_flow(site, admin):
+    first = site.resque.enqueue("q", "Mark", {"value": "gone"}, unique=True)
+    members = group([Call("q", "Mark", {"value": value}) for value in ("gone", "stays")])
+    token = chain(members, Call("q", "Mark", {"value": "next"})).enqueue(client=site.resque)
+    assert admin.search.act("delete", Query(text="gone")) == 2
+    assert site.resque.enqueue("q", "Mark", {"value": "gone"}, unique=True) != first
+    site.drain()
+    assert site.marks() == ["stays", "gone"]
+    assert "was dequeued" in admin.show(token).error
+
+
+@pytest.mark.parametrize(
+    "words", [(), ("",), ("--arg", "tenant="), ("x", "--state", "running"), ("x", "--retry")]
+)
+def test_a_purge_that_is_unclear_is_refused(site, words):
+    site.push("Mark", {"value": "x"})
+    site.cli("search", *words, "--delete", "--yes", code=2)
+    assert site.resque.size("q") == 1
+
+
+def test_memory_does_not_grow_with_the_failed_list(site, admin):
+    for start in range(0, 20_000, 5000):
+        site.redis.rpush("resque:failed", *(record(f"j{start + n}") for n in range(5000)))
+    tracemalloc.start()
+    try:
+        assert admin.failed.retry(one.ref for one in admin.failed.find(id="j5")) == 1
+        assert admin.show("j6").state == "failed"
+        assert admin.cleanup(-1e9).failures == 19_999
+        assert tracemalloc.get_traced_memory()[1] < 4_000_000
+    finally:
+        tracemalloc.stop()
+
+
+def test_one_group_has_all_spellings_of_a_class(site, admin):
+    site.redis.rpush("resque:failed", record("a", "Boom"), record("b", "boom"), record("c", "Z"))
+    assert [group.count for group in admin.failed.groups()] == [2, 1]
+    site.redis.rpush("resque:failed", record("d", r"\Boom"))
+    groups = admin.failed.groups()
+    assert [(g.class_name, g.count, g.latest.id) for g in groups] == [
+        ("Boom", 3, "d"),
+        ("Z", 1, "c"),
+    ]
+    assert admin.failed.group(admin.failed.find()) == groups
+    site.redis.lpop("resque:failed", 3)
+    assert [group.count for group in admin.failed.groups()] == [1]
