@@ -2,11 +2,11 @@
 
 from starlette.exceptions import HTTPException
 
+from pyresque.admin.pauses import php_warning
+from pyresque.admin.recurring import WouldOverlap
 from pyresque.display import counted
 from pyresque.web.context import RequestContext
 from pyresque.web.reports import Report, refusal
-
-_GONE = refusal("That job is no longer delayed.")
 
 
 def clear_queue(context: RequestContext) -> Report:
@@ -19,6 +19,23 @@ def remove_queue(context: RequestContext) -> Report:
     return Report(f"Deleted the queue and {counted(removed, 'job')}.", removed)
 
 
+def pause_queue(context: RequestContext) -> Report:
+    pauses = context.admin.pauses
+    name = pauses.checked_name(context.required("name"))
+    if not pauses.pause(name):
+        return refusal(f"{name} was already paused.")
+    if workers := pauses.php_workers(name):
+        return Report(f"Paused {name} for Python workers. {php_warning(name, workers)}")
+    if not pauses.is_in_use(name):
+        return Report(f"Paused {name}, though no job or worker has used that queue yet.")
+    return Report(f"Paused {name}.")
+
+
+def resume_queue(context: RequestContext) -> Report:
+    was_paused = context.admin.pauses.resume(name := context.required("name"))
+    return Report(f"Resumed {name}.") if was_paused else refusal(f"{name} was not paused.")
+
+
 def tell_worker(context: RequestContext) -> Report:
     worker = context.required("id")
     match context.required("command"):
@@ -29,33 +46,31 @@ def tell_worker(context: RequestContext) -> Report:
 
 
 def prune_workers(context: RequestContext) -> Report:
+    if (worker := context.query.get("id")) is not None:
+        if context.admin.workers.forget(worker):
+            return Report(f"Pruned {worker}.")
+        return refusal(f"{worker} was not pruned: it is alive, or has already gone.")
     count = len(context.admin.workers.prune())
     return Report(f"Pruned {counted(count, 'dead worker')}.", count)
 
 
-def run_delayed(context: RequestContext) -> Report:
-    was_there = context.admin.delayed.run_now(context.required("ref"))
-    return Report("Queued the job.") if was_there else _GONE
-
-
-def delete_delayed(context: RequestContext) -> Report:
-    was_there = context.admin.delayed.remove(context.required("ref"))
-    return Report("Deleted the job.") if was_there else _GONE
-
-
 def run_recurring(context: RequestContext) -> Report:
-    job_id = context.admin.cron.run_now(context.required("name"))
+    try:
+        job_id = context.admin.cron.run_now(context.required("name"), overlap=context.flag("force"))
+    except WouldOverlap as error:
+        return refusal(str(error), question="Start another run beside it?")
     return Report(f"Queued job {job_id}.") if job_id else refusal("A hook vetoed the job.")
 
 
 def remove_recurring(context: RequestContext) -> Report:
-    context.admin.cron.remove(name := context.required("name"))
-    return Report(f"{name} is skipped until it is restored.")
+    if context.admin.cron.remove(name := context.required("name")):
+        return Report(f"{name} is skipped until it is restored.")
+    return refusal(f"{name} was already removed.")
 
 
 def restore_recurring(context: RequestContext) -> Report:
-    context.admin.cron.restore(name := context.required("name"))
-    return Report(f"Restored {name}.")
+    was_removed = context.admin.cron.restore(name := context.required("name"))
+    return Report(f"Restored {name}.") if was_removed else refusal(f"{name} was not removed.")
 
 
 def cancel_job(context: RequestContext) -> Report:

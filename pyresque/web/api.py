@@ -57,7 +57,9 @@ def enqueue(context: RequestContext) -> Response:
 
 def status(context: RequestContext) -> Response:
     job_id = context.request.path_params["id"]
-    found = context.admin.resque.status(job_id, prefix=context.query.get("prefix", ""))
+    # A program needs its result whole. Whoever may only read is never shown a secret.
+    source = context.admin if context.dashboard.read_only else context.admin.resque
+    found = source.status(job_id, prefix=context.query.get("prefix", ""))
     if found is None:
         raise HTTPException(404, "No status: the job is not tracked, or ended over a day ago.")
     return as_json({"id": job_id, **found.to_json()})
@@ -65,3 +67,11 @@ def status(context: RequestContext) -> Response:
 
 def stats(context: RequestContext) -> Response:
     return as_json(context.admin.stats())
+
+
+def workers(context: RequestContext) -> Response:
+    return as_json(context.admin.workers.all())
+
+
+def recurring(context: RequestContext) -> Response:
+    return as_json(context.admin.cron.all())

@@ -17,7 +17,7 @@ from pyresque.admin import Admin
 from pyresque.admin.logins import Logins
 from pyresque.client.resque import Resque
 from pyresque.errors import ConfigurationError, PyresqueError
-from pyresque.web import actions, api, failed, login, metrics, pages, problems
+from pyresque.web import actions, api, flows, history, jobs, login, metrics, pages, problems, search
 from pyresque.web.access import Access, Check, is_same_origin
 from pyresque.web.context import Dashboard, Handler, RequestContext
 from pyresque.web.cookies import Cookie
@@ -32,29 +32,41 @@ _READS: dict[str, Handler] = {
     "/queues": pages.queues,
     "/queue": pages.queue,
     "/workers": pages.workers,
-    "/failed": failed.listing,
-    "/failure": failed.detail,
+    "/failed": pages.failed,
     "/delayed": pages.delayed,
     "/recurring": pages.recurring,
+    "/history": history.page_of_charts,
     "/classes": pages.classes,
-    "/job": pages.job,
+    "/flows": flows.listing,
+    "/flow": flows.detail,
+    "/search": search.form_and_results,
+    "/job": jobs.detail,
+    "/api/flows": flows.listing,
+    "/api/flow": flows.detail,
+    "/api/search": search.one_step,
+    "/api/job": jobs.detail,
     "/api/stats": api.stats,
+    "/api/workers": api.workers,
+    "/api/recurring": api.recurring,
+    "/api/history": history.figures,
     "/api/jobs/{id:path}": api.status,
     "/metrics": metrics.scrape,
 }
 _ACTIONS: dict[str, Action] = {
+    "/queue/pause": actions.pause_queue,
+    "/queue/resume": actions.resume_queue,
     "/queue/clear": actions.clear_queue,
     "/queue/remove": actions.remove_queue,
     "/workers/tell": actions.tell_worker,
     "/workers/prune": actions.prune_workers,
-    "/failed/retry": failed.retry,
-    "/failed/delete": failed.delete,
-    "/delayed/run": actions.run_delayed,
-    "/delayed/delete": actions.delete_delayed,
     "/recurring/run": actions.run_recurring,
     "/recurring/remove": actions.remove_recurring,
     "/recurring/restore": actions.restore_recurring,
+    "/flow/retry": flows.retry,
+    "/flow/cancel": flows.cancel,
     "/job/cancel": actions.cancel_job,
+    **{f"/job/{name}": partial(search.act_on_chosen, name) for name in search.PAST_TENSES},
+    **{f"/search/{name}": partial(search.act_on_all, name) for name in search.PAST_TENSES},
 }
 
 
@@ -87,6 +99,8 @@ def create_app(
                 for start in ("", "/api")
             ),
             _route("POST", "/api/jobs", api.enqueue),
+            _route("POST", "/job", jobs.detail),  # with its secrets revealed
+            _route("POST", "/api/job/reveal", jobs.detail),
             _route("GET", "/login", login.form, is_public=True),
             _route("POST", "/login", login.log_in, is_public=True),
             _route("POST", "/logout", login.log_out, is_public=True),
@@ -126,5 +140,7 @@ def _act(action: Action, context: RequestContext) -> Response:
         Cookie(context.request, "notice").set(response, report.to_cookie(), _NOTICE_SECONDS)
         return response
     if report.is_refusal:
-        return as_json({"error": report.message}, 409)
-    return as_json({"message": report.message, "count": report.count})
+        question = {"question": report.question} if report.question else {}
+        return as_json({"error": report.message, **question}, 409)
+    rest = {"cursor": report.cursor, "share_done": report.share_done} if report.cursor else {}
+    return as_json({"message": report.message, "count": report.count, **rest})

@@ -1,8 +1,9 @@
 """One request, as the handlers see it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 from urllib.parse import parse_qs, quote, urlencode
 
 from starlette.exceptions import HTTPException
@@ -12,6 +13,11 @@ from starlette.responses import RedirectResponse, Response
 from pyresque.admin import Admin
 from pyresque.web.access import Access
 from pyresque.web.cookies import root_of
+
+Word = TypeVar("Word", bound=str)
+
+_STEP_FIELDS = ("cursor", "as_of")
+"""A search that is come back to starts afresh."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,11 @@ class RequestContext:
         fields = _fields(self.request.scope["query_string"])
         return {name: values[-1] for name, values in fields.items()}
 
+    @property
+    def repeated_fields(self) -> list[str]:
+        fields = _fields(self.request.scope["query_string"])
+        return [name for name, values in fields.items() if len(values) > 1]
+
     @cached_property
     def form(self) -> dict[str, list[str]]:
         return _fields(bytes(self.body))
@@ -60,6 +71,16 @@ class RequestContext:
             raise HTTPException(400, f"{name} must be a whole number.")
         return int(text)
 
+    def choice(self, name: str, choices: Collection[Word], default: Word) -> Word:
+        text = self.query.get(name, "").strip().lower() or default
+        for choice in choices:
+            if choice == text:
+                return choice
+        raise HTTPException(400, f"{name} must be one of: {', '.join(choices)}.")
+
+    def flag(self, name: str) -> bool:
+        return self.choice(name, ("1", "true", "0", "false"), "0") in ("1", "true")
+
     def url(self, path: str, /, **query: object) -> str:
         """Names go in the query, where any bytes are safe. A path would lose `..` and `/`."""
         return self._root + _with_query(path, query)
@@ -67,7 +88,8 @@ class RequestContext:
     @property
     def here(self) -> str:
         """This page's address within the dashboard, to come `back` to."""
-        return _with_query(self.path, dict(self.query))
+        query = {name: value for name, value in self.query.items() if name not in _STEP_FIELDS}
+        return _with_query(self.path, dict(query))
 
     @property
     def back(self) -> str:

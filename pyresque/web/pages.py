@@ -1,7 +1,10 @@
-"""The pages, apart from those of failed jobs."""
+"""The pages that list things."""
 
 from starlette.responses import Response
 
+from pyresque.admin import Match
+from pyresque.lifecycle import JobState
+from pyresque.web import search
 from pyresque.web.context import RequestContext
 from pyresque.web.paging import Page
 from pyresque.web.rendering import page
@@ -31,10 +34,32 @@ def workers(context: RequestContext) -> Response:
     return page(context, "workers", workers=everyone[part.offset : part.end], part=part)
 
 
+def failed(context: RequestContext) -> Response:
+    ended = {"state": "failed,cancelled"}
+    if filters := search.filters_of(context):
+        results = search.results(context, ended | filters)
+        return page(context, "failed", filters=filters, results=results)
+    everything, groups = search.as_of_now(ended), context.admin.failed.groups()
+    part = Page.asked(context, context.admin.failed.count())
+    cancelled = sum(group.count for group in groups if group.latest.is_cancelled)
+    return page(
+        context,
+        "failed",
+        filters={},
+        groups=groups,
+        matches=context.admin.search.latest_failed(part.size, part.offset),
+        counts={"failed": part.total - cancelled, "cancelled": cancelled},
+        everything=everything,
+        part=part,
+    )
+
+
 def delayed(context: RequestContext) -> Response:
+    everything = search.as_of_now({"state": "scheduled"})
     part = Page.asked(context, context.admin.delayed.count())
     jobs = context.admin.delayed.soonest(part.size, part.offset)
-    return page(context, "delayed", jobs=jobs, part=part)
+    matches = [Match(one.ref, JobState.SCHEDULED, one.job, one.due) for one in jobs]
+    return page(context, "delayed", matches=matches, everything=everything, part=part)
 
 
 def recurring(context: RequestContext) -> Response:
@@ -46,19 +71,3 @@ def classes(context: RequestContext) -> Response:
     costliest = sorted(history.classes(), key=lambda one: -one.total_time)
     runs = history.recent(25, class_name=name)
     return page(context, "classes", classes=costliest, name=name, runs=runs)
-
-
-def job(context: RequestContext) -> Response:
-    admin, job_id = context.admin, context.query.get("id", "").strip()
-    if not job_id:
-        return page(context, "job", id="")
-    prefix = context.query.get("prefix", "")
-    return page(
-        context,
-        "job",
-        id=job_id,
-        job=admin.show(job_id, prefix=prefix),
-        status=admin.resque.status(job_id, prefix=prefix),
-        runs=admin.history.recent(25, id=job_id),
-        failures=admin.failed.find(id=job_id)[:25],
-    )

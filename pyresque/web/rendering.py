@@ -11,12 +11,13 @@ from markupsafe import Markup
 from starlette.responses import HTMLResponse, Response
 
 from pyresque import display
+from pyresque.admin.pauses import php_warning
 from pyresque.version import __version__
 from pyresque.web.context import RequestContext
 from pyresque.web.cookies import Cookie
 from pyresque.web.reports import Report
 
-_LONGEST_LINE, _LONGEST_BLOCK = 300, 50_000
+_LONGEST_LINE, _LONGEST_BLOCK = 300, 200_000
 
 
 def page(context: RequestContext, template: str, **values: object) -> Response:
@@ -91,7 +92,7 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals["version"] = __version__
+_templates.globals |= {"php_warning": php_warning, "version": __version__}
 _templates.filters |= {
     "clip": _clip,
     "compact": display.compact,

@@ -19,6 +19,11 @@ class Report:
     """How many things the action changed."""
     is_refusal: bool = False
     """What was asked for did not happen."""
+    question: str = ""
+    """With a refusal: if the answer is yes, the action can be sent again with `force`."""
+    cursor: str | None = None
+    """Where an action that goes in steps is to go on, if it has not finished."""
+    share_done: float = 1
 
     def to_cookie(self) -> str:
         return f"{self.is_refusal:d}{quote(printable(self.message)[:_LONGEST], safe='')}"
@@ -31,5 +36,5 @@ class Report:
 Action = Callable[[RequestContext], Report]
 
 
-def refusal(message: str) -> Report:
-    return Report(message, 0, is_refusal=True)
+def refusal(message: str, question: str = "") -> Report:
+    return Report(message, 0, is_refusal=True, question=question)

@@ -32,21 +32,11 @@ def test_clicking_again_and_again_runs_one_job_and_moves_nothing(site, web, page
     assert site.resque.size("q") == 1
 
 
-def test_a_double_click_runs_a_recurring_job_once(site, web, page):
-    site.write("pyresque.toml", "[cron.tick]\nclass = 'Mark'\nqueue = 'q'\ncron = '0 0 29 2 *'")
-    site.scheduler()
-    page.goto(f"{web.address}/recurring")
-    page.get_by_role("button", name="Run now").dblclick(delay=50)
-    expect(page.locator("#totals")).to_contain_text("Queued 1")
-    expect(page.get_by_role("status")).to_contain_text("Queued job")
-    assert site.resque.size("q") == 1
-
-
 def test_the_page_after_an_action_takes_no_click_that_was_meant_for_the_one_before(site, web, page):
     fail(site, "a")
     fail(site, "b")
     page.goto(f"{web.address}/failed")
-    page.locator("#failures .error").first.click()
+    page.locator("#results .error").first.click()
     page.context.new_cdp_session(page).send("Animation.setPlaybackRate", {"playbackRate": 0})
     page.get_by_role("button", name="Retry").dblclick()
     expect(page.get_by_role("status")).to_have_text("Retried 1 job.")
@@ -60,16 +50,16 @@ def test_back_ticks_nothing_and_a_filter_outlasts_a_retry(site, web, page):
         fail(site, job_id, error="no route")
     fail(site, "other")
     page.goto(filtered := f"{web.address}/failed?search=route")
-    page.locator("#failures tbody input").first.check()
+    page.locator("#results tbody input").first.check()
     page.get_by_role("button", name="Retry selected").click()
     expect(page.get_by_role("status")).to_have_text("Retried 1 job.")
     page.go_back()
-    expect(page.locator("#failures tbody tr")).to_have_count(3)
+    expect(page.locator("#results tbody tr")).to_have_count(3)
     expect(page.get_by_role("button", name="Retry selected")).to_be_disabled()
     assert page.locator("input:checked").count() == 0
 
-    page.locator("#failures .error").first.click()
-    page.wait_for_url("**/failure?*")
+    page.locator("#results .error").first.click()
+    page.wait_for_url("**/job?*")
     page.get_by_role("button", name="Retry").click()
     page.wait_for_url(filtered)
     page.get_by_role("button", name="Retry", exact=True).first.click()

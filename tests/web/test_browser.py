@@ -26,13 +26,13 @@ def test_the_link_logs_in_under_a_mount_and_leaves_no_token_behind(site, serve, 
 def test_markup_in_every_field_is_only_text_and_fits_a_phone(site, web, page):
     plant_markup(site)
     eventually(lambda: "planted" in web.get("/recurring").text)
-    replies = web.crawl()
+    replies = {path: reply for path, reply in web.crawl().items() if reply.json is None}
     assert not any("<img src=x" in reply.text for reply in replies.values())
 
     page.set_viewport_size({"width": 340, "height": 700})
     planted = [path for path, reply in replies.items() if "planted" in reply.text]
     one_of_each = {path.partition("?")[0]: path for path in planted}
-    assert len(one_of_each) == 10
+    assert len(one_of_each) == 11
     for path in one_of_each.values():
         page.goto(web.address + path)
         assert MARKUP in page.inner_text("main"), path

@@ -16,7 +16,7 @@ TOKEN = "correct-horse"
 MARKUP = """"'><img src=x class=planted onerror=alert(1)></pre></title>{{7*7}}"""
 PHONE = {"viewport": {"width": 375, "height": 700}, "is_mobile": True, "has_touch": True}
 PAGES = ["/", "/queues", "/queue?name=q", "/workers", "/failed", "/delayed", "/recurring"]
-PAGES += ["/classes", "/job", "/job?id=1"]
+PAGES += ["/classes", "/job", "/job?id=1", "/flows", "/history", "/search?state=queued"]
 
 
 class Client:
@@ -53,7 +53,7 @@ class Client:
 
     def button(self, path, label):
         """Where the page's first button with this label posts to."""
-        form = rf'action="([^"]*)">\s*<button[^>]*>{label}</button>'
+        form = rf'action="([^"]*)"[^>]*>\s*<button[^>]*>{label}</button>'
         return html.unescape(re.search(form, self.get(path).text)[1]).removeprefix(self.root)
 
     def press(self, path, label):

@@ -7,12 +7,8 @@ _END = Script(__name__, "end")
 
 
 def end(store: Store, login: str, seconds_left: int) -> None:
-    store.run(_END, key=_key(store, login), seconds=seconds_left)
+    store.run(_END, login=login, seconds=seconds_left)
 
 
 def has_ended(store: Store, login: str) -> bool:
-    return bool(store.call("EXISTS", _key(store, login)))
-
-
-def _key(store: Store, login: str) -> bytes:
-    return store.keys.own(f"logout:{login}")
+    return bool(store.call("EXISTS", store.keys.logged_out(login)))

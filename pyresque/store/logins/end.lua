@@ -1,8 +1,8 @@
 -- A script, so that logging out also works on a full Redis.
 --
 -- args:
---   key
+--   login
 --   seconds
 
 allow_when_full()
-call('SET', args.key, 1, 'EX', args.seconds)
+call('SET', keys.logged_out(args.login), 1, 'EX', args.seconds)

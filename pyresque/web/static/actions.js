@@ -1,7 +1,7 @@
 // Pressing a button: asking first, and doing it once however often it is clicked.
 
 import { refresh } from "./live.js";
-import { notify } from "./notices.js";
+import { notify, reloadAndNotify } from "./notices.js";
 import { showSelection } from "./selection.js";
 
 const DOUBLE_CLICK = 700; // as long as .settling lasts
@@ -12,7 +12,8 @@ async function post(address) {
   try {
     const response = await fetch(address, { method: "POST", headers: { Accept: "application/json" } });
     if (response.status === 401) return { error: "Your login has ended. Reload to log in." };
-    return await response.json();
+    const reply = await response.json();
+    return reply.question && confirm(`${reply.error} ${reply.question}`) ? post(`${address}&force=1`) : reply;
   } catch {
     return { error: "No answer came, so this may or may not have happened. Reload to see." };
   }
@@ -42,6 +43,18 @@ async function actOnRow(row, form) {
   await refresh();
 }
 
+// Each request takes one step, so that a million jobs outlast no timeout, and progress shows.
+async function actInSteps(form) {
+  document.querySelector("main").inert = true;
+  let reply = { cursor: "" };
+  let soFar = "";
+  while ((reply = await post(`${form.action}&cursor=${encodeURIComponent(reply.cursor)}`)).cursor) {
+    soFar = reply.message;
+    notify(`${soFar} ${Math.floor(reply.share_done * 100)}% searched. Keep this page open.`);
+  }
+  reloadAndNotify(reply.message ?? `${soFar} ${reply.error}`, { isTrouble: !reply.message });
+}
+
 let isLeaving = false;
 
 document.addEventListener("submit", (event) => {
@@ -53,6 +66,9 @@ document.addEventListener("submit", (event) => {
   if (row) {
     event.preventDefault();
     actOnRow(row, form);
+  } else if ("inSteps" in form.dataset) {
+    event.preventDefault();
+    actInSteps(form);
   } else {
     isLeaving = true;
   }
@@ -60,3 +76,6 @@ document.addEventListener("submit", (event) => {
 
 // Back can revive a page as it was left, with ticks and buttons for jobs that have gone.
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+
+// Makes this entry of the history a plain GET, so that Reload and Back hide the secrets again.
+if (document.querySelector("[data-revealed]")) history.replaceState(null, "", location.href);

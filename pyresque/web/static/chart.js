@@ -1,13 +1,19 @@
 // A line chart of the series that a figure's legend names.
 
-export const WINDOW = 120; // seconds
-
-const MARGIN = { left: 40, right: 6, top: 8, bottom: 22 };
+const MARGIN = { left: 46, right: 6, top: 8, bottom: 22 };
 const ROWS = 4;
-const TICKS = [[120, "2 min ago", "start"], [60, "1 min ago", "middle"], [0, "now", "end"]];
+const UNITS = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"], [0.001, "ms"]];
 
 const brief = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const exact = (value) => value.toLocaleString("en", { maximumFractionDigits: value < 10 ? 1 : 0 });
+
+const unitFor = (seconds) => UNITS.find(([length]) => seconds >= length) ?? UNITS.at(-1);
+
+// A local time, as fine as a chart of `span` seconds needs it.
+export function clock(time, span) {
+  const parts = span < 600 ? { second: "2-digit" } : span > 43200 ? { weekday: "short" } : {};
+  return new Date(time * 1000).toLocaleString(undefined, { hour: "2-digit", minute: "2-digit", ...parts });
+}
 
 function shape(name, attributes, text = "") {
   const element = document.createElementNS("http://www.w3.org/2000/svg", name);
@@ -23,27 +29,47 @@ function stepFor(most) {
   return [1, 2, 3, 5, 10].map((factor) => factor * power).find((step) => step >= least);
 }
 
+// The runs of points that have a value for `name`. A line is not drawn across the gaps.
+function stretches(points, name) {
+  const found = [[]];
+  for (const point of points) {
+    if (Number.isFinite(point[name])) found.at(-1).push(point);
+    else found.push([]);
+  }
+  return found.filter((stretch) => stretch.length);
+}
+
 export class Chart {
   #svg;
-  #keys;
+  #legend;
+  #span;
+  #ticks;
+  #showsDurations;
   #points = [];
+  #readsLatest = false;
   #pointer = null;
 
-  constructor(figure) {
+  // It covers `span` seconds up to its last point. `ticks` label the start, the middle and the end.
+  constructor(figure, span, ticks) {
     this.#svg = figure.querySelector("svg");
-    this.#keys = [...figure.querySelectorAll("[data-series]")];
+    this.#legend = [...figure.querySelectorAll("[data-series]")].map((key) => {
+      const reading = key.querySelector("b");
+      return { name: key.dataset.series, reading, atRest: reading.textContent };
+    });
+    this.#span = span;
+    this.#ticks = ticks;
+    this.#showsDurations = "durations" in figure.dataset;
     new ResizeObserver(() => this.#draw()).observe(this.#svg);
-    this.#svg.addEventListener("pointermove", ({ clientX }) => this.#pointAt(clientX));
+    for (const name of ["pointerdown", "pointermove"]) {
+      this.#svg.addEventListener(name, ({ clientX }) => this.#pointAt(clientX));
+    }
     this.#svg.addEventListener("pointerleave", () => this.#pointAt(null));
   }
 
-  show(points) {
-    this.#points = points.filter((point) => this.#names.every((name) => point[name] !== undefined));
+  show(points, { readsLatest = false } = {}) {
+    this.#points = points;
+    this.#readsLatest = readsLatest;
     this.#draw();
-  }
-
-  get #names() {
-    return this.#keys.map((key) => key.dataset.series);
   }
 
   #pointAt(clientX) {
@@ -52,46 +78,59 @@ export class Chart {
   }
 
   #draw() {
+    const points = this.#points;
+    if (!points.length) return;
     const { width, height } = this.#svg.getBoundingClientRect();
     const [right, bottom] = [width - MARGIN.right, height - MARGIN.bottom];
-    const points = this.#points;
-    const now = points.at(-1)?.time ?? 0;
-    const step = stepFor(Math.max(...points.flatMap((point) => this.#names.map((name) => point[name]))));
-    const x = (time) => right - ((now - time) / WINDOW) * (right - MARGIN.left);
-    const y = (value) => bottom - (value / (step * ROWS)) * (bottom - MARGIN.top);
+    const most = Math.max(...points.flatMap((point) => this.#legend.map(({ name }) => point[name] ?? 0)));
+    const [unit, unitName] = this.#showsDurations ? unitFor(most / 2) : [1, ""];
+    const step = stepFor(most / unit);
+    const x = (time) => right - ((points.at(-1).time - time) / this.#span) * (right - MARGIN.left);
+    const y = (value) => bottom - (value / (step * unit * ROWS)) * (bottom - MARGIN.top);
 
-    const shapes = TICKS.map(([ago, label, anchor]) =>
-      shape("text", { x: x(now - ago), y: height - 4, "text-anchor": anchor }, label),
-    );
-    for (let value = 0; value <= step * ROWS; value += step) {
+    const shapes = [];
+    for (let row = 0; row <= ROWS; row++) {
+      const [level, label] = [y(row * step * unit), `${brief.format(row * step)} ${unitName}`];
       shapes.push(
-        shape("line", { x1: MARGIN.left, x2: right, y1: y(value), y2: y(value) }),
-        shape("text", { x: MARGIN.left - 8, y: y(value) + 4, "text-anchor": "end" }, brief.format(value)),
+        shape("line", { x1: MARGIN.left, x2: right, y1: level, y2: level }),
+        shape("text", { x: MARGIN.left - 8, y: level + 4, "text-anchor": "end" }, label),
       );
     }
-    if (points.length) shapes.push(...this.#series(x, y));
+    shapes.push(...this.#legend.flatMap(({ name }) => this.#line(name, x, y)));
+
+    const distance = (point) => Math.abs(x(point.time) - this.#pointer);
+    const pointed = this.#pointer !== null && points.reduce((a, b) => (distance(b) < distance(a) ? b : a));
+    const ticks = pointed ? ["", clock(pointed.time, this.#span), ""] : this.#ticks;
+    ["start", "middle", "end"].forEach((anchor, index) => {
+      const at = MARGIN.left + ((right - MARGIN.left) * index) / 2;
+      shapes.push(shape("text", { x: at, y: height - 4, "text-anchor": anchor }, ticks[index]));
+    });
+    if (pointed) {
+      shapes.push(shape("line", { class: "cursor", x1: x(pointed.time), x2: x(pointed.time), y1: MARGIN.top, y2: bottom }));
+    }
     this.#svg.replaceChildren(...shapes);
+    this.#fillLegend(pointed || (this.#readsLatest && points.at(-1)));
   }
 
-  // The legend gives the values under the pointer, or else the latest.
-  #series(x, y) {
-    const points = this.#points;
-    const distance = (point) => Math.abs(x(point.time) - (this.#pointer ?? Infinity));
-    const read = points.reduce((best, point) => (distance(point) <= distance(best) ? point : best));
-    const at = x(read.time);
-
-    const shapes = this.#keys.flatMap((key) => {
-      const name = key.dataset.series;
-      key.querySelector("b").textContent = exact(read[name]);
-      const line = points.map((point) => `${x(point.time)},${y(point[name])}`).join(" ");
-      const area = `${x(points[0].time)},${y(0)} ${line} ${x(points.at(-1).time)},${y(0)}`;
-      return [
-        shape("polygon", { class: name, points: area }),
-        shape("polyline", { class: name, points: line }),
-        shape("circle", { class: name, cx: at, cy: y(read[name]), r: 3 }),
-      ];
+  #line(name, x, y) {
+    return stretches(this.#points, name).flatMap((stretch) => {
+      const [first, last] = [stretch[0], stretch.at(-1)];
+      // The last point is given twice, so that one on its own is drawn as a dot.
+      const line = [...stretch, last].map((point) => `${x(point.time)},${y(point[name])}`).join(" ");
+      const area = `${x(first.time)},${y(0)} ${line} ${x(last.time)},${y(0)}`;
+      return [shape("polygon", { class: name, points: area }), shape("polyline", { class: name, points: line })];
     });
-    if (this.#pointer === null) return shapes;
-    return [shape("line", { class: "cursor", x1: at, x2: at, y1: MARGIN.top, y2: y(0) }), ...shapes];
+  }
+
+  #fillLegend(point) {
+    for (const { name, reading, atRest } of this.#legend) {
+      reading.textContent = point ? this.#inWords(point[name]) : atRest;
+    }
+  }
+
+  #inWords(value) {
+    if (!Number.isFinite(value)) return "–";
+    const [unit, unitName] = unitFor(value);
+    return this.#showsDurations ? `${exact(value / unit)} ${unitName}` : exact(value);
   }
 }

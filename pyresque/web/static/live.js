@@ -108,8 +108,10 @@ export async function refresh() {
 }
 
 async function poll() {
+  const start = performance.now();
   if (!isPaused && !document.hidden) await refresh();
-  setTimeout(poll, INTERVAL);
+  // A page that is costly, such as that of one job among a million, is fetched less often.
+  setTimeout(poll, Math.min(Math.max(INTERVAL, 3 * (performance.now() - start)), PATIENCE));
 }
 
 if (toggle) {

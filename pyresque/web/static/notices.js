@@ -1,6 +1,7 @@
 // Messages float over the page, so that nothing moves when one appears.
 
 const SHOWN_FOR = 10000;
+const STORAGE_KEY = "pyresque.notice";
 
 const notice = document.getElementById("notice");
 let timer;
@@ -13,5 +14,18 @@ export function notify(message, { isTrouble = false } = {}) {
   if (message && !isTrouble) timer = setTimeout(notify, SHOWN_FOR, "");
 }
 
+export function reloadAndNotify(message, options) {
+  sessionStorage.setItem(STORAGE_KEY, JSON.stringify([message, options]));
+  location.reload();
+}
+
 notice.addEventListener("click", () => getSelection().isCollapsed && notify(""));
-notify(notice.textContent, { isTrouble: notice.classList.contains("trouble") });
+
+const fromLastPage = JSON.parse(sessionStorage.getItem(STORAGE_KEY));
+sessionStorage.removeItem(STORAGE_KEY);
+if (fromLastPage) {
+  document.querySelector("main").classList.add("settling");
+  notify(...fromLastPage);
+} else {
+  notify(notice.textContent, { isTrouble: notice.classList.contains("trouble") });
+}

@@ -1,8 +1,11 @@
 // The overview's charts, made from the totals of each refresh.
 
-import { Chart, WINDOW } from "./chart.js";
+import { Chart } from "./chart.js";
 
-const charts = [...document.querySelectorAll(".chart")].map((figure) => new Chart(figure));
+const WINDOW = 120; // seconds
+const TICKS = ["2 min ago", "1 min ago", "now"];
+
+const charts = [...document.querySelectorAll(".chart")].map((figure) => new Chart(figure, WINDOW, TICKS));
 
 // Kept for the tab, so that the charts survive a look at another page.
 const storageKey = `pyresque.samples ${document.querySelector(".brand").pathname}`;
@@ -21,7 +24,7 @@ function record() {
     const { time, pending: queued, delayed } = now;
     return { time, queued, delayed, processed: rate("processed"), failed: rate("failed") };
   });
-  for (const chart of charts) chart.show(points);
+  for (const chart of charts) chart.show(points, { readsLatest: true });
 }
 
 record();

@@ -19,5 +19,4 @@ function tickAll(isTicked) {
 document.addEventListener("change", ({ target }) =>
   target.id === "select-all" ? tickAll(target.checked) : showSelection(),
 );
-document.addEventListener("refreshed", showSelection);
 showSelection();

@@ -1,0 +1,39 @@
+"""Open flows: their steps and failed members, and retrying or cancelling them."""
+
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from pyresque.display import counted
+from pyresque.web.context import RequestContext
+from pyresque.web.paging import Page
+from pyresque.web.rendering import as_json, page
+from pyresque.web.reports import Report, refusal
+
+
+def listing(context: RequestContext) -> Response:
+    part = Page.asked(context, context.admin.flows.count())
+    flows = context.admin.flows.latest(part.size, part.offset)
+    if context.wants_json:
+        return as_json({"total": part.total, "flows": flows})
+    return page(context, "flows", flows=flows, part=part)
+
+
+def detail(context: RequestContext) -> Response:
+    found = context.admin.flows.show(flow_id := context.required("id").strip())
+    if not context.wants_json:
+        return page(context, "flow", id=flow_id, detail=found)
+    if found is None:
+        raise HTTPException(404, "No open flow has this id.")
+    return as_json(found)
+
+
+def retry(context: RequestContext) -> Report:
+    if count := context.admin.flows.retry(context.required("id")):
+        return Report(f"Retried {counted(count, 'job')}.", count)
+    return refusal("The flow has no failed job that can be retried.")
+
+
+def cancel(context: RequestContext) -> Report:
+    if context.admin.flows.cancel(context.required("id")):
+        return Report("Cancelled the flow.")
+    return refusal("Too late: the flow has already ended.")

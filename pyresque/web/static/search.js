@@ -1,0 +1,49 @@
+// Takes a search through its steps, and lets its times be entered in the reader's own zone.
+
+import { fetchPage } from "./live.js";
+import { notify } from "./notices.js";
+import { showSelection } from "./selection.js";
+
+const form = document.getElementById("filters");
+const timeFields = [...document.querySelectorAll("#filters [type=datetime-local]")];
+
+// The address holds Unix times, so that a link means the same in every zone.
+for (const field of timeFields) {
+  const seconds = Number(field.getAttribute("value"));
+  if (seconds) field.valueAsNumber = (Math.floor(seconds / 60) - new Date(seconds * 1000).getTimezoneOffset()) * 60000;
+}
+form?.addEventListener("formdata", ({ formData }) => {
+  for (const { name, value } of timeFields) if (value) formData.set(name, new Date(value) / 1000);
+  for (const [name, value] of [...formData]) if (!value) formData.delete(name);
+});
+
+function addStep(page) {
+  const rows = document.querySelector("#matches tbody");
+  if (rows) {
+    const room = document.getElementById("results").dataset.limit - rows.children.length;
+    rows.append(...[...page.querySelectorAll("#matches tbody tr")].slice(0, room));
+  }
+  for (const id of ["summary", "more", ...(rows ? [] : ["matches"])]) {
+    document.getElementById(id).replaceWith(page.getElementById(id));
+  }
+}
+
+async function takeSteps() {
+  for (let link; (link = document.getElementById("next-step")); ) {
+    link.hidden = true;
+    try {
+      addStep(await fetchPage(link.href));
+    } catch (error) {
+      link.hidden = false;
+      return notify(`The search has not finished. ${error.message}`, { isTrouble: true });
+    }
+  }
+  showSelection();
+}
+
+document.addEventListener("click", (event) => {
+  if (event.target.id !== "next-step") return;
+  event.preventDefault();
+  takeSteps();
+});
+takeSteps();
