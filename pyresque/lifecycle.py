@@ -50,6 +50,8 @@ class Tracking(IntEnum):
     """It has no status, but its flow needs its result."""
     FOLLOWED = 4
     """Debounced jobs get its ending too."""
+    UNREAD = 5
+    """A quick claim, whose keys are not known."""
 
 
 class Claim(Struct, frozen=True, gc=False):

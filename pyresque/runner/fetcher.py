@@ -15,6 +15,7 @@ from pyresque.lifecycle import Claim, Outcome, Tracking, Verdict
 from pyresque.process.outage import Outage
 from pyresque.runner.helpers import JobStopped
 from pyresque.runner.queue_order import order_for
+from pyresque.runner.quick_claims import QuickEnding
 from pyresque.runner.shared import RunnerConfig, wake_worker
 from pyresque.runner.stopping import Stop, StopReason
 from pyresque.store import claims
@@ -27,6 +28,7 @@ from pyresque.store.claims import (
     FetchScript,
     UnknownSession,
 )
+from pyresque.store.claims.quick import QuickFetchScript
 from pyresque.store.connection import RequestTooLarge
 from pyresque.store.constants import FetchCode
 from pyresque.store.scripts import Argument
@@ -39,7 +41,8 @@ log = logging.getLogger("pyresque")
 T = TypeVar("T")
 
 _MOST_REPORTED = 1000
-_SHORT_JOB, _LONG_STREAK = 0.002, 100
+_SHORT_JOB, LONG_STREAK = 0.002, 100
+_UNREAD = int(Tracking.UNREAD)
 _DRAINED, _QUEUES_CHANGED = FetchCode.DRAINED, FetchCode.QUEUES_CHANGED
 
 
@@ -59,7 +62,11 @@ class Fetcher:
         self.is_drained = False
         self.only_queue: bytes | None = None
         """Set for one fetch that fills up a batch."""
-        self.order = order_for(config.settings)
+        self.paused: Sequence[bytes] = ()
+        """The queues whose jobs the last fetch passed over."""
+        self.has_short_jobs = False
+        """Nobody can see the keys of a job that lasts microseconds, so its worker writes them."""
+        self.order = order_for(config.settings, skipped_queues)
         self.outage = Outage(has_connected=True)
         self.has_reconnected = False
         self._config = config
@@ -69,10 +76,11 @@ class Fetcher:
         forwarding = config.worker_session if config.settings.forward_unknown else ""
         self._script = FetchScript(store, config.session, config.worker, os.getpid(), forwarding)
         self.connection = self._script.connection
+        self._quick = QuickFetchScript(self.connection, store.keys, config.session, config.worker)
         self._reporting: list[Outcome] = []
         self._working = SHOW_FIRST_CLAIM
         self._shown: int | None = None
-        self._streak, self._fetched_at = 0, 0.0
+        self._streak, self._streak_ends_at = 0, 0.0
         self._last_seq = 0
         self._may_have_lost_data = False
 
@@ -103,7 +111,9 @@ class Fetcher:
         del self.outcomes[:_MOST_REPORTED]
         for outcome in self._reporting:
             del self.in_flight[outcome.claim.number]
-        self._working = SHOW_LATER if self._streak >= _LONG_STREAK else SHOW_FIRST_CLAIM
+        self._count_streak()
+        is_left = self.has_short_jobs and self._config.settings.concurrency == 1
+        self._working = SHOW_LATER if is_left else SHOW_FIRST_CLAIM
         for oldest, since in self.in_flight.values():
             is_shown = oldest.number == self._shown
             self._working = (
@@ -136,7 +146,7 @@ class Fetcher:
         return self.retrying(attempt)
 
     def accept(self, fetched: Fetched) -> Sequence[Claim]:
-        code, warning, new_claims = fetched
+        code, warning, new_claims, self.paused = fetched
         now, shared = time.time(), self._shared
         for claim in new_claims:
             self.in_flight[claim.number] = claim, now
@@ -148,26 +158,56 @@ class Fetcher:
         shared.claimed += len(new_claims)
         self._last_seq = shared.seq
         shared.seq += len(new_claims) + 1
-
-        self._count_streak(now, len(new_claims) == 1 == shared.slots)
+        if self.has_short_jobs:
+            shared.unshown_below = shared.seq
+        self._streak += len(new_claims)
+        self._streak_ends_at = now + _SHORT_JOB * (1 + len(new_claims) / 50)
 
         is_drained, self.only_queue = code == _DRAINED and not self.only_queue, None
-        self.is_drained = is_drained and not self.order.is_partial
         self.order.served(new_claims, is_drained)
+        self.is_drained = is_drained and not self.order.is_partial
         if code == _QUEUES_CHANGED:
             self.order.invalidate()
         if warning:
             self.outage.warn(warning)
         return new_claims
 
+    def fetch_quickly(self, ending: QuickEnding, meanwhile: Callable[[], None]) -> Claim | None:
+        """Report the one job that has completed, if any, and claim the next.
+
+        After None, an ordinary fetch must follow. It finds out whether this one had any effect.
+        """
+        shared, order, seq = self._shared, self.order, self._shared.seq
+        self._script.follows_quick_fetch = True
+        try:
+            if order.has_patterns and order.is_stale:
+                order.refresh(self._store)
+            queues = order.choose()
+            self._quick.send(seq, queues, order.known, *ending)
+            meanwhile()
+            position, raw = self._quick.receive()
+        except StoreError:
+            self.connection.close()
+            return None
+        if not position or raw is None:
+            return None
+        claim = Claim(seq, queues[position - 1], raw, b"", b"", _UNREAD)
+        self.in_flight, self.outcomes, self._last_seq = {seq: (claim, time.time())}, [], seq
+        shared.in_flight, shared.unreported = 1, 0
+        shared.claimed += 1
+        shared.seq = shared.unshown_below = seq + 2
+        order.served((claim,), False)
+        return claim
+
     def forget(self, claim: Claim) -> None:
         """For a job that Redis has taken back without its having run."""
         del self.in_flight[claim.number]
         self._shared.in_flight = len(self.in_flight)
 
-    def without_skipped(self, queues: Sequence[bytes]) -> Sequence[bytes]:
-        skipped = self._skipped_queues
-        return [queue for queue in queues if queue not in skipped] if skipped else queues
+    def queues_to_watch(self) -> Sequence[bytes]:
+        left_out = {*self._skipped_queues, *self.paused}
+        names = self.order.names
+        return [queue for queue in names if queue not in left_out] if left_out else names
 
     def undo_recovery(self) -> None:
         ended = self._reporting + self.outcomes
@@ -203,16 +243,13 @@ class Fetcher:
         log.warning("A job is complete, but its result was dropped. %s", error)
         self._reporting[self._reporting.index(largest)] = structs.replace(largest, data=b"null")
 
-    def _count_streak(self, now: float, has_one_job: bool) -> None:
-        """Nobody can see the keys of a job that lasts microseconds, so its worker writes them."""
-        is_left = self._working is SHOW_LATER
-        if is_left != self._shared.leaves_showing_to_worker:
-            self._shared.leaves_showing_to_worker = is_left
+    def _count_streak(self) -> None:
+        if time.time() > self._streak_ends_at:
+            self._streak = 0
+        if self._streak >= LONG_STREAK and not self.has_short_jobs:
+            self._shared.unshown_below = self._shared.seq + 1
             wake_worker()
-        self._streak = (
-            self._streak + 1 if has_one_job and now - self._fetched_at < _SHORT_JOB else 0
-        )
-        self._fetched_at = now
+        self.has_short_jobs = self._streak >= LONG_STREAK
 
     def _restore(self) -> None:
         held = [claim for claim, _ in list(self.in_flight.values())]
@@ -228,8 +265,9 @@ class Fetcher:
             self._reporting,
             self.with_lock,
             want,
-            [self.only_queue] if self.only_queue else self.without_skipped(self.order.choose()),
+            [self.only_queue] if self.only_queue else self.order.choose(),
             self.order.known,
             records.date(int(time.time())),
             self._working,
+            not self.has_short_jobs,
         )

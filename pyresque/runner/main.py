@@ -68,12 +68,13 @@ def _work(config: RunnerConfig, stopper: Stopper) -> None:
             else:
                 run_on_loop(event_loop(), ConcurrentLoop(runner, event_loop()).serve())
             runner.store.adopt(runner.fetcher.connection)
-            runner.take_history()()
         except SessionExpired:
             with contextlib.suppress(NothingToReport):
                 runner.fetcher.undo_recovery()
         except NothingToReport:
             pass
+        if not runner.fetcher.outage.delay:
+            runner.take_history()()
         shared.is_draining, shared.phase = True, Phase.LEAVING
         wake_worker()
 

@@ -38,8 +38,8 @@ MOST_FAILURES_IN_A_ROW = 10
 QUICK_STARTUP = 0.5
 """If lifespan takes longer, a runner that is to be replaced works on until the next is ready."""
 
-_FLUSH_HISTORY_EVERY = 1
 _LOOK_FOR_NEW_QUEUES_EVERY = 0.25
+_LOOK_FOR_RESUME_EVERY = 0.5
 _NOT_RUNS = (Verdict.REQUEUE, Verdict.DEBOUNCE, Verdict.EXPIRED)
 
 
@@ -73,8 +73,8 @@ class Runner:
         self.batches = Batches(config, self.store, stopper)
         self.watcher = Watcher(self.store, config.wakeup_fd)
         self._config = config
+        self._is_serial = settings.concurrency == 1
         self._history = HistoryBuffer(config.worker)
-        self._history_due = time.time() + _FLUSH_HISTORY_EVERY
         self._process = psutil.Process() if settings.max_memory else None
         if self._process and self._process.memory_info().rss > settings.max_memory:
             self._process, self.shared.exceeds_max_memory_at_start = None, True
@@ -109,16 +109,16 @@ class Runner:
                 self.stopper.forget(job)
                 return self.fetcher.forget(claim)
             outcome = None if answer is True else answer
-        if isinstance(definition, BatchDefinition) and not outcome:
+        if not outcome and type(definition) is BatchDefinition:
             return self.batches.add(definition, job, claim.number in self.fetcher.with_lock)
 
-        started = time.time()
+        started = self._start(definition)
         if (timeout := self._timeout_of(definition)) or definition.limits:
             self.stopper.watch(job, timeout, claim.number in self.fetcher.with_lock)
         return self.finish(definition, job, outcome or await loop.perform(definition, job), started)
 
     async def process_batch(self, batch: Batch, loop: Loop) -> None:
-        definition, run, started = batch.definition, batch.run, time.time()
+        definition, run, started = batch.definition, batch.run, self._start(batch.definition)
         has_lock = -run.claim.number in self.fetcher.with_lock
         self.stopper.watch(run, self._timeout_of(definition), has_lock)
         endings = await loop.perform_batch(BatchPerformer(self.performer, definition, run))
@@ -180,7 +180,7 @@ class Runner:
         if self.shared.should_check_limits:
             self.shared.should_check_limits = False
             return self.limiter.check_wait_lists
-        if time.time() >= self._history_due:
+        if time.time() >= self._history.due:
             return self.take_history()
         if self.shared_queues.skipped and self._is_time_to_look():
             return self.shared_queues.look
@@ -193,9 +193,13 @@ class Runner:
 
     def take_history(self) -> Callable[[], None]:
         """Returns what writes the runs so far to Redis."""
-        history, self._history = self._history, HistoryBuffer(self._config.worker)
-        self._history_due = time.time() + _FLUSH_HISTORY_EVERY
-        return lambda: history.flush(self.store)
+        return self._history.take(self.store)
+
+    def _start(self, definition: Definition) -> float:
+        """Returns the time. Earlier runs must not wait for a long job, or be killed with it."""
+        if self._is_serial and definition.name not in self._history.short_classes:
+            self._history.flush(self.store)
+        return time.time()
 
     def want(self) -> int:
         """How many jobs to claim."""
@@ -222,6 +226,7 @@ class Runner:
         if self._may_end_burst != self.shared.may_end_burst:
             self._may_end_burst = self.shared.may_end_burst
             self.fetcher.is_drained = False  # whatever the worker waited for may have queued jobs
+            self.fetcher.order.invalidate()
         is_drained = self.fetcher.is_drained and not self.shared_queues.is_searching
         self.shared.has_ended_burst = self._may_end_burst and is_drained
         return self.shared.has_ended_burst or self.shared.should_drain
@@ -235,8 +240,9 @@ class Runner:
         if self.want():
             was_busy = self.shared.claimed != self._claimed_when_last_idle
             self._claimed_when_last_idle = self.shared.claimed
-            queues = fetcher.without_skipped(fetcher.order.names)
-            waits.append(self.watcher.watch(queues, was_busy) or waits[0])
+            waits.append(self.watcher.watch(fetcher.queues_to_watch(), was_busy) or waits[0])
+            if fetcher.paused:
+                waits.append(_LOOK_FOR_RESUME_EVERY)
             waits.append(self.shared_queues.look_at - time.monotonic())
             if fetcher.order.has_patterns:
                 waits.append(_LOOK_FOR_NEW_QUEUES_EVERY)
@@ -245,7 +251,7 @@ class Runner:
         if self.batches.open:
             waits.append(self.batches.time_to_wait())
         if self._history:
-            waits.append(self._history_due - time.time())
+            waits.append(self._history.due - time.time())
         if not fetcher.in_flight:
             self.set_title(None)
         return max(min(waits), 0.001)

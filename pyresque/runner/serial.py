@@ -9,7 +9,9 @@ from pyresque.errors import StoreError
 from pyresque.jobs.context import JobRun
 from pyresque.jobs.definition import Definition
 from pyresque.lifecycle import Outcome
+from pyresque.runner import quick_claims
 from pyresque.runner.batch_performer import BatchPerformer
+from pyresque.runner.fetcher import LONG_STREAK
 from pyresque.runner.lifespan import run_on_loop
 from pyresque.runner.runner import Runner
 from pyresque.store.claims import Fetched
@@ -28,6 +30,12 @@ class SerialLoop:
         self._event_loop = event_loop
         self._restore_process = restore_process
         self._has_run_a_job = False
+        self._may_claim_quickly = not (
+            runner.settings.forward_unknown or runner.store.backend.master
+        )
+        self._ending: quick_claims.QuickEnding | None = None
+        """Set if a quick fetch can report the last job."""
+        self._quick_streak = 0
 
     def serve(self) -> None:
         # Nothing here ever suspends, so one step runs the coroutine to its end. A plain job then
@@ -42,12 +50,17 @@ class SerialLoop:
         performer, self._has_run_a_job = self._runner.performer, True
         self._runner.report_draining()  # after its last job, the next runner must be ready
         if definition.is_async:
-            return run_on_loop(self._event_loop(), performer.run_async(definition, job))
-        return contextvars.copy_context().run(performer.run, definition, job)
+            outcome = run_on_loop(self._event_loop(), performer.run_async(definition, job))
+        else:
+            outcome = contextvars.copy_context().run(performer.run, definition, job)
+        self._ending = quick_claims.ending_of(definition, job, outcome)
+        self._quick_streak = 0 if self._ending is None else self._quick_streak + 1
+        return outcome
 
     async def perform_batch(self, batch: BatchPerformer) -> list[tuple[JobRun, Outcome]]:
         self._has_run_a_job = True
         self._runner.report_draining()
+        self._quick_streak = 0
         if batch.is_async:
             return run_on_loop(self._event_loop(), batch.run_async())
         return contextvars.copy_context().run(batch.run)
@@ -59,7 +72,11 @@ class SerialLoop:
                 self._clean_up()
                 housekeeping()
             fetcher.prepare()
-            claims = runner.accept(self._fetch() or fetcher.fetch_with_retry(runner.want))
+            if self._quick_streak >= LONG_STREAK and self._can_claim_quickly():
+                runner.accept(self._fetch(lambda: 0))
+                await self._serve_quickly()
+                continue
+            claims = runner.accept(self._fetch(runner.want))
             for claim in claims:
                 runner.set_title(claim)
                 await runner.process(claim, self)
@@ -75,18 +92,37 @@ class SerialLoop:
             ):
                 runner.read_wakeups()
 
-    def _fetch(self) -> Fetched | None:
-        """The usual way. At any trouble, `fetch_with_retry` repeats the same fetch."""
+    def _can_claim_quickly(self) -> bool:
+        runner = self._runner
+        return self._may_claim_quickly and runner.fetcher.has_short_jobs and not runner.batches.open
+
+    async def _serve_quickly(self) -> None:
+        """Begins with no job in hand, and goes on until anything needs an ordinary fetch."""
+        runner, fetcher, shared = self._runner, self._runner.fetcher, self._runner.shared
+        self._ending = quick_claims.NO_JOB
+        while self._ending is not None and shared.slots > 0 and not shared.should_drain:
+            if housekeeping := runner.housekeeping():
+                self._clean_up()
+                housekeeping()
+            if not (claim := fetcher.fetch_quickly(self._ending, self._clean_up)):
+                break
+            self._ending = None
+            runner.set_title(claim)
+            await runner.process(claim, self)
+        self._quick_streak = 0
+
+    def _fetch(self, want: Callable[[], int]) -> Fetched:
+        """At any trouble, `fetch_with_retry` repeats the same fetch."""
         fetcher = self._runner.fetcher
         try:
             if fetcher.is_connected:
-                fetcher.send(self._runner.want())
+                fetcher.send(want())
                 self._clean_up()  # Redis is at work meanwhile
                 return fetcher.receive()
         except StoreError:
             pass
         self._clean_up()
-        return None
+        return fetcher.fetch_with_retry(want)
 
     def _clean_up(self) -> None:
         if self._has_run_a_job:

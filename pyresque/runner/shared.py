@@ -78,8 +78,8 @@ class SharedState(ctypes.Structure):
     """Jobs that have ended but are not yet reported to Redis."""
     sharing_a_slot: int
     """The jobs of each batch beyond its first."""
-    leaves_showing_to_worker: bool
-    """Its jobs are so short that it writes no pid key and no `worker:WID` for them."""
+    unshown_below: int
+    """Claims with a lower number may lack their pid key and `worker:WID`, as they are short."""
     watched_jobs: int
     """How many entries of `WatchedJobs` may be in use."""
     stop_requests_read: int

@@ -70,9 +70,6 @@ class Store:
             if entries := list(filter(matches, self.call("LRANGE", key, first, last))):
                 yield {"first": first, "last": last, "entries": entries}
 
-    def pages(self, key: bytes) -> Iterator[list[bytes]]:
-        return (stretch["entries"] for stretch in self.search(key, bool))
-
     def close(self) -> None:
         idle, self._idle = self._idle, []
         for connection in idle:

@@ -32,6 +32,15 @@ end
 """
 
 
+def template(command: Sequence[Argument | None]) -> bytes:
+    """For a command that is sent often. Each None becomes a `%` field for a length and bytes."""
+    parts = [
+        b"$%d\r\n%b\r\n" if value is None else pack((value,))[4:].replace(b"%", b"%%")
+        for value in command
+    ]
+    return b"*%d\r\n%b" % (len(command), b"".join(parts))
+
+
 class Unbundling(Struct, frozen=True):
     """A script that first takes its arguments out of their bundles."""
 

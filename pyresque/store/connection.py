@@ -1,5 +1,6 @@
 """One connection to Redis, on which no command is ever sent twice behind the caller's back."""
 
+import mmap
 import select
 import socket
 import ssl
@@ -18,6 +19,7 @@ from pyresque.store.sentinel import Master
 from pyresque.wire.dsn import Address, Backend
 
 _INCOMPLETE = object()
+_BUFFER_SIZE = 256 * 1024
 
 
 class ScriptMissing(RedisUnavailable):
@@ -48,6 +50,9 @@ class Connection:
         self._timeout = timeout
         self._confirms = confirms
         self._confirmer: Confirmer | None = None
+        self._buffer: Any = mmap.mmap(
+            -1, _BUFFER_SIZE, mmap.MAP_PRIVATE
+        )  # takes memory as it is used
 
     def fileno(self) -> int:
         return self._socket.fileno()
@@ -73,6 +78,10 @@ class Connection:
             self._confirmer.send(command)
         else:
             self._write(pack(command))
+
+    def send_packed(self, commands: bytes) -> None:
+        """As `send`, for an open connection that does not go through Sentinel."""
+        self._write(commands)
 
     def receive(self) -> Any:
         reply = self._confirmer.receive() if self._confirmer else self._read()
@@ -150,9 +159,9 @@ class Connection:
     def _read(self) -> Any:
         try:
             while (reply := self._reader.gets()) is _INCOMPLETE:
-                if not (data := self._socket.recv(65536)):
+                if not (size := self._socket.recv_into(self._buffer)):
                     raise ConnectionResetError("Connection closed by server.")
-                self._reader.feed(data)
+                self._reader.feed(self._buffer, 0, size)
         except BaseException as error:
             raise self._after_lost_reply(error) from None
         if type(reply) is hiredis.ReplyError and str(reply).startswith("ERR Protocol error"):

@@ -62,6 +62,10 @@ class Format(IntEnum):
     """Statuses of a flow's jobs that one script checks."""
     SERIAL_LENGTH = 16
     """The digits before a scheduled job, which keep equal jobs apart and in order."""
+    LATE_WINDOW = 60
+    """Seconds for which a status may still turn up after its job was pushed."""
+    LONGEST_INLINE_RESULT = 256
+    """A pending status keeps a longer result in a key of its own."""
     PENDING_BATCH = 500
     """Pending statuses that one script checks."""
     BIGGEST_CLOCK_SLIP = 5

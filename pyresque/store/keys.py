@@ -66,6 +66,8 @@ class Keys:
     owners = Key(OWN + "owners")
     session = KeyFamily(OWN + "life:{}")
     held = KeyFamily(OWN + "held:{}")
+    quick_claim = KeyFamily(OWN + "quick:{}")
+    quick_sessions = Key(OWN + "quick")
     held_locks = KeyFamily(OWN + "locks:{}")
     commands = KeyFamily(OWN + "orders:{}")
     expired = KeyFamily(OWN + "gone:{}")
@@ -129,6 +131,10 @@ class Keys:
     history = Key(OWN + "history")
     classes = Key(OWN + "classes")
     timings = KeyFamily(OWN + "timings:{}")
+    attempt_log = Key(OWN + "attempts")
+    attempts = KeyFamily(OWN + "attempts:{}")
+    trend = KeyFamily(OWN + "trend:{}")
+    last_recurring = Key(OWN + "recurring")
 
     # The dashboard.
     logged_out = KeyFamily(OWN + "logout:{}")

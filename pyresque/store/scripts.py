@@ -32,6 +32,7 @@ _SECTION = r"^-- {}:\n((?:--   .*\n)+)"
 _DECLARATION = re.compile(r"^--   (\w+)(?::(number|flag)|(\[[^]]*\]))?", re.MULTILINE)
 _COMMENT = re.compile(r"(^| +)--( .*)?$", re.MULTILINE)
 _KEY = re.compile(r"(?<![\w.])keys\.(\w+)(?:\(([\w.'[\]]+)\))?")
+_ARGUMENT = re.compile(r"(?<![\w.])args\.(\w+)")
 _CONSTANT = re.compile(r"\b[A-Z][a-z]\w+\.[A-Z_]+\b")
 _NAME = re.compile(r"'[^'\n]*'|(?<!\w)(?<!\w\.)([A-Za-z_]\w*)")
 _RARELY = re.compile(r"\brarely\(\)\.(\w+)")
@@ -51,11 +52,13 @@ class Script:
         fields = [field for field, _, _ in _declarations(text, "reply")]
         self._reply: Any = namedtuple("Reply", fields) if len(fields) > 1 else None
 
-        body = _expand(text)
+        body = _ARGUMENT.sub(r"args_\1", _expand(text))  # variables cost less than a table
+        library = _library_for(body)
+        body = "\n".join([*self._argument_reader("args" in _NAME.findall(body)), body])
         if self._reply:  # Redis drops a table's named fields, and ends a list at its first nil
             values = ", ".join(f"reply.{field} or false" for field in fields)
             body = f"local reply = (function()\n{body}\nend)()\nreturn {{{values}}}"
-        self.source = "\n".join([*_library_for(body), *self._argument_reader(), body]).encode()
+        self.source = "\n".join([*library, body]).encode()
         self.sha = digest(self.source).encode()
 
     def to_argv(self, args: Mapping[str, Any]) -> list[Argument]:
@@ -78,20 +81,21 @@ class Script:
     def parse_reply(self, reply: Any) -> Any:
         return self._reply._make(reply) if self._reply else reply
 
-    def _argument_reader(self) -> list[str]:
-        fields = [
-            f"{name} = {_CONVERSIONS[kind].format(f'ARGV[{at}]')}"
+    def _argument_reader(self, needs_table: bool) -> list[str]:
+        lines = [
+            f"local args_{name} = {_CONVERSIONS[kind].format(f'ARGV[{at}]')}"
             for at, (name, kind) in enumerate(self._scalars.items(), 1)
-        ] + [f"{name} = {{nil}}" for name in self._lists]
-        lines = [f"local args = {{{', '.join(fields)}}}", f"do local at = {len(self._scalars)}"]
+        ] + [f"local args_{name} = {{nil}}" for name in self._lists]
+        lines.append(f"do local at = {len(self._scalars)}")
         for name, columns in self._lists.items():
             row = ", ".join(f"{column} = ARGV[at + {n}]" for n, column in enumerate(columns, 1))
             value = f"{{{row}}}" if columns else "ARGV[at + 1]"
             lines.append(
                 f"at = at + 1; for i = 1, tonumber(ARGV[at]) do "
-                f"args.{name}[i] = {value}; at = at + {len(columns) or 1} end"
+                f"args_{name}[i] = {value}; at = at + {len(columns) or 1} end"
             )
-        return [*lines, "end"]
+        fields = ", ".join(f"{name} = args_{name}" for name in (*self._scalars, *self._lists))
+        return [*lines, "end", *([f"local args = {{{fields}}}"] if needs_table else [])]
 
 
 def _declarations(text: str, section: str) -> list[tuple[str, str, str]]:

@@ -18,7 +18,7 @@ from pyresque.lifecycle import Claim
 from pyresque.process import identity
 from pyresque.runner.shared import RunnerConfig, SharedState, WatchedJobs
 from pyresque.settings import Settings
-from pyresque.store import sessions
+from pyresque.store import claims, sessions
 from pyresque.store.base import Store
 from pyresque.store.claims import UnknownSession
 from pyresque.store.constants import LeaseState
@@ -53,12 +53,17 @@ class Heartbeat:
         self._next_runner = Session()
         self._serials = itertools.count(1)
         self._has_registered = False
+        self._find_abandoned_at = 0.0
         self.renewed_at = time.monotonic()
         """The leases last at least `LEASE` from then."""
 
     def renew(self, state: str) -> None:
         if not self._has_registered:
             recovery.prune(self._store)
+        if time.monotonic() >= self._find_abandoned_at:
+            for abandoned in claims.find_abandoned(self._store):
+                recovery.expire_session(self._store, abandoned, is_known_dead=True)
+            self._find_abandoned_at = time.monotonic() + self._settings.lease
         replies = self.extend_leases(state)
         for session in (self.session, *self._runners):
             lease, commands = replies[session.name]
@@ -86,10 +91,10 @@ class Heartbeat:
         return session
 
     def config_for(self, session: Session, wakeup_fd: int) -> RunnerConfig:
-        def record_orphans(store: Store, claims: Sequence[Claim]) -> None:
+        def record_orphans(store: Store, held: Sequence[Claim]) -> None:
             error = DirtyExit("Job exited abnormally (Redis lost how it ended)")
             recovery.record(
-                store, session.name, self.worker, self._policies, claims, lambda *_: error
+                store, session.name, self.worker, self._policies, held, lambda *_: error
             )
 
         shared = SharedState.create()
@@ -108,8 +113,8 @@ class Heartbeat:
 
     def close_runner(self, session: Session, how: recovery.Ending) -> None:
         """Record the jobs that a runner still held when it ended."""
-        if claims := sessions.close(self._store, session.name):
-            recovery.record(self._store, session.name, self.worker, self._policies, claims, how)
+        if held := sessions.close(self._store, session.name):
+            recovery.record(self._store, session.name, self.worker, self._policies, held, how)
         sessions.unregister(self._store, session.name, self.worker)
         self._runners.remove(session)
 

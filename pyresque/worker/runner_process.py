@@ -31,6 +31,7 @@ from pyresque.store.base import Store
 from pyresque.wire.payload import Payload
 from pyresque.worker.heartbeat import Session
 
+SHOW_EVERY = 0.02
 _TIME_TO_WRITE_STACKS = 0.05
 
 
@@ -63,7 +64,8 @@ class Timers:
 class RunnerProcess:
     def __init__(self, session: Session, configure: Callable[[Session, int], RunnerConfig]) -> None:
         self.session = session
-        self._shown_seq = 0
+        self._shown_below = self._lasting_below = 0
+        self._show_at = 0.0
         self.pid = 0
         self.exit_code: int | None = None
         self.started_at = time.monotonic()
@@ -112,11 +114,18 @@ class RunnerProcess:
     def running(self) -> int:
         return self.shared.slots_used - self.shared.unreported
 
-    def show_job(self, store: Store, worker: str) -> None:
-        """Write php-resque's keys for the job that it runs, if it leaves that to us."""
-        if self.shared.leaves_showing_to_worker and (seq := self.shared.seq) != self._shown_seq:
-            claims.show(store, self.session.name, worker, self.pid)
-            self._shown_seq = seq
+    @property
+    def has_unshown_jobs(self) -> bool:
+        return self._shown_below < self.shared.unshown_below
+
+    def show_jobs(self, store: Store, worker: str) -> None:
+        """Write php-resque's keys for the jobs that it held at the last call, and still holds."""
+        if self.has_unshown_jobs and time.monotonic() >= self._show_at:
+            numbers = range(self._shown_below, self._lasting_below)
+            is_serial = self._config.settings.concurrency == 1
+            claims.show(store, self.session.name, worker, self.pid, numbers, shows_work=is_serial)
+            self._shown_below, self._lasting_below = numbers.stop, self.shared.unshown_below
+            self._show_at = time.monotonic() + SHOW_EVERY * 0.9
 
     def stop_job(self, number: int, reason: StopReason, timeout: float = 0) -> None:
         """`number` is that of a claim, or `EVERY_JOB`."""

@@ -134,7 +134,7 @@ class Runners:
 
     @property
     def has_unshown_jobs(self) -> bool:
-        return any(runner.shared.leaves_showing_to_worker for runner in self.alive)
+        return any(runner.has_unshown_jobs for runner in self.alive)
 
     def enforce(self) -> float:
         """What cannot wait, even while a hook holds the worker up. Returns when it is next due."""

@@ -18,7 +18,7 @@ from pyresque.store.base import Store
 from pyresque.worker.control import Control
 from pyresque.worker.heartbeat import Heartbeat
 from pyresque.worker.maintenance import POLL_EVERY, Maintenance
-from pyresque.worker.runner_process import Timers
+from pyresque.worker.runner_process import SHOW_EVERY, Timers
 from pyresque.worker.runners import Runners
 from pyresque.worker.scheduler_process import RunScheduler, SchedulerProcess
 
@@ -26,7 +26,6 @@ log = logging.getLogger("pyresque")
 
 _SUPERVISE_EVERY = 0.1
 _BUSY_FOR = 6  # after a claim, Redis is polled more often, as PHP may be about to write its status
-_SHOW_EVERY = 0.04
 _CHECK_LIMITS_EVERY = 2
 _BRIEF_GAP = 1  # between two runners, for which the worker still counts as ready
 _MOST_FAILED_STARTS_IN_BURST = 6
@@ -95,12 +94,12 @@ class Worker:
         self._set_title()
         if not self._outage.delay and runners.has_unshown_jobs:
             self._with_redis(self._show_running_jobs)
-            return min(runners.enforce(), self._poll_at, time.monotonic() + _SHOW_EVERY)
+            return min(runners.enforce(), self._poll_at, time.monotonic() + SHOW_EVERY)
         return min(runners.enforce(), self._poll_at)
 
     def _show_running_jobs(self) -> None:
         for runner in self._runners.alive:
-            runner.show_job(self._store, self._heartbeat.worker)
+            runner.show_jobs(self._store, self._heartbeat.worker)
 
     def _while_held_up(self, is_by_app: bool) -> None:
         """No hook and no log handler may cost the worker its lease, or keep a job from stopping."""

@@ -18,10 +18,12 @@ from pyresque.store import (
     limits,
     maintenance,
     queues,
+    scanning,
     scheduled,
     sessions,
     statuses,
 )
+from pyresque.store.claims import quick
 from pyresque.store.scripts import Script
 from tests.faults.tools import needs_redis, server_version
 from tests.support.waiting import eventually
@@ -109,7 +111,12 @@ def test_a_prefix_that_the_user_may_not_touch_is_an_error_at_start(site):
                 delayed,
                 enqueue,
                 flows,
-                history,
+                history.attempts,
+                history.runs,
+                history.timings,
+                history.trends,
+                quick,
+                scanning,
                 limits,
                 maintenance,
                 scheduled,

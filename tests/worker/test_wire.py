@@ -81,7 +81,11 @@ def test_an_unknown_class_fails_as_in_php_and_imports_nothing(site):
 def test_a_stopped_worker_leaves_only_counters_and_history(site):
     site.push("Mark", track=False)
     site.drain()
-    kept = ("stat:processed", "queues", "pyresque:1:(history|classes|timings:Mark|late:.*)")
+    kept = (
+        "stat:processed",
+        "queues",
+        "pyresque:1:(history|classes|timings:Mark|trend:.*|late:.*)",
+    )
     assert site.marks() == [None]
     assert [k for k in site.keys("*") if not re.fullmatch(f"resque:({'|'.join(kept)})", k)] == []
 

@@ -5,5 +5,6 @@
 --   id
 
 allow_when_full()
+make_claims_ordinary()
 call('SET', keys.cancelling(args.id), '', 'EX', 60)
 call('SET', keys.any_cancel, '', 'EX', 60)

@@ -11,9 +11,10 @@ from pyresque.lifecycle import Claim, Outcome, Tracking, Verdict
 from pyresque.store.base import Store
 from pyresque.store.constants import FetchCode
 from pyresque.store.scripts import Argument, Script
-from pyresque.wire.records import date, to_bytes
+from pyresque.wire.records import date, to_bytes, to_text
 
 FETCH = Script(__name__, "fetch")
+_FIND_ABANDONED = Script(__name__, "find_abandoned")
 _RESTORE = Script(__name__, "restore")
 _PROGRESS = Script(__name__, "progress")
 _SHOW = Script(__name__, "show")
@@ -26,11 +27,12 @@ SHOW_SAME = b"="
 SHOW_LATER = b"-"
 
 # Looking up an enum's member costs as much as a call, which counts on the hot path.
-_DONE, _EXPIRED, _FOLLOWED = Verdict.DONE, FetchCode.EXPIRED, int(Tracking.FOLLOWED)
+_DONE, _EXPIRED = Verdict.DONE, FetchCode.EXPIRED
+_NEED_THEIR_PAYLOAD = (int(Tracking.FOLLOWED), int(Tracking.UNREAD))
 
 _Row = tuple[int, str, bytes, int, int]
-Fetched = tuple[int, bytes | None, list[Claim]]
-"""A `FetchCode`, a warning and the new claims."""
+Fetched = tuple[int, bytes | None, list[Claim], Sequence[bytes]]
+"""A `FetchCode`, a warning, the new claims, and the queues passed over as paused."""
 
 
 class UnknownSession(StoreError):
@@ -52,6 +54,7 @@ class FetchScript:
         self.connection.is_hot = True
         self._session, self._worker = session.encode(), to_bytes(worker)
         self._pid, self._forwarding = b"%d" % pid, forwarding.encode()
+        self.follows_quick_fetch = False
 
     def request(
         self,
@@ -63,6 +66,7 @@ class FetchScript:
         known_queues: int | None,
         run_at: str,
         working: bytes,
+        writes_pid_keys: bool = True,
     ) -> list[Argument]:
         """Jobs that simply completed go in a list of their own, which Redis handles in bulk."""
         completed: list[tuple[bytes, ...]] = []
@@ -74,7 +78,7 @@ class FetchScript:
                 outcome.verdict is not _DONE
                 or claim.number in with_lock
                 or outcome.replies
-                or claim.tracking == _FOLLOWED
+                or claim.tracking in _NEED_THEIR_PAYLOAD
             ):
                 which = requeued if outcome.verdict is Verdict.REQUEUE else outcomes
                 which.append(_row(outcome))
@@ -92,7 +96,8 @@ class FetchScript:
                 "worker": self._worker,
                 "seq": b"%d" % seq,
                 "want": b"%d" % want,
-                "pid": self._pid,
+                "follows_quick": self.follows_quick_fetch,
+                "pid": self._pid if writes_pid_keys else b"",
                 "run_at": run_at,
                 "working": working,
                 "known_queues": b"" if known_queues is None else known_queues,
@@ -107,11 +112,11 @@ class FetchScript:
         self.connection.send_script(FETCH, request)
 
     def receive(self) -> Fetched:
-        return _parse_fetched(self.connection.receive())
+        return self._parse(self.connection.receive())
 
     def run(self, request: Sequence[Argument]) -> Fetched:
         """Safe to repeat: the same `seq` gives the same claims and counts nothing again."""
-        return _parse_fetched(self.connection.run(FETCH, request))
+        return self._parse(self.connection.run(FETCH, request))
 
     def restore(self, seq: int, last_seq: int, in_flight: Iterable[Claim]) -> list[Claim]:
         """Hold `in_flight` again if Redis forgot them. Returns those whose report it forgot."""
@@ -119,10 +124,32 @@ class FetchScript:
         args = {"session": self._session, "seq": seq, "last_seq": last_seq, "in_flight": jobs}
         return [Claim(*values) for values in self.connection.run(_RESTORE, _RESTORE.to_argv(args))]
 
+    def _parse(self, reply: list[Any]) -> Fetched:
+        code, warning, claims, paused = reply
+        if code >= _EXPIRED:
+            raise SessionExpired if code == _EXPIRED else UnknownSession
+        self.follows_quick_fetch = False
+        return code, warning, list(starmap(Claim, claims)), paused or ()
 
-def show(store: Store, session: str, worker: str, pid: int) -> None:
-    run_at = date(int(time.time()))
-    store.run(_SHOW, session=session, worker=to_bytes(worker), pid=pid, run_at=run_at)
+
+def show(
+    store: Store, session: str, worker: str, pid: int, numbers: range, *, shows_work: bool
+) -> None:
+    store.run(
+        _SHOW,
+        session=session,
+        worker=to_bytes(worker),
+        pid=pid,
+        run_at=date(int(time.time())),
+        first=numbers.start,
+        last=numbers.stop - 1,
+        shows_work=shows_work,
+    )
+
+
+def find_abandoned(store: Store) -> list[str]:
+    """The sessions that have ended but still have a quick claim."""
+    return list(map(to_text, store.run(_FIND_ABANDONED)))
 
 
 def report_progress(store: Store, session: str, claim: Claim, value: bytes) -> None:
@@ -165,10 +192,3 @@ def undo_recovery(store: Store, session: str, outcomes: Iterable[Outcome]) -> No
 def _row(outcome: Outcome) -> _Row:
     delay = ceil(outcome.delay * 1000)
     return outcome.claim.number, outcome.verdict.value, outcome.data, delay, int(outcome.replies)
-
-
-def _parse_fetched(reply: list[Any]) -> Fetched:
-    code, warning, claims = reply
-    if code >= _EXPIRED:
-        raise SessionExpired if code == _EXPIRED else UnknownSession
-    return code, warning, list(starmap(Claim, claims))

@@ -5,10 +5,11 @@
 --   worker
 --   seq:number          grows with each fetch; repeating it gives the same reply and changes nothing
 --   want:number
---   pid
+--   follows_quick:flag  a quick fetch has been sent since the last one of these
+--   pid                 or '', to leave the pid keys to `show.lua`
 --   run_at              the date for `worker:WID`
 --   working             the record for `worker:WID`; '=' leaves it, '' shows the first new claim,
---                       and '-' leaves that and the pid key to `show.lua`
+--                       and '-' leaves that to `show.lua`
 --   known_queues        how many queues there were when `*` was expanded, or ''
 --   forwarding          the worker's session if it has FORWARD_UNKNOWN, or ''
 --   queues[]            in the order of priority
@@ -18,10 +19,12 @@
 --   code
 --   warning
 --   claims              numbered from `seq`
+--   paused              the queues that have jobs but are paused, if any
 
-local LONG_QUEUE, LARGE_PAYLOAD = 1000, 4000
+local LARGE_PAYLOAD = 4000
 local holder = {session = args.session, worker = args.worker}
 
+if args.follows_quick then rarely().make_claim_ordinary(args.session) end
 local last_seq = tonumber(call('HGET', keys.held(args.session), 'seq') or -1)
 if last_seq < 0 then
   return {code = rarely().is_expired(args.session) and FetchCode.EXPIRED or FetchCode.UNKNOWN_SESSION}
@@ -40,22 +43,25 @@ for _, outcome in ipairs(args.outcomes) do rarely().apply_outcome(holder, outcom
 if #args.completed > 0 then finish(args.completed, Verdict.DONE, holder) end
 allow_when_full()
 
-local code, jobs = args.want > 0 and FetchCode.DRAINED or FetchCode.MORE, {nil}
+local code, jobs, taken, paused = args.want > 0 and FetchCode.DRAINED or FetchCode.MORE, {nil}, {}, nil
 if args.known_queues ~= '' and (try('SCARD', keys.queues) or 0) ~= tonumber(args.known_queues) then
   code = FetchCode.QUEUES_CHANGED
 end
 for _, queue in ipairs(code == FetchCode.DRAINED and args.queues or jobs) do
   local key = keys.queue(queue)
   local length = try('LLEN', key) or 0
+  if length > 0 and is_paused(queue) then
+    paused, length = paused or {}, 0
+    paused[#paused + 1] = queue
+  end
   local wanted = math.min(length, args.want - #jobs)
   local count = args.forwarding ~= '' and rarely().forward_unknown(args.forwarding, queue, wanted) or wanted
   if count > 0 then
+    taken[key] = count
     for _, raw in ipairs(call('LRANGE', key, '0', digits(count - 1))) do
       local job = job_of(queue, raw)
-      -- PHP has had time to write an old job's status, so we need not watch for it. A producer's
-      -- clock may be wrong, though, so a job counts as old only in a long queue.
       local is_recent = length <= LONG_QUEUE
-        or (job.queue_time and math.abs(now / 1000 - job.queue_time) < LATE_WINDOW)
+        or (job.queue_time and math.abs(now / 1000 - job.queue_time) < Format.LATE_WINDOW)
       job.tracking = is_recent and job.status_key ~= NO_KEY and Tracking.UNKNOWN or Tracking.UNTRACKED
       jobs[#jobs + 1] = job
     end
@@ -82,5 +88,6 @@ else -- Lua hashes every byte of a string that it joins, so let Redis join this 
   call('APPEND', working_key, '}')
 end
 
-local claims = claim(args.session, args.seq, jobs, args.working ~= '-' and args.pid, strings)
-return {code = code, warning = warning, claims = claims}
+local claims = claim(args.session, args.seq, jobs, args.pid ~= '' and args.pid, strings)
+for key, count in pairs(taken) do call('LTRIM', key, digits(count), '-1') end
+return {code = code, warning = warning, claims = claims, paused = paused}

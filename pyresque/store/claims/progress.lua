@@ -3,13 +3,17 @@
 -- args:
 --   session
 --   number
---   status_key
+--   status_key          '' for a quick claim
 --   value
 
-if call('HEXISTS', keys.held(args.session), args.number) == 0 then return end
-local old, awaiting = read_string(args.status_key), keys.awaiting_status(args.session)
+make_claim_ordinary(args.session)
+local held = keys.held(args.session)
+if call('HEXISTS', held, args.number) == 0 then return end
+local key = args.status_key ~= '' and args.status_key
+  or held_job(args.number, call('HGET', held, args.number)).status_key
+local old = read_string(key)
 if old then
-  write_status(args.status_key, old, State.RUNNING, args.value)
-elseif call('HEXISTS', awaiting, args.number) == 1 then
-  call('HSET', awaiting, args.number, pair(args.value, args.status_key))
+  write_status(key, old, State.RUNNING, args.value)
+elseif key ~= NO_KEY then
+  call('HSET', keys.awaiting_status(args.session), args.number, pair(args.value, key))
 end

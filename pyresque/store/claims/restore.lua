@@ -9,6 +9,7 @@
 -- reply:
 --   orphans             the claims whose report Redis forgot
 
+make_claim_ordinary(args.session)
 local held = keys.held(args.session)
 local known_seq = tonumber(call('HGET', held, 'seq') or -1)
 allow_when_full()

@@ -10,6 +10,7 @@
 --   admission
 
 local session, holder_name = args.session, pair(args.session, args.number)
+make_claim_ordinary(session)
 local entry = call('HGET', keys.held(session), args.number)
 allow_when_full()
 if not entry then -- It was blocked by this very request, whose reply was lost.
@@ -33,7 +34,7 @@ for _, limit in ipairs(args.limits) do
     or room > reserved and call('EXISTS', keys.wait_list(limit.name)) == 0
   if not may_start then
     local length = block(job, limit.name, has_turn and 'LPUSH' or 'RPUSH')
-    let_go(session, {job}, true)
+    let_go(session, {job})
     note_rules(limit.name, args.rules, length == 1)
     if job.lock then -- It keeps its turn at the lock, so that later jobs stay behind it.
       call('HSET', keys.reservations(job.lock), digest_of(job), pair(STILL_BLOCKED, job.queue))

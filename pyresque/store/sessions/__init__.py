@@ -145,11 +145,18 @@ def starts(store: Store, session: str) -> tuple[dict[int, float], float]:
 
 
 def count_held(store: Store, session: str) -> int:
-    return max(int(store.call("HLEN", store.keys.held(session))) - 1, 0)  # one field is `seq`
+    quick, fields = store.pipeline(
+        [("EXISTS", store.keys.quick_claim(session)), ("HLEN", store.keys.held(session))]
+    )
+    return int(max(fields - 1, quick))  # one field is `seq`
 
 
 def held_jobs(store: Store, session: str) -> Iterator[HeldJob]:
     """Oldest first."""
+    if quick := store.call("LRANGE", store.keys.quick_claim(session), 0, -1):
+        raw, queue, number = quick
+        yield HeldJob(session, int(number), queue, raw)
+        return
     key = store.keys.held(session)
     numbers = sorted(int(field) for field in store.call("HKEYS", key) if field.isdigit())
     for at in range(0, len(numbers), _PAGE):

@@ -16,9 +16,11 @@ local MOST_KEPT, SHORTEST_WINDOW = 100000, 5
 local watched = keys.pending_statuses
 local is_crowded = call('LLEN', watched) > MOST_KEPT
 
+local window, is_second_over = is_crowded and SHORTEST_WINDOW or Format.LATE_WINDOW, {}
 local function is_over(pending)
-  local age = math.abs(time[1] - string.sub(pending, 1, 10))
-  return age > (is_crowded and SHORTEST_WINDOW or LATE_WINDOW)
+  local second = string.sub(pending, 1, 10)
+  if is_second_over[second] == nil then is_second_over[second] = math.abs(time[1] - second) > window end
+  return is_second_over[second]
 end
 
 local function apply(pending, old)
@@ -32,9 +34,12 @@ end
 local function check(list)
   local batch, status_keys, kept = call('LRANGE', list, 0, BATCH - 1), {}, {}
   if #batch == 0 then return false end
-  for i, pending in ipairs(batch) do status_keys[i] = unpair(string.sub(pending, 12)) end
+  for i = 1, #batch do
+    local length, start = string.match(batch[i], '^(%d+):()', 12)
+    status_keys[i] = string.sub(batch[i], start, start + length - 1)
+  end
   for i, status in ipairs(call('MGET', unpack(status_keys))) do
-    if state_of(status) == State.WAITING then
+    if status and state_of(status) == State.WAITING then
       apply(batch[i], status)
     elseif not status and not is_over(batch[i]) then
       kept[#kept + 1] = batch[i]

@@ -23,6 +23,8 @@ end
 
 local function is_list(queue) return try('LLEN', keys.queue(queue)) end
 
+local function is_paused(queue) return try('HEXISTS', keys.paused_queues, queue) == 1 end
+
 -- For a job that has been queued before, or that was given its id when it was scheduled.
 local function push_again(job, command)
   local length = push(job.queue, command, job.raw)
@@ -43,7 +45,7 @@ local function count_blocked(queue, change)
 end
 
 -- Takes jobs out of their session's hands, and frees their locks. Returns how many it held.
-local function let_go(session, jobs, may_await_status)
+local function let_go(session, jobs)
   local numbers, pid_keys = {nil}, {nil}
   for i = 1, #jobs do
     local job = jobs[i]
@@ -51,7 +53,7 @@ local function let_go(session, jobs, may_await_status)
     if job.held_lock then rarely().unlock(session, job) end
   end
   delete(unpack(pid_keys))
-  if may_await_status then call('HDEL', keys.awaiting_status(session), unpack(numbers)) end
+  call('HDEL', keys.awaiting_status(session), unpack(numbers))
   return call('HDEL', keys.held(session), unpack(numbers))
 end
 
@@ -100,19 +102,18 @@ local function note_dependants(job)
   end
 end
 
--- queued -> running, for jobs that were read from the heads of their queues. The claims are
--- numbered from `seq`, and `strings` are keys and values to set in the same command as their pid
--- keys, if there is a `pid`. A job that is being cancelled ends instead. Returns the claims, as
--- `claim_of` does.
+-- queued -> running. The caller takes the jobs from their queues. The claims are numbered from
+-- `seq`. Without a `pid`, `show.lua` writes their pid keys and looks out for their statuses later.
+-- `strings` are more keys and values to set. A job that is being cancelled ends instead. Returns
+-- the claims, as `claim_of` does.
 local function claim(session, seq, jobs, pid, strings)
   local status_keys = {keys.any_cancel, NO_KEY}
   for i = 1, #jobs do status_keys[i + 1] = jobs[i].status_key end
   local statuses = #jobs > 0 and call('MGET', unpack(status_keys))
 
-  local claims, held, awaiting, taken = {nil}, {'seq', digits(seq), nil, nil}, nil, {}
+  local claims, held, awaiting = {nil}, {'seq', digits(seq), nil, nil}, nil
   for i, job in ipairs(jobs) do
-    taken[job.queue] = (taken[job.queue] or 0) + 1
-    if statuses[1] and rarely().is_being_cancelled(job) then
+    if statuses[1] and not job.has_started and rarely().is_being_cancelled(job) then
       finish({job}, Verdict.CANCELLED)
     else
       local number = #claims == 0 and held[2] or digits(seq + #claims)
@@ -125,7 +126,7 @@ local function claim(session, seq, jobs, pid, strings)
       if statuses[i + 1] then
         job.tracking = Tracking.TRACKED
         write_status(job.status_key, statuses[i + 1], State.RUNNING, 'null')
-      elseif job.tracking == Tracking.UNKNOWN and not is_member then
+      elseif pid and job.tracking == Tracking.UNKNOWN and not is_member then
         awaiting = awaiting or {nil, nil}
         awaiting[#awaiting + 1], awaiting[#awaiting + 2] = number, pair('null', job.status_key)
       end
@@ -134,7 +135,6 @@ local function claim(session, seq, jobs, pid, strings)
     end
   end
   call('HSET', keys.held(session), unpack(held))
-  for queue, count in pairs(taken) do call('LTRIM', keys.queue(queue), digits(count), '-1') end
   if awaiting then call('HSET', keys.awaiting_status(session), unpack(awaiting)) end
   if strings then call('MSET', unpack(strings)) end
   return claims
@@ -221,7 +221,7 @@ local function finish(jobs, verdict, holder)
   end
   local watched = with_status(jobs)
   if holder then
-    local count = holder.session and let_go(holder.session, jobs, watched) or #jobs
+    local count = holder.session and let_go(holder.session, jobs) or #jobs
     if count > 0 then count_processed(holder.worker, digits(count)) end
   end
   if watched and verdict ~= Verdict.REMOVED then
@@ -276,6 +276,6 @@ local function apply_outcome(holder, outcome)
     job.raw = outcome.data ~= '' and outcome.data or job.raw
     member = requeue(job)
   end
-  let_go(session, {job}, true)
+  let_go(session, {job})
   return verdict, member
 end

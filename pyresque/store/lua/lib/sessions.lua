@@ -27,6 +27,8 @@ end
 
 -- Voids whatever the session's runner still has on its way, and lists its claims.
 local function close_session(session)
+  call('HSET', keys.held(session), 'seq', 0) -- in case a 0.1.0 worker has closed it before
+  make_claim_ordinary(session)
   call('HSET', keys.held(session), 'seq', CLOSED)
   local claims = {}
   for i, job in ipairs(held_jobs(session)) do claims[i] = claim_of(job) end

@@ -3,8 +3,10 @@
 -- PHP writes a status after it has pushed the job, so a job can end before its status exists. The
 -- ending is then kept as a pending status, which `statuses/apply_pending.lua` writes later.
 
-local LATE_WINDOW = 60 -- Seconds for which a status may still turn up.
-local LONGEST_INLINE_RESULT = 256
+local LATE_WINDOW = Format.LATE_WINDOW
+-- PHP has had time to write an old job's status, so we need not watch for it. A producer's clock
+-- may be wrong, though, so a job counts as old only in a queue longer than this.
+local LONG_QUEUE = 1000
 local MOST_PENDING_RESULT_BYTES = 64 * 1024 * 1024
 
 -- Unlike GET, MGET is never an error on a key of another type.
@@ -60,6 +62,16 @@ local function keep_pending_result(status_key, result)
   call('EXPIRE', total, 2 * LATE_WINDOW)
 end
 
+local function pending_status(status_key, state, result)
+  return time[1] .. state .. digits(#status_key) .. ':' .. status_key .. result
+end
+
+local function keep_pending(...)
+  if call('RPUSH', keys.new_pending_statuses, ...) == select('#', ...) then
+    call('EXPIRE', keys.new_pending_statuses, '3600')
+  end
+end
+
 -- Those of `jobs` that have a status, or may yet get one. Nothing if there are none.
 local function with_status(jobs)
   local found
@@ -84,14 +96,12 @@ local function end_statuses(jobs, state)
       write_status(key, old, state, result, job.reason)
       if statuses[1] then rarely().wake_waiters(key) end
     elseif not is_in_flow(job) then -- Its status would have been written with it.
-      if #result > LONGEST_INLINE_RESULT then
+      if #result > Format.LONGEST_INLINE_RESULT then
         rarely().keep_pending_result(key, result)
         result = ''
       end
-      pending[#pending + 1] = time[1] .. state .. pair(key, result)
+      pending[#pending + 1] = pending_status(key, state, result)
     end
   end
-  if #pending > 0 and call('RPUSH', keys.new_pending_statuses, unpack(pending)) == #pending then
-    call('EXPIRE', keys.new_pending_statuses, '3600')
-  end
+  if #pending > 0 then keep_pending(unpack(pending)) end
 end
