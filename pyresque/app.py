@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from pyresque import config
-from pyresque.jobs import discovery
+from pyresque.jobs import discovery, secrets
 from pyresque.jobs.cron import Recurring
 from pyresque.jobs.policies import Policies
 from pyresque.jobs.registry import registry
@@ -13,11 +13,13 @@ from pyresque.settings import Settings
 class App(Struct, frozen=True):
     policies: Policies
     recurring: tuple[Recurring, ...]
+    retention: config.Retention
 
 
 def load(settings: Settings) -> App:
     """Read `pyresque.toml` and import the jobs."""
     file = config.load(settings.pyresque_config)
+    secrets.use(file.masker)
     discovery.load(settings.app_include)
     return assemble(file)
 
@@ -26,4 +28,4 @@ def assemble(file: config.Config) -> App:
     """The file's entries win over a `cron=` of the same name."""
     declared = [definition.recurring for definition in registry if definition.recurring]
     recurring = {entry.name: entry for entry in (*declared, *file.recurring)}
-    return App(registry.policies(file.retry), tuple(recurring.values()))
+    return App(registry.policies(file.retry), tuple(recurring.values()), file.retention)

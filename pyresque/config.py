@@ -4,10 +4,10 @@ import re
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from pyresque.errors import ConfigurationError
 from pyresque.jobs.cron import Recurring
@@ -33,7 +33,7 @@ class _MaskSection(Struct, forbid_unknown_fields=True):
 
 class _FailedSection(Struct, forbid_unknown_fields=True):
     max_age: Any = None
-    max_count: Annotated[int, Meta(ge=1, le=2**32)] | None = None
+    max_count: Any = None
 
 
 class _File(Struct, forbid_unknown_fields=True):
@@ -95,7 +95,12 @@ def _retention(table: object) -> Retention:
         max_age = None if section.max_age is None else _age(str(section.max_age))
     except ValueError as error:
         raise ValueError(f"[failed] max_age: {error}.") from None
-    return Retention(max_age, section.max_count)
+    if section.max_count is None:
+        return Retention(max_age)
+    # Not by msgspec's lax rules, to which 10.000 is ten.
+    if not re.fullmatch(r"[1-9][0-9]{0,9}", count := str(section.max_count).strip()):
+        raise ValueError(f"[failed] max_count: write a whole number from 1 up, not {count!r}.")
+    return Retention(max_age, int(count))
 
 
 def _age(text: str) -> float:

@@ -7,6 +7,7 @@ from pyresque.jobs.context import BatchRun, JobRun
 from pyresque.jobs.registry import registry
 from pyresque.masking import MASK, Masker, leaves
 from pyresque.masking.text import repeated_secrets, spellings, without
+from pyresque.wire.records import INVALID_CLASS
 
 _masker = Masker()
 
@@ -63,6 +64,8 @@ def masked_arguments(job: JobRun) -> Any:
 
 def _secrets_of(job: JobRun) -> set[str]:
     """From the raw payload, as the job may have taken a secret out of its arguments."""
+    if job.class_name == INVALID_CLASS:  # no code of the app's has seen it, and it may be huge
+        return set()
     by_position = [job.args[place] for place in _secret_places(job)]
     return _masker.secrets_in(job.claim.raw) | spellings(leaves(by_position))
 

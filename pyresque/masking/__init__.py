@@ -106,7 +106,7 @@ def _decoded(raw: bytes) -> object:
 
 def _hide(value: object, found: list[str]) -> object:
     """That a password is null or empty is no secret, and may be why the job failed."""
-    if value is None or isinstance(value, bool) or value in ("", [], {}):
+    if value is None or type(value) is bool or (type(value) in (str, list, dict) and not value):
         return value
     found += leaves(value)
     return MASK

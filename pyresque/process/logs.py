@@ -49,10 +49,10 @@ class JsonFormatter(logging.Formatter):
                 "queue": job.queue,
                 "attempt": job.attempt,
             }
-        if record.exc_info:
-            fields["traceback"] = self.formatException(record.exc_info)
-        elif record.exc_text:  # it was masked
+        if record.exc_text:
             fields["traceback"] = record.exc_text
+        elif record.exc_info:
+            fields["traceback"] = self.formatException(record.exc_info)
         return json.dumps(fields)
 
 

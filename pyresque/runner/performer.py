@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import contextvars
 import logging
 import os
 import time
@@ -20,6 +21,7 @@ from pyresque.jobs.definition import Definition
 from pyresque.jobs.policies import NEVER_REACHED_THE_APP, Policies, report_failure
 from pyresque.jobs.registry import registry
 from pyresque.lifecycle import Claim, Outcome, Tracking, Verdict
+from pyresque.process.log_masking import shown_arguments
 from pyresque.runner import isolation
 from pyresque.runner.helpers import InterruptibleCall, JobStopped
 from pyresque.runner.shared import SharedState
@@ -200,6 +202,9 @@ class Performer:
         return self._failed(job, error)
 
     def _failed(self, job: JobRun, error: BaseException) -> Outcome:
+        if running.get(None) is not job:  # it failed before it started, and has no context yet
+            (context := contextvars.copy_context()).run(self.enter, job)
+            return context.run(self._failed, job, error)
         outcome = self._policies.retry_or_fail(job.claim, job.payload, error, self._worker)
         if not (isinstance(error, Retry) and outcome.verdict is Verdict.RETRY):
             self._enter_hook(job)
@@ -242,7 +247,7 @@ class Performer:
     @contextlib.contextmanager
     def _hooks_around(self, definition: Definition, job: JobRun) -> Iterator[None]:
         if self._settings.vverbose:
-            log.info("Starting %s with %.10000r", job, job.args)
+            log.info("Starting %s with %.10000r", job, shown_arguments(job, self._settings))
         started = time.monotonic()
         with contextlib.ExitStack() as stack:
             stack.callback(self._leave_hook, job)

@@ -60,7 +60,8 @@ def run(
 ) -> None:
     """`on_step` is told whether all that was due has been done."""
     store, outage = Store(settings, timeout=2), Outage()
-    scheduler, maintenance = Scheduler(settings, app, store, outage), Maintenance(store, outage)
+    scheduler = Scheduler(settings, app, store, outage)
+    maintenance = Maintenance(store, outage, app.retention)
     watchdog = Watchdog(lambda: signals.has_stop_come)
     set_title("scheduler", "Waiting")
     wait, pause = 0.0, Pause()

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pyresque.config import Retention
 from pyresque.flows.monitor import Monitor
 from pyresque.process.outage import Outage
-from pyresque.store import limits, maintenance, scheduled, sessions, statuses
+from pyresque.store import limits, maintenance, pauses, scheduled, sessions, statuses
 from pyresque.store.base import Store
 from pyresque.store.constants import Format
 from pyresque.store.limits import StalledTurn
@@ -95,6 +95,8 @@ class Maintenance:
         return due.next_refresh - due.now if next(self._passing_turn, None) is None else 0
 
     def _should_pass(self, turn: StalledTurn) -> bool:
+        if turn.queue in pauses.paused(self._store):
+            return True
         if turn.seconds < _TURN_WAITS_FOR_ABSENT_WORKERS:
             return False
         return turn.seconds > _TURN_WAITS_FOR_BUSY_WORKERS or not any(

@@ -40,7 +40,7 @@ class Worker:
         self._store = Store(settings, timeout=2)
         self._outage = Outage()
         self._heartbeat = Heartbeat(settings, app.policies, self._store)
-        self._maintenance = Maintenance(self._store, self._outage)
+        self._maintenance = Maintenance(self._store, self._outage, app.retention)
         self._runners = Runners(settings, self._heartbeat, control)
         self._scheduler = SchedulerProcess(run_scheduler, control) if settings.scheduler else None
         self._watchdog = Watchdog(lambda: control.is_stopping, self._while_held_up)
