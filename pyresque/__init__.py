@@ -22,6 +22,7 @@ from pyresque.errors import (
 from pyresque.flows.api import Flow, chain, group
 from pyresque.flows.events import emit, subscribe
 from pyresque.handlers import Job, job, register_package, register_service
+from pyresque.integrations import use_opentelemetry, use_sentry
 from pyresque.jobs import hooks
 from pyresque.jobs.context import JobRun, current_batch, current_job
 from pyresque.timing import Backoff
@@ -65,4 +66,6 @@ __all__ = [
     "register_package",
     "register_service",
     "subscribe",
+    "use_opentelemetry",
+    "use_sentry",
 ]

@@ -13,6 +13,7 @@ from pyresque.wire import outgoing, phpjson
 from pyresque.wire.outgoing import NewJob
 from pyresque.wire.payload import Payload, class_key, parse
 from pyresque.wire.records import to_bytes
+from pyresque.wire.trace_context import without_trace
 
 Matcher = Callable[[bytes], bool]
 """Says whether a payload is one of those that are meant."""
@@ -31,7 +32,7 @@ def matcher(filters: Mapping[str, object]) -> Matcher:
         lambda payload: (
             (not job_id or payload.id == job_id)
             and (not name or class_key(payload.class_name) == name)
-            and ("args" not in filters or payload.args == args)
+            and ("args" not in filters or args in (payload.args, without_trace(payload.args)))
         )
     )
     spelling = id_spelling(job_id)

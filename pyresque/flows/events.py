@@ -38,7 +38,7 @@ def subscribe(
     return register
 
 
-def _fan_out() -> Detached:
+def _fan_out(*_: object, **__: object) -> Detached:
     """They are enqueued in the step that records this job as complete, and so all or none."""
     event, calls = current_job(), []
     for name, queue in _subscribers[class_key(event.class_name)]:

@@ -4,9 +4,9 @@ import logging
 
 from msgspec import Struct, structs
 
+from pyresque import telemetry
 from pyresque.display import printable
 from pyresque.errors import ArgumentError, InvalidPayload, JobCancelled, Retry, UnknownJob
-from pyresque.integrations import telemetry
 from pyresque.jobs import hooks
 from pyresque.jobs.context import Detached, JobRun, running
 from pyresque.lifecycle import Claim, Outcome, Verdict

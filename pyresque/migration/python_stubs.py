@@ -11,6 +11,7 @@ from pyresque.jobs.names import folded, is_index
 from pyresque.migration.php_stubs import Stubs
 from pyresque.migration.samples import Sample
 from pyresque.wire.payload import Arguments, class_key
+from pyresque.wire.trace_context import without_trace
 
 _MOST_PARAMETERS = 50  # beyond that the keys are data, such as ids
 _WIDTH = 100
@@ -108,7 +109,8 @@ def generate(samples: Iterable[Sample], only: Iterable[str] = ()) -> Stubs:
         if (payload := sample.payload) is not None:
             key = class_key(payload.class_name)
             if not wanted or key in wanted:
-                drafts.setdefault(key, _Draft(payload.class_name, sample.queue)).add(payload.args)
+                draft = drafts.setdefault(key, _Draft(payload.class_name, sample.queue))
+                draft.add(without_trace(payload.args))
 
     possible = [drafts[key] for key in sorted(drafts) if key.isprintable()]
     taken = {*dir(builtins), *keyword.kwlist, "job", "datetime"}

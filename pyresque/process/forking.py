@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 
 import psutil
 
-from pyresque.integrations import telemetry
+from pyresque import telemetry
 from pyresque.process import signals
 from pyresque.process.logs import flush_output
 

@@ -5,6 +5,7 @@ import contextvars
 from collections.abc import Generator
 from typing import Any
 
+from pyresque.jobs import hooks
 from pyresque.jobs.batch import BatchDefinition
 from pyresque.jobs.context import BatchRun, JobRun
 from pyresque.lifecycle import Outcome
@@ -62,7 +63,8 @@ class BatchPerformer:
             try:
                 batch.runs_on = asyncio.current_task()
                 if items and not batch.stop:
-                    self._take_results(await self._definition.target(items))
+                    with hooks.batch_middleware.around(list(batch.members)):
+                        self._take_results(await self._definition.target(items))
                     if any(isinstance(result, FLOWS) for result in self._results):
                         await asyncio.to_thread(self._stage_flows)
             finally:
@@ -84,7 +86,8 @@ class BatchPerformer:
         return [member.item for member in self._in_call]
 
     def _call(self, items: list[Any]) -> None:
-        self._take_results(self._definition.target(items))
+        with hooks.batch_middleware.around(list(self._batch.members)):
+            self._take_results(self._definition.target(items))
         self._stage_flows()
 
     def _take_results(self, returned: object) -> None:

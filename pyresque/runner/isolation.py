@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from pyresque.integrations import telemetry
+from pyresque import telemetry
 
 _SIGNALS = [
     getattr(signal, f"SIG{name}")

@@ -1,4 +1,4 @@
-"""The W3C trace context that a producer may put among a job's arguments."""
+"""The W3C trace context that a producer may put in a job's arguments or its `meta`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -21,3 +21,9 @@ def without_trace(args: Any, is_wanted: Callable[[str], bool] = lambda _: False)
     own = {key: value for key, value in args.items() if key not in dropped}
     is_list = own and all(key == str(at) for at, key in enumerate(own))
     return list(own.values()) if is_list else own
+
+
+def carrier_of(meta: dict[str, Any], args: Any) -> dict[str, str]:
+    """A job's trace context. Python's, in `meta`, is newer than any in arguments passed on."""
+    source = meta if "traceparent" in meta else args
+    return {key: source[key] for key in trace_keys(source) if type(source[key]) is str}

@@ -50,7 +50,8 @@ def pages_with(language):
 @pages_with("python")
 def test_python_samples_run(site, page):
     site.write("page.py", "\n".join(samples(page, "python")))
-    assert site.start("python", site.write("run.py", RUN_PAGE), WEB_TOKEN="secret").finish() == 0
+    site.env |= {"WEB_TOKEN": "secret", "OTEL_SDK_DISABLED": "true", "SENTRY_DSN": None}
+    assert site.start("python", site.write("run.py", RUN_PAGE)).finish() == 0
 
 
 @pages_with("toml")

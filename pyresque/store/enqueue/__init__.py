@@ -14,6 +14,7 @@ from pyresque.store.scripts import Script
 from pyresque.wire import outgoing
 from pyresque.wire.outgoing import NewJob
 from pyresque.wire.payload import class_key
+from pyresque.wire.trace_context import without_trace
 
 ENQUEUE = Script(__name__, "enqueue")
 _ENQUEUE_ONE = Script(__name__, "enqueue_one")
@@ -103,6 +104,6 @@ def _write_one(store: Store, job: NewJob) -> Receipt:
 
 
 def _unique_digest(job: NewJob) -> str:
-    args = msgspec.json.decode(job.encoded_args)[0] or None
+    args = without_trace(msgspec.json.decode(job.encoded_args)[0]) or None
     identity = (job.queue, class_key(job.class_name), job.status_prefix, args)
     return hashlib.sha256(msgspec.json.encode(identity, order="sorted")).hexdigest()

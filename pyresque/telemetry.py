@@ -1,6 +1,10 @@
-"""Sentry and OpenTelemetry, which keep state for each request and send in the background."""
+"""Sentry and OpenTelemetry, if the app has loaded them. Neither is imported here first.
+
+They keep state for each request, and send in the background. `integrations/` has the rest.
+"""
 
 import sys
+import threading
 from collections.abc import Callable
 
 _FLUSH_TIMEOUT = 2
@@ -9,6 +13,9 @@ _OPENTELEMETRY_PROVIDERS = {
     "opentelemetry.metrics": "get_meter_provider",
     "opentelemetry._logs": "get_logger_provider",
 }
+
+reports_failures = True
+"""Until `use_sentry` takes that over."""
 
 
 def sentry_scope_copier() -> Callable[[], None] | None:
@@ -25,7 +32,7 @@ def sentry_scope_copier() -> Callable[[], None] | None:
 
 def report(error: BaseException) -> None:
     """Sentry 3 no longer reads the log. Sentry 2 does, and drops the second report of an error."""
-    if sentry := sys.modules.get("sentry_sdk"):
+    if reports_failures and (sentry := sys.modules.get("sentry_sdk")):
         sentry.capture_exception(error)
 
 
@@ -37,4 +44,7 @@ def flush() -> None:
         if module in sys.modules:
             provider = getattr(sys.modules[module], getter)()
             if hasattr(provider, "force_flush"):  # the default one does nothing, and has none
-                provider.force_flush(_FLUSH_TIMEOUT * 1000)
+                # The SDK ignores its timeout, and keeps trying a collector that is down.
+                flushing = threading.Thread(target=provider.force_flush, daemon=True)
+                flushing.start()
+                flushing.join(_FLUSH_TIMEOUT)
