@@ -6,7 +6,7 @@ from typing import Any
 from pyresque.jobs.context import BatchRun, JobRun
 from pyresque.jobs.registry import registry
 from pyresque.masking import MASK, Masker, leaves
-from pyresque.masking.text import repeated_secrets, spellings, without
+from pyresque.masking.text import Repeats, spellings, without
 from pyresque.wire.records import INVALID_CLASS
 
 _masker = Masker()
@@ -24,18 +24,18 @@ class Secrets:
     def __init__(self, owner: JobRun | None) -> None:
         self.owner = owner
         jobs = owner.members if isinstance(owner, BatchRun) else [owner] if owner else []
-        self._texts = {text for job in jobs for text in _secrets_of(job)}
-        self._hide = _masker.hiding(self._texts)
+        self._repeats = Repeats({text for job in jobs for text in _secrets_of(job)})
+        self._hide = _masker.hiding(self._repeats.secrets)
 
     def __bool__(self) -> bool:
-        return bool(self._texts)
+        return bool(self._repeats.secrets)
 
     def masked(self, value: Any) -> Any:
         """A copy without what is named like a secret, and without what repeats one of these."""
         return self._hide(value)
 
     def without_repeats(self, text: str) -> str:
-        return without(text, repeated_secrets(text, self._texts))
+        return without(text, self._repeats.spans_in(text))
 
 
 _of_this_job: ContextVar[Secrets] = ContextVar("pyresque.secrets")

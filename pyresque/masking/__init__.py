@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from pyresque.masking.names import SecretNames
-from pyresque.masking.text import MASK, labelled_secrets, repeated_secrets, spellings, without
+from pyresque.masking.text import MASK, Repeats, labelled_secrets, spellings, without
 from pyresque.wire import phpjson
 
 __all__ = ["MASK", "REVEALING", "Masker", "leaves"]
@@ -49,19 +49,23 @@ class Masker:
         """Each secret of some arguments or a raw payload, in each spelling that it may have."""
         found: list[str] = []
         self._walk(
-            _decoded(source) if isinstance(source, bytes) else source, set(), found, _DEEPEST
+            _decoded(source) if isinstance(source, bytes) else source,
+            Repeats(set()),
+            found,
+            _DEEPEST,
         )
         return spellings(found)
 
     def hiding(self, secrets: set[str]) -> Callable[[Any], Any]:
-        return lambda value: self._walk(value, secrets, [], _DEEPEST)
+        repeated = Repeats(secrets)
+        return lambda value: self._walk(value, repeated, [], _DEEPEST)
 
-    def _walk(self, value: Any, repeated: set[str], found: list[str], depth: int) -> Any:
+    def _walk(self, value: Any, repeated: Repeats, found: list[str], depth: int) -> Any:
         """Returns the masked copy, and adds what it hid by name to `found`."""
         if isinstance(value, str):
             labelled = list(labelled_secrets(value, self.names))
             found += (value[start:end] for start, end in labelled)
-            return without(value, [*labelled, *repeated_secrets(value, repeated)])
+            return without(value, [*labelled, *repeated.spans_in(value)])
         if not isinstance(value, dict | list | tuple):
             return value
         if depth == 0:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from urllib.parse import quote, quote_plus, unquote
 
@@ -9,6 +10,11 @@ MASK = "[hidden]"
 
 Span = tuple[int, int]
 
+_MOST_SEARCHED_SINGLY = 100
+_START = 6  # characters of a secret by which it is looked up
+_LONGEST_LABEL = 200
+
+_SEPARATOR = re.compile("[:=]")
 _NAME = r"[\w.\[\]%-]{1,100}+"
 _LABEL = re.compile(
     rf"""
@@ -30,7 +36,9 @@ _QUOTE = re.compile(r"""(?<!\\)(\\*+)(["'])""")
 
 def labelled_secrets(text: str, names: Container[str]) -> Iterator[Span]:
     """Where `text` holds a value right after a secret's name, in order."""
-    at = 0
+    if not (separator := _SEPARATOR.search(text)):  # this is much quicker over a long blob
+        return
+    at = max(separator.start() - _LONGEST_LABEL, 0)
     while label := _LABEL.search(text, at):
         at = label.end()
         if label["password"]:
@@ -85,14 +93,33 @@ def spellings(secrets: Iterable[str]) -> set[str]:
     return {stripped for spelling in found if (stripped := spelling.strip())}
 
 
-def repeated_secrets(text: str, secrets: Iterable[str]) -> Iterator[Span]:
-    for secret in secrets:
-        start = text.find(secret)
-        while start >= 0:
-            end = start + len(secret)
-            if _stands_out(text, start, end):
-                yield start, end
-            start = text.find(secret, end)
+class Repeats:
+    """Finds known secrets in a text, in a time that does not grow with their number."""
+
+    def __init__(self, secrets: set[str]) -> None:
+        self.secrets = secrets
+        self._lengths_by_start: defaultdict[str, set[int]] = defaultdict(set)
+        if len(secrets) > _MOST_SEARCHED_SINGLY:
+            for secret in secrets:
+                self._lengths_by_start[secret[:_START]].add(len(secret))
+        self._start_lengths = set(map(len, self._lengths_by_start))
+
+    def spans_in(self, text: str) -> Iterator[Span]:
+        found = self._at_each_place(text) if self._lengths_by_start else self._singly(text)
+        return (span for span in found if _stands_out(text, *span))
+
+    def _singly(self, text: str) -> Iterator[Span]:
+        for secret in self.secrets:
+            end = 0
+            while (start := text.find(secret, end)) >= 0:
+                yield start, (end := start + len(secret))
+
+    def _at_each_place(self, text: str) -> Iterator[Span]:
+        for size in self._start_lengths:
+            for at in range(len(text)):
+                for length in self._lengths_by_start.get(text[at : at + size], ()):
+                    if (piece := text[at : at + length]) in self.secrets:
+                        yield at, at + len(piece)
 
 
 def _stands_out(text: str, start: int, end: int) -> bool:

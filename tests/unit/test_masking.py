@@ -83,6 +83,12 @@ def test_a_short_secret_does_not_eat_the_rest_of_an_error():
     assert masked == f"line 1: '{MASK}' and {MASK} are not 41234"
 
 
+def test_thousands_of_secrets_are_found_among_thousands_of_texts():
+    args = {"tokens": [f"token-{n}-" for n in range(20_000)], "pin": 1234}
+    texts = [f"{token} or 1234, not 12345" for token in args["tokens"]]
+    assert set(masker.value(texts, args)) == {f"{MASK} or {MASK}, not 12345"}
+
+
 def test_a_secret_of_many_lines_is_hidden_in_a_backtrace():
     lines = ["ValueError: first-line", "second-line"]
     args = {"private_key": "first-line\nsecond-line"}
