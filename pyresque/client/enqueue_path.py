@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from typing import Protocol
 
 from pyresque.errors import DontCreate
-from pyresque.jobs import hooks
+from pyresque.jobs import hooks, secrets
 from pyresque.lifecycle import JobState
 from pyresque.store.enqueue import NOT_WRITTEN, Receipt
 from pyresque.wire import outgoing
@@ -34,7 +34,16 @@ def submit(
         or any(event.listeners for event in before)
     ):
         return write(jobs)
+    with secrets.enqueueing(jobs):  # a hook's error may repeat one in the log
+        return _submit_with_hooks(jobs, write, before, on_hook_error)
 
+
+def _submit_with_hooks(
+    jobs: Sequence[NewJob],
+    write: Write,
+    before: Sequence[hooks.Event[[NewJob]]],
+    on_hook_error: Callable[[NewJob, Exception], None] | None,
+) -> Sequence[Receipt]:
     accepted = []
     for job in jobs:
         try:

@@ -1,12 +1,16 @@
 """The secrets of a running job, for whatever reports on it: the log, a trace or Sentry."""
 
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any
 
-from pyresque.jobs.context import BatchRun, JobRun
+from pyresque.jobs.context import BatchRun, JobRun, running
 from pyresque.jobs.registry import registry
 from pyresque.masking import MASK, Masker, leaves
 from pyresque.masking.text import Repeats, spellings, without
+from pyresque.wire.outgoing import NewJob
 from pyresque.wire.records import INVALID_CLASS
 
 _masker = Masker()
@@ -21,11 +25,12 @@ def use(masker: Masker) -> None:
 class Secrets:
     """Those of a job; or of its whole batch, whose one error may repeat any of theirs."""
 
-    def __init__(self, owner: JobRun | None) -> None:
+    def __init__(self, owner: JobRun | None, new_jobs: Sequence[NewJob] = ()) -> None:
         self.owner = owner
         jobs = owner.members if isinstance(owner, BatchRun) else [owner] if owner else []
-        self._repeats = Repeats({text for job in jobs for text in _secrets_of(job)})
-        self._hide = _masker.hiding(self._repeats.secrets)
+        texts = {text for job in jobs for text in _secrets_of(job)}
+        texts |= {text for job in new_jobs for text in _masker.secrets_in(job.encoded_args)}
+        self._repeats, self._hide = Repeats(texts), _masker.hiding(texts)
 
     def __bool__(self) -> bool:
         return bool(self._repeats.secrets)
@@ -40,6 +45,7 @@ class Secrets:
 
 _of_this_job: ContextVar[Secrets] = ContextVar("pyresque.secrets")
 _of_last_batch = Secrets(None)
+_of_enqueue: ContextVar[Callable[[], Secrets]] = ContextVar("pyresque.enqueued_secrets")
 
 
 def of(job: JobRun | None) -> Secrets:
@@ -53,6 +59,21 @@ def of(job: JobRun | None) -> Secrets:
     if isinstance(owner, BatchRun):
         _of_last_batch = found
     return found
+
+
+def in_context() -> Secrets:
+    """Those of the running job, and of the jobs that are passing the enqueue hooks."""
+    return find() if (find := _of_enqueue.get(None)) else of(running.get(None))
+
+
+@contextlib.contextmanager
+def enqueueing(jobs: Sequence[NewJob]) -> Iterator[None]:
+    find: Callable[[], Secrets] = functools.partial(Secrets, running.get(None), jobs)
+    token = _of_enqueue.set(functools.cache(find))
+    try:
+        yield
+    finally:
+        _of_enqueue.reset(token)
 
 
 def masked_arguments(job: JobRun) -> Any:

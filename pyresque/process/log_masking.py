@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pyresque.jobs import secrets
-from pyresque.jobs.context import JobRun, running
+from pyresque.jobs.context import JobRun
 from pyresque.settings import Settings
 
 _FORMATTER = logging.Formatter()
@@ -35,8 +35,8 @@ def shown_arguments(job: JobRun, settings: Settings) -> Any:
 
 def _mask(record: logging.LogRecord) -> None:
     """A record with no secret is left as it is. The app's own lose only its job's secrets."""
-    named = (one for one in record.args or () if isinstance(one, JobRun))
-    hidden = secrets.of(next(named, None) or running.get(None))
+    named = next((one for one in record.args or () if isinstance(one, JobRun)), None)
+    hidden = secrets.of(named) if named else secrets.in_context()
     if record.name != "pyresque" and not hidden:
         return
     mask = hidden.masked if record.name == "pyresque" else hidden.without_repeats

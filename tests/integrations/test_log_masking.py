@@ -72,3 +72,19 @@ def test_a_huge_error_is_cut_in_the_log(site):
     site.jobs('@job("Huge")\ndef huge(): raise ValueError("x" * 5_000_000)')
     site.push("Huge")
     assert 1000 < len(site.drain().output) < 200_000
+
+
+def test_a_failing_enqueue_hook_tells_no_secret(site):
+    site.jobs("""
+        @hooks.before_enqueue
+        def refuse(new_job):
+            raise ValueError(f"{new_job.args['token']} has expired")
+    """)
+    site.write(
+        "pyresque.toml", '[cron.sync]\nclass = "Mark"\nevery = "1s"\nargs = {token = "secret-1"}'
+    )
+    site.resque.enqueue_in(0.01, "q", "Mark", {"token": "secret-2"})
+    scheduler = site.scheduler()
+    scheduler.said("went to the failed list: [hidden] has expired")
+    scheduler.said("ValueError: [hidden] has expired")
+    assert "secret-" not in scheduler.output
