@@ -6,12 +6,14 @@ def test_a_locks_turn_passes_on_from_a_paused_queue(site):
     site.jobs("job('Locked', lock='all')(wait)")
     admin = Admin(site.resque)
     site.push("Locked", {"value": "holder"})
-    site.worker(QUEUE="q,paused", CONCURRENCY=2)
+    site.worker(CONCURRENCY=2)
     site.marked(1)
-    for count, queue in enumerate(("paused", "q"), 1):
-        site.push("Locked", {"value": queue}, queue=queue)
-        eventually(lambda count=count: admin.stats().blocked == count)
+    site.push("Locked", {"value": "paused"}, queue="paused")
+    site.drain(QUEUE="paused")
     admin.pauses.pause("paused")
+    site.idle_worker(QUEUE="paused")  # so the queue is served, and only the pause holds it
+    site.push("Locked", {"value": "q"})
+    eventually(lambda: admin.stats().blocked == 2)
     site.open_gate()
     assert site.marked(2) == ["holder", "q"]
     admin.pauses.resume("paused")
