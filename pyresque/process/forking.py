@@ -92,10 +92,12 @@ def _files_among(objects: list[object]) -> list[Any]:
 def _flush(files: Iterable[Any], close: Container[int] = ()) -> None:
     for file in files:
         with contextlib.suppress(Exception):
+            if not file.writable():  # closing it would wait for a thread that is reading it
+                continue
             # A compressed file is whole only once it is closed.
             if id(file) in close and type(file) not in _BUFFERED:
                 file.close()
-            elif file.writable():
+            else:
                 file.flush()
 
 

@@ -1,3 +1,4 @@
+import socket
 import textwrap
 import time
 
@@ -227,6 +228,16 @@ def test_a_producer_keeps_its_own_provider_and_its_unique_jobs(site, otlp):
     site.drain()
     [span], (first, _) = otlp.items, site.marks()
     assert first == ["send q", span.parent]
+
+
+def test_a_collector_that_never_answers_does_not_hold_a_runner(site):
+    traced_jobs(site)
+    token = site.push("Pid")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        endpoint = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        site.drain(OTEL_EXPORTER_OTLP_ENDPOINT=endpoint, OTEL_EXPORTER_OTLP_TIMEOUT=600)
+    assert site.status(token)["status"] == 4
+    assert "Killed" not in site.commands[0].output
 
 
 def test_a_protocol_that_the_extra_lacks_stops_the_start(site, otlp):
