@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import logging
 from collections.abc import Iterator
+from functools import cached_property
 
 from pyresque.errors import StoreError
 from pyresque.jobs.definition import Definition
@@ -45,8 +46,11 @@ class Limiter:
         self._fetcher = fetcher
         self._serials = itertools.count(1)
         self._batch_size = 2
+
+    @cached_property
+    def _rules(self) -> str:
         rules = sorted((definition.name, repr(definition.limits)) for definition in registry)
-        self._rules = digest(ascii(rules).encode())[:12]
+        return digest(ascii(rules).encode())[:12]
 
     def admit(self, claim: Claim, sizes: list[LimitSize]) -> bool:
         """False if the job is now blocked, and so no longer ours."""

@@ -57,7 +57,7 @@ class Runner:
     def __init__(self, config: RunnerConfig, stopper: Stopper) -> None:
         settings = self.settings = config.settings
         self.shared, self.stopper = config.shared, stopper
-        self.store = Store(settings, timeout=5)
+        self.store = Store(settings, timeout=5, is_checked=True)
         self.shared_queues = SharedQueues(self.store, config.worker)
         self.fetcher = Fetcher(config, self.store, self.shared_queues.skipped)
         self.performer = Performer(

@@ -26,14 +26,17 @@ class Stretch(TypedDict):
 
 
 class Store:
-    def __init__(self, settings: Settings, timeout: float = 10) -> None:
+    def __init__(
+        self, settings: Settings, timeout: float = 10, *, is_checked: bool = False
+    ) -> None:
+        """`is_checked` if another process has just passed `check_server`."""
         self.backend = settings.backend
         self.namespace = to_bytes(settings.namespace)
         self.keys = Keys(self.namespace)
         self._timeout = timeout
         self._idle: list[Connection] = []
         self._pid = os.getpid()
-        self._is_checked = False
+        self._is_checked = is_checked
 
     def connection(self, *, confirms: bool = True) -> Connection:
         """A connection for the caller alone. With Sentinel, it `confirms` each request."""

@@ -1,11 +1,12 @@
 """Connecting to the server that holds the namespace, and saying what is wrong if that fails."""
 
 import contextlib
+import os
+import socket
 import ssl
 from typing import Any
 
 import redis
-from msgspec import Struct
 from redis.exceptions import (
     AuthenticationError,
     ClusterCrossSlotError,
@@ -20,14 +21,21 @@ from pyresque.wire.dsn import Address, Backend
 _MOST_REDIRECTS = 3
 
 
-class Opened(Struct, frozen=True):
-    connection: Any
-    """redis-py's."""
-    master: sentinel.Master | None = None
-    """Only with Sentinel."""
+class Opened:
+    """Takes the socket over from redis-py, whose own clean-up is slow in a fresh fork."""
+
+    def __init__(self, connection: Any, master: sentinel.Master | None = None) -> None:
+        self.socket: socket.socket = connection._sock
+        self.master = master
+        """Only with Sentinel."""
+        self._pid = os.getpid()
+        connection._sock = None
 
     def disconnect(self) -> None:
-        self.connection.disconnect()
+        if os.getpid() == self._pid:  # a fork must leave the connection to its parent
+            with contextlib.suppress(OSError):
+                self.socket.shutdown(socket.SHUT_RDWR)
+        self.socket.close()
 
 
 def connect(

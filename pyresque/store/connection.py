@@ -127,7 +127,7 @@ class Connection:
 
     def _open(self) -> None:
         self._opened = connect(self._backend, self._namespace, self._timeout)
-        self._socket, self.is_open = self._opened.connection._sock, True
+        self._socket, self.is_open = self._opened.socket, True
         self._reader = hiredis.Reader(notEnoughData=_INCOMPLETE)
         self._socket.settimeout(self._timeout)  # it may have been opened with a shorter one
         if self.is_hot and type(self._socket) is socket.socket:
