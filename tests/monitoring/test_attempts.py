@@ -48,6 +48,27 @@ def test_attempts_outlast_the_job_and_the_latest_runs(site, concurrency):
     )
 
 
+def test_an_attempt_shows_while_the_next_job_is_still_running(site):
+    token = site.push("Fail")
+    site.push("Wait")
+    site.worker()
+    site.marked(1)
+    assert told(site, token) == [(1, "failed", "ValueError: boom")]
+
+
+def test_each_job_of_a_batch_has_its_own_attempts(site):
+    site.jobs("""
+        @job("Halve", batch=4, retry=[0])
+        def halve(items: list[int]):
+            return [ValueError(f"{n} is odd") if n % 2 else n // 2 for n in items]
+    """)
+    odd, even = (site.push("Halve", [n]) for n in (1, 2))
+    site.drain()
+    error = "ValueError: 1 is odd"
+    assert told(site, odd) == [(1, "retry", error), (2, "failed", error)]
+    assert told(site, even) == [(1, "done", None)]
+
+
 def test_an_operators_retry_adds_to_the_attempts(site):
     site.jobs("job('Needs')(lambda: open('gate').close())")
     token, admin = site.push("Needs"), Admin(site.resque)

@@ -86,7 +86,7 @@ def test_no_percentile_is_above_the_longest_run_and_spellings_are_one_class(site
 
 
 def test_a_job_that_must_be_killed_has_its_duration_and_costs_no_earlier_run(site):
-    site.jobs("job('Hog', timeout=0.5)(lambda: __import__('re').match('(a*)*b', 'a' * 99))")
+    site.jobs("job('Hog', timeout=0.5)(lambda: sum(range(10**14)))")  # it holds the GIL
     site.resque.enqueue_many("q", "Pid", [None] * 45)
     token = site.push("Hog")
     site.drain()
@@ -94,7 +94,7 @@ def test_a_job_that_must_be_killed_has_its_duration_and_costs_no_earlier_run(sit
     hog, quick = history.classes()
     assert (hog.failed, quick.done) == (1, 45)
     [attempt] = history.attempts(token)
-    assert "JobTimeout" in attempt.error and 0.5 < attempt.duration < 60
+    assert "JobTimeout" in attempt.error and 2 < attempt.duration < 60
     assert hog.p50 == pytest.approx(attempt.duration, abs=1e-5)
 
 
