@@ -53,7 +53,7 @@ def run_now(store: Store, name: str, may_overlap: bool, job: NewJob) -> str | No
 
 def last_entries(store: Store) -> list[bytes]:
     """The entries of each of the last schedulers to run, as JSON."""
-    return list(store.call("HVALS", store.keys.own("recurring")))
+    return list(store.call("HVALS", store.keys.last_recurring))
 
 
 def schedulers(store: Store) -> dict[str, bytes]:

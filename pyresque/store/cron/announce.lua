@@ -13,13 +13,13 @@ announce(keys.schedulers, args.scheduler, HEARTBEAT_LIFE)
 call('SET', keys.scheduler(args.scheduler), args.entries_json, 'EX', HEARTBEAT_LIFE)
 
 -- The entries of the last schedulers to run are kept, so that they can be listed when none does.
-local kept = call('HGETALL', keys.own('recurring'))
+local kept = call('HGETALL', keys.last_recurring)
 for i = 1, #kept, 2 do
-  if not call('ZSCORE', keys.schedulers, kept[i]) then call('HDEL', keys.own('recurring'), kept[i]) end
+  if not call('ZSCORE', keys.schedulers, kept[i]) then call('HDEL', keys.last_recurring, kept[i]) end
 end
 if #args.entries > 0 then
-  call('HSET', keys.own('recurring'), args.scheduler, args.entries_json)
-  call('EXPIRE', keys.own('recurring'), STATE_LIFE)
+  call('HSET', keys.last_recurring, args.scheduler, args.entries_json)
+  call('EXPIRE', keys.last_recurring, STATE_LIFE)
 end
 
 local done_until = {}

@@ -8,10 +8,10 @@
 
 local length
 for _, attempt in ipairs(args.attempts) do
-  local key = attempts_key(attempt.id)
-  length = call('RPUSH', keys.own('attempts'), attempt.ended .. ' ' .. attempt.id)
+  local key = keys.attempts(attempt.id)
+  length = call('RPUSH', keys.attempt_log, attempt.ended .. ' ' .. attempt.id)
   if call('RPUSH', key, attempt.ended .. ' ' .. attempt.json) > args.most_of_a_job then call('LPOP', key) end
   call('EXPIRE', key, args.kept_for)
 end
 for _ = args.most_in_all + 1, length do drop_oldest_attempt() end
-call('EXPIRE', keys.own('attempts'), args.kept_for)
+call('EXPIRE', keys.attempt_log, args.kept_for)

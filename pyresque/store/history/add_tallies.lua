@@ -40,8 +40,8 @@ end
 for _, period in ipairs(args.periods) do
   local start = digits(time[1] - time[1] % period.step)
   for by, rows in pairs({queue = args.queues, class = args.classes}) do
-    local name = 'trend:' .. by .. ':' .. period.step .. ':' .. start
-    add(keys.own(name), rows)
-    call('EXPIRE', keys.own(name), digits(period.step * period.count))
+    local name = by .. ':' .. period.step .. ':' .. start
+    add(keys.trend(name), rows)
+    call('EXPIRE', keys.trend(name), digits(period.step * period.count))
   end
 end

@@ -38,7 +38,7 @@ def add(store: Store, attempts: Sequence[tuple[str, Attempt]]) -> None:
 
 
 def of(store: Store, job_id: str) -> list[Attempt]:
-    entries = store.call("LRANGE", store.keys.own(f"attempts:{job_id}"), 0, -1)
+    entries = store.call("LRANGE", store.keys.attempts(job_id), 0, -1)
     return [msgspec.json.decode(entry.partition(b" ")[2], type=Attempt) for entry in entries]
 
 

@@ -7,7 +7,7 @@
 --   has_more
 
 for _ = 1, args.most do
-  local oldest = call('LINDEX', keys.own('attempts'), 0)
+  local oldest = call('LINDEX', keys.attempt_log, 0)
   if not oldest or tonumber(string.match(oldest, '^%S+')) >= args.before then return false end
   drop_oldest_attempt()
 end

@@ -112,7 +112,7 @@ def forget(store: Store, now: float, before: float) -> None:
 
 
 def _key(store: Store, by: str, steps: range, start: int) -> bytes:
-    return store.keys.own(f"trend:{by}:{steps.step}:{start}")
+    return store.keys.trend(f"{by}:{steps.step}:{start}")
 
 
 def _field(name: str) -> str:
