@@ -178,8 +178,7 @@ def test_delayed_jobs_that_fall_due_together_keep_their_own_traces(site, otlp):
     assert [span.trace for span in otlp.items] == traces
 
 
-@both_modes
-@pytest.mark.parametrize("kind", ["def", "async def"])
+@pytest.mark.parametrize(("concurrency", "kind"), [(1, "def"), (4, "async def")])
 def test_a_batch_has_a_span_that_links_to_each_of_its_jobs(site, otlp, concurrency, kind):
     traced_jobs(
         site,

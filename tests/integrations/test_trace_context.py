@@ -54,6 +54,14 @@ def test_a_parameter_or_a_field_of_that_name_gets_it():
     assert Binder(lambda **rest: None).bind(flight)[1] == {"baggage": "2 bags"}
 
 
+def test_the_migration_commands_take_it_for_no_argument(site):
+    site.push("Mark", {"value": 7, **CONTEXT})
+    assert "trace" not in site.cli("check", "q")
+    site.push("Unwritten", {"order": 7, **CONTEXT})
+    stubs = site.cli("stubs", "python", "q")
+    assert "order: int" in stubs and "trace" not in stubs
+
+
 def test_jobs_that_differ_only_in_their_trace_are_equal(site):
     site.jobs('job("Reindex", debounce=60)(mark_value)')
     each_args = [{"value": 7, "traceparent": traceparent(digit * 32)} for digit in "12"]
