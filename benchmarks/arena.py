@@ -13,6 +13,8 @@ from benchmarks.processes import Program
 from benchmarks.producer import Producer
 from pyresque.store.local import LocalRedis
 
+SLOW_MICROSECONDS = 100
+
 
 class Arena:
     def __init__(self, server: LocalRedis, directory: Path, quick: bool) -> None:
@@ -41,6 +43,18 @@ class Arena:
     def redis_cpu_seconds(self) -> float:
         used = self.redis.info("cpu")
         return float(used["used_cpu_user"] + used["used_cpu_sys"])
+
+    def time_commands(self) -> None:
+        self.redis.config_set("slowlog-log-slower-than", SLOW_MICROSECONDS)
+        self.redis.config_set("slowlog-max-len", 1_000_000)
+        self.redis.slowlog_reset()
+
+    def longest_command(self) -> float:
+        """In ms, since `time_commands`. A script counts as one."""
+        durations = [entry[2] for entry in self.redis.execute_command("SLOWLOG", "GET", -1)]
+        self.redis.config_set("slowlog-log-slower-than", -1)
+        self.redis.slowlog_reset()
+        return max(durations, default=SLOW_MICROSECONDS) / 1000
 
     def start(self, command: Sequence[str], **env: str) -> Program:
         return Program(command, self._environment(env), self.log)

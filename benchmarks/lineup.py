@@ -27,6 +27,8 @@ def lineup() -> list[Contestant]:
         _php("php-1.3.6", "php-resque 1.3.6", modern, pace=2),
         _php("php-2017", "php-resque 2017 master", master, pace=250),
         _php("php-no-fork", "php-resque 1.3.6, no fork", modern, *no_fork, pace=5000),
+        _sidekiq(),
+        _bullmq(),
         _node_resque(producer),
         _huey(),
         _dramatiq(),
@@ -69,6 +71,33 @@ def _php(name: str, label: str, install: php.Install | None, *ini: str, pace: in
     )
 
 
+def _sidekiq() -> Contestant:
+    setups = {
+        Mode.SERIAL: Setup("-c 1", pace=12_000),  # more threads only contend for Ruby's lock
+        Mode.IO: Setup("-c 150", pace=8000),
+    }
+    worker = ["sidekiq", "-r", "./sidekiq_app.rb", "-e", "production", "-q", "bench"]
+    missing = "" if shutil.which("sidekiq") else "install Debian's ruby-sidekiq"
+    producer = ["ruby", "sidekiq_app.rb"]
+    return Contestant("sidekiq", "Sidekiq", worker, producer, _complete(setups), missing=missing)
+
+
+def _bullmq() -> Contestant:
+    setups = {
+        Mode.SERIAL: Setup(pace=8000),
+        Mode.CONCURRENT: _slots(100, pace=22_000),
+        Mode.IO: _slots(500, pace=18_000),
+    }
+    worker = ["node", "bullmq_app.js"]
+    producer, missing = [*worker, "--produce"], _missing_from_npm("bullmq")
+    return Contestant("bullmq", "BullMQ", worker, producer, _complete(setups), missing=missing)
+
+
+def _missing_from_npm(package: str) -> str:
+    is_installed = shutil.which("node") and (HERE / "node_modules" / package).exists()
+    return "" if is_installed else "run `npm install` in benchmarks/"
+
+
 def _node_resque(producer: Sequence[str]) -> Contestant:
     setups = {
         Mode.SERIAL: Setup(pace=7000),
@@ -77,15 +106,14 @@ def _node_resque(producer: Sequence[str]) -> Contestant:
         Mode.IO: _slots(1000, pace=16_000),
         Mode.WAKE: Setup(env={"BENCH_POLL_MS": "1"}),  # it can only poll; 5 s by default
     }
-    installed = shutil.which("node") and (HERE / "node_modules" / "node-resque").exists()
     return Contestant(
         "node-resque",
         "node-resque",
-        ["node", "worker.js"],
+        ["node", "node_resque_app.js"],
         producer,
         _complete(setups),
         reads_php=True,
-        missing="" if installed else "run `npm install` in benchmarks/",
+        missing=_missing_from_npm("node-resque"),
     )
 
 

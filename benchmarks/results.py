@@ -17,6 +17,8 @@ class Metric(Enum):
     P99 = "p99, ms"
     WORST = "worst, ms"
     IDLE_CPU = "idle CPU, %"
+    IDLE_COMMANDS = "idle commands/s"
+    REDIS_MEMORY = "Redis grew by, MB"
     REQUESTS = "round trips/job"
     STOLEN = "CPU time taken by the host, %"
 

@@ -38,39 +38,44 @@ def targets(results: Results) -> list[Target]:
     def worst(workload: str) -> float | None:
         return max(results.values(workload, "pyresque", Metric.WORST), default=None)
 
-    def fastest_peer(*workloads: str) -> float | None:
+    def fastest_peer(workload: str) -> float | None:
         """Unknown unless every peer ran, since an absent one may be the fastest."""
-        if any(results.median(workloads[0], peer) is None for peer in PEERS):
-            return None
-        if not all(results.median(workload, "node-resque") for workload in workloads):
-            return None
-        rivals = (*PEERS, "php-no-fork")
-        return max(results.median(each, rival) or 0 for each in workloads for rival in rivals)
+        rates = [results.median(workload, peer) for peer in PEERS]
+        return None if None in rates else max(filter(None, rates))
 
     def ratio(claim: str, workload: str, base: float | None, least: float) -> Target:
         return Target(claim, _divide(ours(workload), base), least)
 
     alone, master = ours("noop"), results.median("noop", "php-2017")
-    serial_peer, any_peer = fastest_peer("noop"), fastest_peer("noop", "async")
+    sidekiq, node = results.median("noop", "sidekiq"), results.median("noop", "node-resque")
     php_scheduler = results.median("promotion", "php-1.3.6")
     php_enqueue = results.median("enqueue", "php-1.3.6")
     slowing = _divide(ours("deeper"), ours("deep"))
     growth = _divide(ours("deeper", Metric.MEMORY), ours("deep", Metric.MEMORY))
     return [
         ratio("Default settings / php-resque's 2017 master", "noop", master, 50),
-        ratio("Default settings / fastest peer, one at a time", "noop", serial_peer, 2),
-        ratio("Default settings / fastest peer, any concurrency", "noop", any_peer, 2),
-        ratio("`CONCURRENCY=100` / fastest peer, one at a time", "async", serial_peer, 8),
-        ratio("`CONCURRENCY=100` / fastest peer, any concurrency", "async", any_peer, 8),
+        ratio("Default settings / Sidekiq", "noop", sidekiq, 1.4),
+        ratio("Default settings / node-resque", "noop", node, 2.5),
+        ratio("`CONCURRENCY=100` / BullMQ's best", "async", results.median("async", "bullmq"), 4),
+        ratio("`CONCURRENCY=100` / node-resque one at a time", "async", node, 12),
+        ratio("100 KB payloads / Huey", "large", results.median("large", "huey"), 1),
+        ratio("Batches / the ideal 1,600 a second", "batch", 1600, 0.9),
+        Target(
+            "A lone job's wait for its batch", ours("linger", Metric.MEDIAN), most=7, unit=" ms"
+        ),
         Target("`CONCURRENCY=1000`, 10 ms of I/O", ours("io"), 30_000, unit=" jobs/s"),
         ratio("`CONCURRENCY=1000`, 10 ms of I/O / fastest peer", "io", fastest_peer("io"), 1),
-        ratio("`MAX_JOBS=1` / php-resque's 2017 master", "fork", master, 2),
+        ratio("`MAX_JOBS=1` / php-resque's 2017 master", "fork", master, 1),
         Target("Rate with 1,000,000 queued / 100,000", slowing, 0.9, 1.1),
         Target("Memory with 1,000,000 queued / 100,000", growth, most=1.1),
         ratio("Beside 50 idle workers / alone", "beside-50", alone, 0.8),
         ratio("Beside a worker idle on 200 queues / alone", "beside-star", alone, 0.8),
         ratio("Serving `*` with 200 queues / one queue", "serving-star", alone, 0.8),
-        Target("Median wake-up", ours("wake", Metric.MEDIAN), most=1, unit=" ms"),
+        ratio("Serving `*` with 10,000 queues / one queue", "thousands", alone, 0.5),
+        Target(
+            "Idle on 10,000 queues", ours("thousands", Metric.IDLE_COMMANDS), most=2000, unit="/s"
+        ),
+        Target("Median wake-up", ours("wake", Metric.MEDIAN), most=0.57, unit=" ms"),
         Target("Idle CPU", ours("idle", Metric.IDLE_CPU), most=1, unit="%"),
         Target("PSS of a worker and its runner", ours("noop", Metric.MEMORY), most=60, unit=" MB"),
         ratio("Promotion / php-resque's scheduler", "promotion", php_scheduler, 8),

@@ -1,5 +1,6 @@
 import os
 import sys
+import time
 
 import orders
 import work
@@ -10,6 +11,15 @@ _concurrent = "CONCURRENCY" in os.environ
 job("noop")(work.async_noop if _concurrent else work.noop)
 job("wait")(work.async_wait)
 job("burn")(work.burn)
+job("answer")(work.answer)
+
+
+@job("model", batch=32, linger=0.005)
+def model(numbers: list[int]) -> None:
+    for number in numbers:
+        work.noop(number)
+    time.sleep(0.02)
+
 
 if __name__ == "__main__":
     resque = Resque()

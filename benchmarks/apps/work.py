@@ -1,4 +1,4 @@
-"""What the jobs do, for every Python contestant. jobs.php and worker.js do the same."""
+"""What the jobs do, for every Python contestant. Those in other languages do the same."""
 
 import asyncio
 import os
@@ -31,6 +31,11 @@ def burn(n: int) -> None:
     noop(n)
 
 
+def answer(n: int, size: str) -> str:
+    noop(n)
+    return "x" * int(size)
+
+
 async def async_noop(n: int) -> None:
     noop(n)
 
@@ -40,4 +45,4 @@ async def async_wait(n: int) -> None:
     noop(n)
 
 
-JOBS = {"noop": noop, "wait": wait, "burn": burn}
+JOBS = {"noop": noop, "wait": wait, "burn": burn, "answer": answer}

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 
 from benchmarks.arena import Arena
 from benchmarks.contestant import Contestant, Mode
 from benchmarks.results import Figures, Metric
-from benchmarks.workloads import delayed, wake
+from benchmarks.workloads import delayed, scale, wake
 from benchmarks.workloads.crowd import BesideIdle, serving_star
 from benchmarks.workloads.drain import Drain
 from benchmarks.workloads.enqueue import Enqueue
@@ -14,7 +15,7 @@ from benchmarks.workloads.remote import remote
 
 OURS = ("pyresque",)
 OURS_AND_PHP = (*OURS, "php-1.3.6")
-PEERS = ("node-resque", "huey", "dramatiq", "celery", "saq", "rq")
+PEERS = ("sidekiq", "bullmq", "node-resque", "huey", "dramatiq", "celery", "saq", "rq")
 # 1.3.6 sleeps for half a second on each job, so other workloads would only repeat its no-op rate.
 FIELD = (*OURS, "php-no-fork", "php-2017", *PEERS)
 
@@ -38,26 +39,54 @@ WORKLOADS = [
     Workload("beside-50", "No-op, beside 50 idle workers", BesideIdle(50, "high,medium,low")),
     Workload("beside-star", "No-op, beside a worker idle on 200 queues", BesideIdle(1, "*")),
     Workload("serving-star", "No-op, serving `*` with 200 queues", serving_star),
+    Workload(
+        "thousands",
+        "No-op, serving `*` with 10,000 queues",
+        scale.serving_thousands,
+        metrics=(Metric.RATE, Metric.IDLE_COMMANDS, Metric.IDLE_CPU),
+    ),
     Workload("noop", "No-op, one at a time", Drain(), (*FIELD, "php-1.3.6"), WITH_COSTS),
     Workload(
         "async",
         "No-op, many at once (the peers not listed are fastest one at a time)",
         Drain(Mode.CONCURRENT),
-        (*OURS, "node-resque", "saq"),
+        (*OURS, "bullmq", "node-resque", "saq"),
         WITH_COSTS,
     ),
     Workload("fork", "No-op, with `MAX_JOBS=1`", Drain(Mode.FORK)),
-    Workload("fresh", "No-op, freshly pushed (to the others, the same as old)", Drain(age=0)),
+    Workload("old", "No-op, queued an hour ago (to the others, the same)", Drain(age=3600)),
     Workload(
         "tracked",
-        "No-op, with its status or result kept (node-resque keeps none)",
+        "No-op, with its status or result kept (Sidekiq and node-resque keep none)",
         Drain(track=True, overhead=0.00005),
-        set(FIELD) - {"node-resque"},
+        set(FIELD) - {"node-resque", "sidekiq"},
     ),
     Workload("io", "10 ms of I/O", Drain(Mode.IO, "wait"), FIELD, WITH_MEMORY),
     Workload("cpu", "1 ms of CPU, on two processes", Drain(Mode.TWO_CORES, "burn"), FIELD),
     Workload(
         "large", "100 KB payloads", Drain(Mode.LARGE, pad_bytes=100_000, overhead=0.0005), FIELD
+    ),
+    *(
+        Workload(
+            f"result-{size}",
+            f"{size} KB results, kept",
+            Drain(job="answer", track=True, result_bytes=size * 1000, overhead=0.00005 * size**0.5),
+            (*OURS, "bullmq", "huey", "dramatiq"),
+        )
+        for size in (1, 10, 100)
+    ),
+    Workload(
+        "unread",
+        "900 results of 100 KB, untracked",
+        scale.unread_results,
+        metrics=(Metric.RATE, Metric.REDIS_MEMORY, Metric.WORST),
+    ),
+    Workload("batch", "Batches of 32 that take 20 ms", Drain(job="model", overhead=0.0006)),
+    Workload(
+        "linger",
+        "A lone job with `linger=0.005`: from enqueue to the handler's first line",
+        partial(wake.wake, job="model", pause=0.025),
+        metrics=(Metric.MEDIAN, Metric.WORST),
     ),
     Workload("remote", "No-op, Redis 1 ms away", remote, FIELD, (Metric.RATE, Metric.ROUND_TRIP)),
     Workload(

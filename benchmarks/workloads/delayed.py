@@ -9,7 +9,6 @@ from benchmarks.contestant import Contestant
 from benchmarks.results import Figures, Metric
 
 PER_SECOND = 100
-SLOW_MICROSECONDS = 100
 
 
 def promotion(arena: Arena, contestant: Contestant) -> Figures:
@@ -23,20 +22,9 @@ def longest_script(arena: Arena, contestant: Contestant) -> Figures:
     count = arena.scaled(1_000_000)
     due = _overdue(range(count // 2))
     backlog.delay(arena.redis, {**due, min(due) - 1: range(count // 2, count)})
-    arena.redis.config_set("slowlog-log-slower-than", SLOW_MICROSECONDS)
-    arena.redis.config_set("slowlog-max-len", 1_000_000)
-    arena.redis.slowlog_reset()
-    try:
-        rate = _promote(arena, contestant, count)
-        durations = [
-            duration
-            for _, _, duration, command, *_ in arena.redis.execute_command("SLOWLOG", "GET", -1)
-            if command[0].upper().startswith(b"EVAL")
-        ]
-    finally:
-        arena.redis.config_set("slowlog-log-slower-than", -1)
-        arena.redis.slowlog_reset()
-    return {Metric.WORST: max(durations, default=SLOW_MICROSECONDS) / 1000, Metric.RATE: rate}
+    arena.time_commands()
+    rate = _promote(arena, contestant, count)
+    return {Metric.WORST: arena.longest_command(), Metric.RATE: rate}
 
 
 def lateness(arena: Arena, contestant: Contestant) -> Figures:

@@ -17,17 +17,18 @@ MOST_BYTES = 500_000_000  # in Redis at once
 class Drain:
     mode: Mode = Mode.SERIAL
     job: str = "noop"
-    age: float = 3600  # seconds since the push, for those that read php-resque's queue_time
+    age: float = 0  # seconds since the push, for those that read php-resque's queue_time
     track: bool = False
     pad_bytes: int = 0
+    result_bytes: int = 0
     overhead: float = 0  # a guess at the seconds that this adds to a job, to size the first run
     depth: int = 0  # a queue this long, of which only the head is drained
 
     def __call__(self, arena: Arena, contestant: Contestant, **env: str) -> Figures:
         setup = contestant.setups[self.mode]
         count = arena.jobs_for(1 / (1 / setup.pace + self.overhead))
-        if self.pad_bytes:
-            count = min(count, MOST_BYTES // self.pad_bytes)
+        if size := self.pad_bytes + self.result_bytes:
+            count = min(count, MOST_BYTES // size)
         if self.depth:
             count = min(count, arena.scaled(self.depth))
         if self.track:
@@ -50,6 +51,8 @@ class Drain:
         # Random, because RQ compresses its jobs.
         pad = base64.b32encode(random.randbytes(self.pad_bytes * 5 // 8)).decode()
         extra = {"pad": pad} if pad else {}
+        if self.result_bytes:
+            extra["size"] = str(self.result_bytes)
         if contestant.reads_php:
             backlog.push(arena.redis, self.job, count, age=self.age, track=self.track, **extra)
             return

@@ -13,19 +13,21 @@ from benchmarks.producer import Producer
 from benchmarks.results import Figures, Metric
 
 
-def wake(arena: Arena, contestant: Contestant) -> Figures:
+def wake(arena: Arena, contestant: Contestant, job: str = "noop", pause: float = 0) -> Figures:
     """From the start of the enqueue call to the job's first line, one job at a time."""
     with _idle_worker(arena, contestant) as (worker, producer):
         idle_cpu = _cpu_percent(worker, arena.seconds / 5)
         sent: list[float] = []
         deadline = time.monotonic() + arena.seconds
         while time.monotonic() < deadline or len(sent) < 2:
-            sent.append(_send(arena, worker, producer, len(sent) + 1))
+            sent.append(_send(arena, worker, producer, len(sent) + 1, job))
+            time.sleep(pause)
     started = arena.ledger.times(len(sent) + 1)[1:]
     delays = [(start - send) * 1000 for send, start in zip(sent, started, strict=True)]
     return {
         Metric.MEDIAN: median(delays),
         Metric.P99: quantiles(delays, n=100, method="inclusive")[-1],
+        Metric.WORST: max(delays),
         Metric.IDLE_CPU: idle_cpu,
     }
 
@@ -48,8 +50,10 @@ def _idle_worker(arena: Arena, contestant: Contestant) -> Iterator[tuple[Program
         yield worker, producer
 
 
-def _send(arena: Arena, worker: Program, producer: Producer, number: int) -> float:
-    producer.order("noop", number, 1)
+def _send(
+    arena: Arena, worker: Program, producer: Producer, number: int, job: str = "noop"
+) -> float:
+    producer.order(job, number, 1)
     # Asleep, to leave the cores to the others; at random, so as not to fall in step with a poll.
     time.sleep(random.uniform(0.003, 0.006))
     began, _ = producer.receipt()
