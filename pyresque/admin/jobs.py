@@ -5,7 +5,6 @@ from typing import Any, Self
 from msgspec import Struct, structs
 
 from pyresque.errors import InvalidPayload
-from pyresque.jobs.record_dates import moment as moment
 from pyresque.masking import Masker
 from pyresque.wire.payload import Payload, parse
 from pyresque.wire.records import INVALID_CLASS

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -13,7 +14,7 @@ from pyresque.admin.jobs import not_a_job
 from pyresque.admin.pauses import Pauses
 from pyresque.admin.query import Query
 from pyresque.admin.stored import StoredJob
-from pyresque.client.removal import Matcher, matcher
+from pyresque.client.removal import Matcher, id_spelling, matcher
 from pyresque.errors import InvalidPayload
 from pyresque.lifecycle import JobState, Verdict
 from pyresque.masking import Masker
@@ -170,9 +171,10 @@ class Lookup:
             found.worker = running.worker
             found.result = found.progress = status and status.result
             return found
+        spelling = token or id_spelling(job_id)
         for page in places.Walk(store, places.WAITING):
-            for at in range(len(page.entries)):
-                if matches(page.job(at)[1]):
+            for at, entry in enumerate(page.entries):
+                if spelling in entry and matches(page.job(at)[1]):
                     found = self._from_stored(StoredJob(store, page, at))
                     if found.id != job_id:
                         found.waits_for = f"the newer job {found.id}, whose run it shares"
@@ -182,13 +184,13 @@ class Lookup:
 
     def _endings(self, job_id: str) -> Iterator[JobDetail]:
         """Of two in the same second, the one that comes later here is the more likely."""
-        if flow := flows.read(self._store, flows.id_for(job_id)):
-            found = _detail(job_id, JobState.FAILED, flow.raw, to_text(flow.queue))
+        flow = flows.read(self._store, flows.id_for(job_id))
+        if flow and flow.state is JobState.FAILED:
+            found = _detail(job_id, flow.state, flow.raw, to_text(flow.queue))
             found.ended, found.error, found.progress = flow.changed_at, flow.reason, flow.progress
-            yield from [found] if flow.state is JobState.FAILED else []
-        for stored in matching_failures(self._store, Query(ids=[job_id]), self._masker):
-            yield self._from_stored(stored)
-            break
+            yield found
+        failures = matching_failures(self._store, Query(ids=[job_id]), self._masker)
+        yield from map(self._from_stored, islice(failures, 1))
         for run in self._history.recent(1, id=job_id):
             if run.outcome == Verdict.DONE:
                 found = JobDetail(job_id, JobState.COMPLETE, run.class_name, run.queue)

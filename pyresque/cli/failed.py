@@ -15,7 +15,9 @@ from pyresque.lifecycle import JobState
 
 app = typer.Typer(name="failed", help="List, retry or remove failed jobs.")
 
-Ids = Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Job ids.")]
+Ids = Annotated[
+    list[str] | None, typer.Argument(metavar="[ID]...", help="Job ids, or refs from `search`.")
+]
 Everything = Annotated[bool, typer.Option("--all", help="Every failed job.")]
 
 _IN_THE_LIST = (JobState.FAILED, JobState.CANCELLED)
@@ -133,12 +135,15 @@ def _require_a_choice(query: Query, everything: bool) -> None:
 
 def _act_on_ids(action: Action, query: Query, yes: bool, as_json: bool) -> None:
     admin = Admin()
-    found = search.gather(admin, structs.replace(query, states=_IN_THE_LIST), console.WHOLE).matches
-    if missing := set(query.ids) - {match.job.id for match in found}:
-        _fail_for_unknown(admin, min(missing))
-    console.confirm(f"Remove {display.counted(len(found), 'failed job')}?", yes)
-    count = admin.search.act_on(action, [match.ref for match in found])
-    search.report(action, count, len(found), as_json)
+    refs = [typed for typed in query.ids if admin.failed.detail(typed)]  # of jobs without an id
+    if ids := set(query.ids) - set(refs):
+        query = structs.replace(query, ids=ids, states=_IN_THE_LIST)
+        found = search.gather(admin, query, console.WHOLE).matches
+        if missing := ids - {match.job.id for match in found}:
+            _fail_for_unknown(admin, min(map(str, missing)))
+        refs += (match.ref for match in found)
+    console.confirm(f"Remove {display.counted(len(refs), 'failed job')}?", yes)
+    search.report(action, admin.search.act_on(action, refs), len(refs), as_json)
 
 
 def _fail_for_unknown(admin: Admin, job_id: str) -> NoReturn:

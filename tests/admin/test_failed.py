@@ -108,3 +108,12 @@ def test_searching_and_grouping_follow_the_list_as_it_changes(site):
         ("Z", 3, "e"),
         ("Mark", 1, "b"),
     ]
+
+
+def test_a_failed_job_without_an_id_goes_by_its_ref(site):
+    site.push_raw('{"class":"Fail","args":[{"message":"nameless"}]}')
+    site.drain()
+    assert "None" not in site.cli("failed")
+    [match] = site.json("search", "nameless")["matches"]
+    assert site.json("failed", "retry", match["ref"]) == {"retried": 1}
+    assert site.resque.size("q") == 1
