@@ -9,6 +9,7 @@ import pytest
 from pyresque import chain, group
 from pyresque.admin import Admin, Query, search
 from pyresque.client.call import Call
+from pyresque.store import cancels
 from tests.admin.test_failed import queued_ids, record
 from tests.support.waiting import eventually
 
@@ -173,9 +174,11 @@ def test_delayed_jobs_are_run_soonest_first_and_others_are_left(site, admin):
 
 
 def test_retrying_all_leaves_out_cancelled_jobs_unless_asked(site, admin):
-    cancelled = [record(name, exception="pyresque.JobCancelled") for name in "xyz"]
+    cancelled = [record(name, exception="pyresque.JobCancelled") for name in "xy"]
+    cancelled.append(record("z", exception="Resque_Job_DirtyExitException"))  # killed under PHP
+    cancels.confirm(site.resque.store, b"q", b'{"class":"Mark","id":"z"}')
     site.redis.rpush("resque:failed", record("a"), *cancelled, record("b"))
-    assert admin.search.act("retry", Query(text="a")) == 2
+    assert admin.search.act("retry", Query(class_name="Mark")) == 2
     assert "Left out 3 cancelled jobs" in site.cli("failed", "retry", "--all", "-y")
     assert [failure.is_cancelled for failure in admin.failed.latest()] == [True] * 3
     assert site.json("failed", "retry", "z") == {"retried": 1}

@@ -89,12 +89,11 @@ def sizes(store: Store) -> Iterator[tuple[bytes, int]]:
             return
 
 
-def items(store: Store, only: bytes | None = None) -> Iterator[DelayedItem]:
+def items(store: Store) -> Iterator[DelayedItem]:
     """Soonest first. The lists of many seconds are read in one round trip."""
-    lists = sizes(store) if only is None else [(only, store.call("LLEN", store.keys.delayed(only)))]
     reads: list[tuple[bytes, int]] = []
     item_count = 0
-    for second, size in lists:
+    for second, size in sizes(store):
         for start in range(0, size if second.isdigit() else 0, _PAGE):
             reads.append((second, start))
             if (item_count := item_count + min(size - start, _PAGE)) >= _PAGE:
