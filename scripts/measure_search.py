@@ -15,7 +15,11 @@ JOBS, TENANTS = 1_000_000, 100
 
 
 def payload(number):
-    args = {"tenant": f"tenant-{number % TENANTS:03}", "url": f"https://shop.test/orders/{number}"}
+    args = {
+        "tenant": number % TENANTS,
+        "shop": f"shop-{number % TENANTS:03}",
+        "url": f"https://a.test/{number}",
+    }
     return {"class": r"App\Mail", "args": [args], "id": f"{number:032x}", "queue_time": 1.7e9}
 
 
@@ -57,8 +61,8 @@ def main():
     with LocalRedis("--slowlog-log-slower-than", "1000", "--slowlog-max-len", "100000") as server:
         client = redis.Redis.from_url(f"redis://{server.address}", protocol=2)
         fill(client, "resque:queue:mail", payload)
-        measure(client, server.address, "search", "tenant-007")
-        measure(client, server.address, "search", "--arg", "tenant=tenant-007", "--delete", "-y")
+        measure(client, server.address, "search", "shop-007")
+        measure(client, server.address, "search", "--arg", "tenant=7", "--delete", "-y")
         fill(client, "resque:failed", failure)
         measure(client, server.address, "failed", "retry", payload(JOBS // 2)["id"])
         measure(client, server.address, "cleanup", "--older-than", "30d", "-y")

@@ -82,21 +82,28 @@ class Filter:
         self.undated = 0
         """How many jobs would have matched, but for a time that cannot be read."""
 
-        # Words that any match has in its stored bytes, which spare us decoding the other jobs.
+        # What any match has in its stored bytes, which spares us decoding the other jobs.
         texts = [*self._phrases, *self._values, *self._values.values()]
         texts += [self._class] if self._class and self._class != class_key(INVALID_CLASS) else []
         words = {word for text in texts for word in re.findall(r"\w+", _fold(text))}
         self._words = sorted(map(to_bytes, words), key=len, reverse=True)[:4]
+        self._pairs = [
+            re.compile(rf'"{name}"\s*:\s*"?{value}(?![\w-])'.lower().encode())
+            for name, value in self._values.items()
+            if re.fullmatch(r"[\w-]+", name + value, re.ASCII)
+        ]
         self._id_spellings = re.compile(b"|".join(re.escape(id_spelling(i)) for i in self._ids))
 
     def select(self, page: Page) -> list[StoredJob]:
-        likely: Iterator[tuple[int, bytes]] | list[tuple[int, bytes]] = enumerate(page.entries)
+        likely = list(enumerate(page.entries))
         if self._ids:
             likely = [(at, entry) for at, entry in likely if self._id_spellings.search(entry)]
         if self._words:
             likely = [(at, _fold_bytes(entry)) for at, entry in likely]
-        for word in self._words:
-            likely = [(at, folded) for at, folded in likely if word in folded]
+            for word in self._words:
+                likely = [(at, folded) for at, folded in likely if word in folded]
+            for pair in self._pairs:
+                likely = [(at, folded) for at, folded in likely if pair.search(folded)]
         return list(filter(self._matches, (StoredJob(self._store, page, at) for at, _ in likely)))
 
     def _matches(self, stored: StoredJob) -> bool:

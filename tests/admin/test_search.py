@@ -109,6 +109,15 @@ def test_text_is_found_however_it_is_spelled(site, admin, stored, typed):
     assert [match.job.id for match in admin.search.find(Query(text=typed))] == ["1"]
 
 
+def test_an_argument_is_matched_exactly(site, admin):
+    values = ["Ab-7", "ab-7", "Ab-70", -7, 7.5, True, None, "é/7"]
+    site.push_raw(*(payload(number, shopId=value) for number, value in enumerate(values)))
+    for value in values:
+        found = admin.search.find(Query(args={"shopId": value}))
+        assert [match.job.args for match in found] == [{"shopId": value}]
+    assert states(admin, args={"shopId": 7}) == []
+
+
 def test_a_search_resumes_without_a_gap_or_a_repeat_while_lists_shift(site, admin, short_steps):
     site.push_raw(*(payload(number, n=number % 2) for number in range(6000)))
     for number in range(4):
