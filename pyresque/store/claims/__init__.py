@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Container, Iterable, Sequence
-from itertools import starmap
 from math import ceil
 from typing import Any
 
@@ -122,14 +121,14 @@ class FetchScript:
         """Hold `in_flight` again if Redis forgot them. Returns those whose report it forgot."""
         jobs = [(claim.number, claim.queue, claim.raw) for claim in in_flight]
         args = {"session": self._session, "seq": seq, "last_seq": last_seq, "in_flight": jobs}
-        return [Claim(*values) for values in self.connection.run(_RESTORE, _RESTORE.to_argv(args))]
+        return parse_claims(self.connection.run(_RESTORE, _RESTORE.to_argv(args)))
 
     def _parse(self, reply: list[Any]) -> Fetched:
         code, warning, claims, paused = reply
         if code >= _EXPIRED:
             raise SessionExpired if code == _EXPIRED else UnknownSession
         self.follows_quick_fetch = False
-        return code, warning, list(starmap(Claim, claims)), paused or ()
+        return code, warning, parse_claims(claims), paused or ()
 
 
 def show(
@@ -187,6 +186,12 @@ def undo_recovery(store: Store, session: str, outcomes: Iterable[Outcome]) -> No
         if one.verdict is Verdict.DONE
     ]
     store.run(_UNDO_RECOVERY, session=session, completed=completed)
+
+
+def parse_claims(fields: Iterable[Any]) -> list[Claim]:
+    """A script gives each claim's fields one after the other."""
+    each = iter(fields)
+    return list(map(Claim, each, each, each, each, each, each))
 
 
 def _row(outcome: Outcome) -> _Row:

@@ -35,7 +35,7 @@ elseif args.seq == last_seq then -- The reply was lost, so give it again.
   for number = args.seq, math.huge do
     local entry = call('HGET', keys.held(args.session), digits(number))
     if not entry then return {code = FetchCode.MORE, claims = claims} end
-    claims[#claims + 1] = rarely().claim_of(rarely().held_job(number, entry))
+    rarely().add_claim(claims, rarely().held_job(number, entry))
   end
 end
 
@@ -58,12 +58,13 @@ for _, queue in ipairs(code == FetchCode.DRAINED and args.queues or jobs) do
   local count = args.forwarding ~= '' and rarely().forward_unknown(args.forwarding, queue, wanted) or wanted
   if count > 0 then
     taken[key] = count
-    for _, raw in ipairs(call('LRANGE', key, '0', digits(count - 1))) do
-      local job = job_of(queue, raw)
+    local payloads, first = call('LRANGE', key, '0', digits(count - 1)), #jobs
+    for i = 1, #payloads do
+      local job = job_of(queue, payloads[i])
       local is_recent = length <= LONG_QUEUE
         or (job.queue_time and math.abs(now / 1000 - job.queue_time) < Format.LATE_WINDOW)
       job.tracking = is_recent and job.status_key ~= NO_KEY and Tracking.UNKNOWN or Tracking.UNTRACKED
-      jobs[#jobs + 1] = job
+      jobs[first + i] = job
     end
   end
   if #jobs == args.want or count < wanted then

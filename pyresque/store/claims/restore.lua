@@ -24,7 +24,7 @@ end
 if has_forgotten then call('HSET', held, 'seq', digits(args.seq - 1)) end
 for _, job in ipairs(held_jobs(args.session)) do
   if job.number < args.seq and not is_in_flight[job.number] then
-    orphans[#orphans + 1] = claim_of(job)
+    add_claim(orphans, job)
   end
 end
 return orphans

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from pyresque.lifecycle import Claim
 from pyresque.store.base import Store, count_of, unpair
+from pyresque.store.claims import parse_claims
 from pyresque.store.constants import LeaseState
 from pyresque.store.scripts import Script
 from pyresque.wire.records import to_bytes, to_text
@@ -93,14 +94,14 @@ def renew(
 
 def close(store: Store, session: str) -> list[Claim]:
     """Void any fetch that is still on its way, and list the jobs that the session holds."""
-    return [Claim(*values) for values in store.run(_CLOSE, session=session)]
+    return parse_claims(store.run(_CLOSE, session=session))
 
 
 def expire(store: Store, session: str, *, is_known_dead: bool) -> OrphanedJobs | None:
     reply = store.run(_EXPIRE, session=session, is_known_dead=is_known_dead)
     if reply.worker is None:
         return None
-    claims = [Claim(*values) for values in reply.claims]
+    claims = parse_claims(reply.claims)
     return OrphanedJobs(to_text(reply.worker), bool(reply.parent), reply.policies or b"{}", claims)
 
 

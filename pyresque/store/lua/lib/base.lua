@@ -36,8 +36,16 @@ end
 -- Lua and Redis turn a number into text by way of a float, which is several times slower.
 local function digits(n) return n == 0 and '0' or n == 1 and '1' or string.format('%d', n) end
 
+-- The jobs of one fetch mostly have keys of the same length.
+local last_length = -1
+local last_digits = ''
+local function length_of(text)
+  if #text ~= last_length then last_length, last_digits = #text, digits(#text) end
+  return last_digits
+end
+
 -- Joins two strings of any bytes so that `unpair` can part them again.
-local function pair(first, second) return digits(#first) .. ':' .. first .. second end
+local function pair(first, second) return length_of(first) .. ':' .. first .. second end
 
 local function unpair(both)
   local length, start = string.match(both, '^(%d+):()')

@@ -102,22 +102,30 @@ local function note_dependants(job)
   end
 end
 
+-- The fields of Python's Claim. They go into one flat list, which Redis sends much faster.
+local function put_claim(claims, at, number, job)
+  claims[at + 1], claims[at + 2], claims[at + 3] = number, job.queue, job.raw
+  claims[at + 4], claims[at + 5], claims[at + 6] = job.pid_key, job.status_key, job.tracking
+end
+
 -- queued -> running. The caller takes the jobs from their queues. The claims are numbered from
 -- `seq`. Without a `pid`, `show.lua` writes their pid keys and looks out for their statuses later.
 -- `strings` are more keys and values to set. A job that is being cancelled ends instead. Returns
--- the claims, as `claim_of` does.
+-- the claims.
 local function claim(session, seq, jobs, pid, strings)
   local status_keys = {keys.any_cancel, NO_KEY}
   for i = 1, #jobs do status_keys[i + 1] = jobs[i].status_key end
   local statuses = #jobs > 0 and call('MGET', unpack(status_keys))
 
-  local claims, held, awaiting = {nil}, {'seq', digits(seq), nil, nil}, nil
-  for i, job in ipairs(jobs) do
+  local claims, count = {nil, nil, nil, nil, nil, nil}, 0
+  local held, awaiting = {'seq', digits(seq), nil, nil}, nil
+  for i = 1, #jobs do
+    local job = jobs[i]
     if statuses[1] and not job.has_started and rarely().is_being_cancelled(job) then
       finish({job}, Verdict.CANCELLED)
     else
-      local number = #claims == 0 and held[2] or digits(seq + #claims)
-      held[#held + 1], held[#held + 2] = number, pair(job.queue, job.raw)
+      local number = count == 0 and held[2] or digits(seq + count)
+      held[2 * count + 3], held[2 * count + 4] = number, pair(job.queue, job.raw)
       if pid and job.pid_key ~= NO_KEY then
         strings = strings or {}
         strings[#strings + 1], strings[#strings + 2] = job.pid_key, pid
@@ -131,7 +139,8 @@ local function claim(session, seq, jobs, pid, strings)
         awaiting[#awaiting + 1], awaiting[#awaiting + 2] = number, pair('null', job.status_key)
       end
       if is_member or job.debounced then rarely().note_dependants(job) end
-      claims[#claims + 1] = {seq + #claims, job.queue, job.raw, job.pid_key, job.status_key, job.tracking}
+      put_claim(claims, 6 * count, seq + count, job)
+      count = count + 1
     end
   end
   call('HSET', keys.held(session), unpack(held))

@@ -6,13 +6,12 @@ local CLOSED = '1e18'
 
 local function is_expired(session) return call('EXISTS', keys.expired(session)) == 1 end
 
--- The fields of Python's Claim.
-local function claim_of(job)
-  local tracking = job.status_key == NO_KEY and Tracking.UNTRACKED
+-- For a job that is held already.
+local function add_claim(claims, job)
+  job.tracking = job.status_key == NO_KEY and Tracking.UNTRACKED
     or read_string(job.status_key) and Tracking.TRACKED or Tracking.UNKNOWN
-  job.tracking = tracking
   if job.debounced or is_in_flow(job) then note_dependants(job) end
-  return {tonumber(job.number), job.queue, job.raw, job.pid_key, job.status_key, job.tracking}
+  put_claim(claims, #claims, tonumber(job.number), job)
 end
 
 -- The jobs that a session holds, oldest first.
@@ -31,7 +30,7 @@ local function close_session(session)
   make_claim_ordinary(session)
   call('HSET', keys.held(session), 'seq', CLOSED)
   local claims = {}
-  for i, job in ipairs(held_jobs(session)) do claims[i] = claim_of(job) end
+  for _, job in ipairs(held_jobs(session)) do add_claim(claims, job) end
   return claims
 end
 

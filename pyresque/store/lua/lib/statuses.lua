@@ -63,7 +63,7 @@ local function keep_pending_result(status_key, result)
 end
 
 local function pending_status(status_key, state, result)
-  return time[1] .. state .. digits(#status_key) .. ':' .. status_key .. result
+  return time[1] .. state .. length_of(status_key) .. ':' .. status_key .. result
 end
 
 local function keep_pending(...)
@@ -74,11 +74,12 @@ end
 
 -- Those of `jobs` that have a status, or may yet get one. Nothing if there are none.
 local function with_status(jobs)
-  local found
+  local found, count = nil, 0
   for i = 1, #jobs do
-    if jobs[i].status_key ~= '' and jobs[i].status_key ~= NO_KEY then
-      found = found or {nil}
-      found[#found + 1] = jobs[i]
+    local key = jobs[i].status_key
+    if key ~= '' and key ~= NO_KEY then
+      found, count = found or {nil}, count + 1
+      found[count] = jobs[i]
     end
   end
   return found
@@ -89,7 +90,8 @@ local function end_statuses(jobs, state)
   local status_keys, pending = {nil}, {nil}
   for i = 1, #jobs do status_keys[i] = jobs[i].status_key end
   local statuses = call('MGET', keys.any_awaited, unpack(status_keys))
-  for i, job in ipairs(jobs) do
+  for i = 1, #jobs do
+    local job = jobs[i]
     local key, old, result = job.status_key, statuses[i + 1], job.result or 'null'
     if job.replies then rarely().push_reply(job, status_record(old, state, result, job.reason)) end
     if old then
