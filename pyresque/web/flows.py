@@ -11,11 +11,11 @@ from pyresque.web.reports import Report, refusal
 
 
 def listing(context: RequestContext) -> Response:
-    part = Page.asked(context, context.admin.flows.count())
-    flows = context.admin.flows.latest(part.size, part.offset)
+    paging = Page.asked(context, context.admin.flows.count())
+    flows = context.admin.flows.latest(paging.size, paging.offset)
     if context.wants_json:
-        return as_json({"total": part.total, "flows": flows})
-    return page(context, "flows", flows=flows, part=part)
+        return as_json({"total": paging.total, "flows": flows})
+    return page(context, "flows", flows=flows, paging=paging)
 
 
 def detail(context: RequestContext) -> Response:
@@ -28,12 +28,13 @@ def detail(context: RequestContext) -> Response:
 
 
 def retry(context: RequestContext) -> Report:
-    if count := context.admin.flows.retry(context.required("id")):
+    flow_id = context.required("id")
+    if count := context.admin.flows.retry(flow_id, include_cancelled=context.flag("cancelled")):
         return Report(f"Retried {counted(count, 'job')}.", count)
-    return refusal("The flow has no failed job that can be retried.")
+    return refusal("No open flow with this id has a failed job to retry.")
 
 
 def cancel(context: RequestContext) -> Report:
     if context.admin.flows.cancel(context.required("id")):
         return Report("Cancelled the flow.")
-    return refusal("Too late: the flow has already ended.")
+    return refusal("No open flow has this id. It may have ended already.")

@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from pyresque.admin import Match
+from pyresque.admin import Match, QueueInfo
 from pyresque.lifecycle import JobState
 from pyresque.web import search
 from pyresque.web.context import RequestContext
@@ -15,23 +15,23 @@ def overview(context: RequestContext) -> Response:
 
 
 def queues(context: RequestContext) -> Response:
-    return page(
-        context, "queues", part=Page.asked(context, len(context.admin.resque.queues()), 100)
-    )
+    stats = context.admin.stats()
+    return page(context, "queues", stats, paging=Page.asked(context, len(stats.queues), 100))
 
 
 def queue(context: RequestContext) -> Response:
     name = context.required("name")
-    blocked = sum(key.jobs for key in context.admin.blocked_keys() if key.queue == name)
-    part = Page.asked(context, context.admin.resque.size(name) + blocked)
-    jobs = context.admin.peek(name, part.size, part.offset)
-    return page(context, "queue", name=name, jobs=jobs, part=part)
+    stats, size = context.admin.stats(), context.admin.resque.size(name)
+    info = next((one for one in stats.queues if one.name == name), QueueInfo(name, size, 0, None))
+    paging = Page.asked(context, size + info.blocked)
+    matches = context.admin.search.in_queue(name, paging.size, paging.offset)
+    return page(context, "queue", stats, queue=info, matches=matches, paging=paging)
 
 
 def workers(context: RequestContext) -> Response:
     everyone = context.admin.workers.all()
-    part = Page.asked(context, len(everyone), 100)
-    return page(context, "workers", workers=everyone[part.offset : part.end], part=part)
+    paging = Page.asked(context, len(everyone), 100)
+    return page(context, "workers", workers=everyone[paging.offset : paging.end], paging=paging)
 
 
 def failed(context: RequestContext) -> Response:
@@ -40,26 +40,26 @@ def failed(context: RequestContext) -> Response:
         results = search.results(context, ended | filters)
         return page(context, "failed", filters=filters, results=results)
     everything, groups = search.as_of_now(ended), context.admin.failed.groups()
-    part = Page.asked(context, context.admin.failed.count())
+    paging = Page.asked(context, context.admin.failed.count())
     cancelled = sum(group.count for group in groups if group.latest.is_cancelled)
     return page(
         context,
         "failed",
         filters={},
         groups=groups,
-        matches=context.admin.search.latest_failed(part.size, part.offset),
-        counts={"failed": part.total - cancelled, "cancelled": cancelled},
+        matches=context.admin.search.latest_failed(paging.size, paging.offset),
+        counts={"failed": paging.total - cancelled, "cancelled": cancelled},
         everything=everything,
-        part=part,
+        paging=paging,
     )
 
 
 def delayed(context: RequestContext) -> Response:
     everything = search.as_of_now({"state": "scheduled"})
-    part = Page.asked(context, context.admin.delayed.count())
-    jobs = context.admin.delayed.soonest(part.size, part.offset)
+    paging = Page.asked(context, context.admin.delayed.count())
+    jobs = context.admin.delayed.soonest(paging.size, paging.offset)
     matches = [Match(one.ref, JobState.SCHEDULED, one.job, one.due) for one in jobs]
-    return page(context, "delayed", matches=matches, everything=everything, part=part)
+    return page(context, "delayed", matches=matches, everything=everything, paging=paging)
 
 
 def recurring(context: RequestContext) -> Response:

@@ -51,7 +51,7 @@ def explain(request: Request, error: Exception) -> Response:
             code,
             title=HTTPStatus(code).phrase,
             message=message,
-            advice=_WRONG_TYPE_ADVICE if "WRONGTYPE" in message else _ADVICE.get(code, ""),
+            advice=_ADVICE.get(code, ""),
             is_live=code == 503 and request.method == "GET",
         )
     if code == 401:
@@ -73,6 +73,8 @@ def _describe(error: Exception) -> tuple[int, str]:
             return 400, str(error)
         case OutcomeUnknown():
             return 504, str(error)  # unlike a 503, not safe to send again
+        case StoreError() if "WRONGTYPE" in str(error):
+            return 503, f"{error}. {_WRONG_TYPE_ADVICE}"
         case StoreError() | ConfigurationError():
             return 503, str(error)
         case PyresqueError():

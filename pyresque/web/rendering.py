@@ -11,6 +11,7 @@ from markupsafe import Markup
 from starlette.responses import HTMLResponse, Response
 
 from pyresque import display
+from pyresque.admin import Stats
 from pyresque.admin.pauses import php_warning
 from pyresque.version import __version__
 from pyresque.web.context import RequestContext
@@ -20,10 +21,12 @@ from pyresque.web.reports import Report
 _LONGEST_LINE, _LONGEST_BLOCK = 300, 200_000
 
 
-def page(context: RequestContext, template: str, **values: object) -> Response:
+def page(
+    context: RequestContext, template: str, stats: Stats | None = None, /, **values: object
+) -> Response:
     """A page under the navigation and the totals, with word of what the last change did."""
     notice = Cookie(context.request, "notice")
-    values |= {"stats": context.admin.stats(), "now": time.time()}
+    values |= {"stats": stats or context.admin.stats(), "now": time.time()}
     response = render(context, template, 200, notice=Report.from_cookie(notice.value), **values)
     if notice.value:
         notice.delete(response)

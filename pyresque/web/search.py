@@ -40,14 +40,13 @@ def one_step(context: RequestContext) -> Response:
 
 
 def results(context: RequestContext, filters: dict[str, str]) -> dict[str, Any]:
-    """What results.html shows."""
+    """What job_list.html shows."""
     as_of = context.query.get("as_of")
     filters = filters | {"as_of": as_of} if as_of else as_of_now(filters)
+    cursor = context.query.get("cursor")
     limit = min(context.number("limit", _SHOWN), _MOST_SHOWN)
     with _as_bad_request():
-        step = context.admin.search.step(
-            _query(filters), context.query.get("cursor") or None, limit
-        )
+        step = context.admin.search.step(_query(filters), cursor, limit)
     return {"filters": filters, "step": step, "limit": limit, "most": _MOST_SHOWN}
 
 
@@ -63,7 +62,7 @@ def act_on_all(action: Action, context: RequestContext) -> Report:
     with _as_bad_request():
         query = _query(filters | {"as_of": context.query.get("as_of", "")})
         if "cursor" in context.query:
-            step = search.act_step(action, query, context.query["cursor"] or None)
+            step = search.act_step(action, query, context.query["cursor"])
         count = step.count if step else search.act(action, query)
     report = Report(f"{PAST_TENSES[action]} {counted(count, 'job')}.", count)
     if step and step.cursor:
@@ -90,18 +89,18 @@ def as_of_now(filters: dict[str, str]) -> dict[str, str]:
 
 def filters_of(context: RequestContext) -> dict[str, str]:
     """A form also sends its empty fields."""
-    return {name: context.query[name] for name in FILTERS if context.query.get(name, "").strip()}
+    return {name: text for name in FILTERS if (text := context.query.get(name, "").strip())}
 
 
 def _query(filters: dict[str, str]) -> Query:
-    states = filters.get("state", "").lower().replace(",", " ").split()
+    states = filters["state"].lower().split(",") if "state" in filters else []
     return Query(
         text=filters.get("search", "").split(),
         args=_argument(filters["arg"]) if "arg" in filters else {},
         class_name=filters.get("class"),
         queue=filters.get("queue"),
         exception=filters.get("exception"),
-        states=tuple(states),
+        states=[state.strip() for state in states],
         after=_moment(filters, "after"),
         before=_moment(filters, "before"),
         as_of=_moment(filters, "as_of"),

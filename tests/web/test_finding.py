@@ -6,7 +6,9 @@ import pytest
 from playwright.sync_api import expect
 
 from pyresque import Call, chain, group
+from pyresque.errors import JobCancelled
 from pyresque.web import create_app
+from pyresque.wire.records import exception_name
 from tests.support.waiting import eventually
 from tests.web.tools import TOKEN, fail, failed_ids, php_worker, started
 
@@ -109,6 +111,7 @@ def test_a_slip_in_a_filter_deletes_nothing(site, web):
         ("arg=tenant%3D8&arg=tenant%3D7", "twice"),
         ("arg=tenant", "NAME=VALUE"),
         ("state=qeued", "must be one of"),
+        ("state=,", "must be one of"),
         ("before=yesterday", "yesterday"),
         ("queue=q&cursor=x", "cursor"),
     ):
@@ -131,6 +134,16 @@ def test_retry_all_leaves_cancelled_jobs_unless_they_are_asked_for(site, web):
     assert failed_ids(site) == [cancelled]
     web.press("/failed?state=cancelled", "Retry all")
     assert failed_ids(site) == []
+
+
+def test_selecting_a_cancelled_job_makes_retry_ask(site, web, page):
+    fail(site, exception=exception_name(JobCancelled))
+    page.goto(f"{web.address}/failed")
+    page.get_by_label("Select page").check()
+    questions = []
+    page.once("dialog", lambda dialog: (questions.append(dialog.message), dialog.dismiss()))
+    page.get_by_role("button", name="Retry selected").click()
+    assert "cancelled" in questions[0] and failed_ids(site) == ["1"]
 
 
 def test_spellings_of_one_class_are_one_group(site, web):

@@ -134,6 +134,7 @@ def test_a_job_page_says_why_a_flow_failed(site, web):
 def test_every_error_page_says_what_to_do_and_leads_on(site, web, monkeypatch):
     site.redis.sadd("resque:queues", "q")
     site.redis.set("resque:queue:q", "not a list")
+    assert [web.get(path).status for path in ("/", "/search?search=x", "/job?id=x")] == [200] * 3
     monkeypatch.setattr(site.resque, "remove_queue", lambda _: 1 / 0)
     for reply, code, advice in (
         (web.get("/queue?name=q"), 503, "move it away with RENAME"),

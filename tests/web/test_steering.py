@@ -32,7 +32,7 @@ def test_history_outlives_the_tab_by_queue_and_by_class(site, web, page):
     site.drain(QUEUE="*")
     page.goto(f"{web.address}/history")
     expect(page.locator("[data-series=done]")).to_have_text("done 2")
-    expect(page.locator("#waiting polyline").first).to_be_attached()
+    expect(page.locator("#waiting :is(circle, polyline)").first).to_be_attached()
     page.locator("#by-queue").get_by_role("link", name="mail").click()
     page.wait_for_url("**queue=mail")
     page.get_by_role("link", name="Last week").click()

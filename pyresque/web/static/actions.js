@@ -2,21 +2,17 @@
 
 import { refresh } from "./live.js";
 import { notify, reloadAndNotify } from "./notices.js";
+import { post } from "./requests.js";
 import { showSelection } from "./selection.js";
 
 const DOUBLE_CLICK = 700; // as long as .settling lasts
 
-const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
-async function post(address) {
-  try {
-    const response = await fetch(address, { method: "POST", headers: { Accept: "application/json" } });
-    if (response.status === 401) return { error: "Your login has ended. Reload to log in." };
-    const reply = await response.json();
-    return reply.question && confirm(`${reply.error} ${reply.question}`) ? post(`${address}&force=1`) : reply;
-  } catch {
-    return { error: "No answer came, so this may or may not have happened. Reload to see." };
-  }
+// The server may refuse with a question, such as whether to start a second run.
+async function act(address) {
+  const reply = await post(address);
+  return reply.question && confirm(`${reply.error} ${reply.question}`) ? post(`${address}&force=1`) : reply;
 }
 
 function setDisabled(row, isDisabled) {
@@ -31,8 +27,8 @@ function setDisabled(row, isDisabled) {
 async function actOnRow(row, form) {
   row.ariaBusy = "true";
   setDisabled(row, true);
-  const doubleClickIsOver = pause(DOUBLE_CLICK);
-  const { message, error } = await post(form.action);
+  const doubleClickIsOver = sleep(DOUBLE_CLICK);
+  const { message, error } = await act(form.action);
   notify(message ?? error, { isTrouble: !message });
   const isGone = Boolean(message) && !row.closest("[data-live]");
   row.classList.toggle("gone", isGone);
@@ -71,6 +67,7 @@ document.addEventListener("submit", (event) => {
     actInSteps(form);
   } else {
     isLeaving = true;
+    if (submitter) submitter.ariaDisabled = "true";
   }
 });
 

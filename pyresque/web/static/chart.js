@@ -11,7 +11,7 @@ const unitFor = (seconds) => UNITS.find(([length]) => seconds >= length) ?? UNIT
 
 // A local time, as fine as a chart of `span` seconds needs it.
 export function clock(time, span) {
-  const parts = span < 600 ? { second: "2-digit" } : span > 43200 ? { weekday: "short" } : {};
+  const parts = span < 600 ? { second: "2-digit" } : span > 43200 ? { day: "numeric", month: "short" } : {};
   return new Date(time * 1000).toLocaleString(undefined, { hour: "2-digit", minute: "2-digit", ...parts });
 }
 
@@ -115,8 +115,8 @@ export class Chart {
   #line(name, x, y) {
     return stretches(this.#points, name).flatMap((stretch) => {
       const [first, last] = [stretch[0], stretch.at(-1)];
-      // The last point is given twice, so that one on its own is drawn as a dot.
-      const line = [...stretch, last].map((point) => `${x(point.time)},${y(point[name])}`).join(" ");
+      if (first === last) return shape("circle", { class: name, cx: x(last.time), cy: y(last[name]), r: 2.5 });
+      const line = stretch.map((point) => `${x(point.time)},${y(point[name])}`).join(" ");
       const area = `${x(first.time)},${y(0)} ${line} ${x(last.time)},${y(0)}`;
       return [shape("polygon", { class: name, points: area }), shape("polyline", { class: name, points: line })];
     });

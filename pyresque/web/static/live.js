@@ -1,10 +1,10 @@
 // Keeps a page current by fetching it again and swapping its [data-live] parts.
 // All markup thus comes from the server's templates, and is escaped in one place.
 
-import { localiseTimes } from "./times.js";
+import { fetchPage } from "./requests.js";
 
 const INTERVAL = 2000;
-const PATIENCE = 15000;
+const LONGEST_INTERVAL = 15000;
 
 const toggle = document.getElementById("live");
 const stale = document.getElementById("stale");
@@ -35,34 +35,21 @@ function isInUse(part) {
   );
 }
 
-const rowsOf = (part) => new Map([...part.querySelectorAll("[data-key]")].map((row) => [row.dataset.key, row]));
-
+// A finger may be on its way to a button, so if the buttons have changed, they take no click yet.
 function swap(part, fresh) {
-  const order = (one) => JSON.stringify([...rowsOf(one).keys()]);
-  fresh.classList.toggle("settling", order(fresh) !== order(part));
+  const actionsOf = (one) => [...one.querySelectorAll("form")].map((form) => form.getAttribute("action")).join();
+  fresh.classList.toggle("settling", actionsOf(fresh) !== actionsOf(part));
   part.replaceWith(fresh);
 }
 
 // In a table that is holding still, the rows whose buttons were pressed show what came of it.
 function swapActedOnRows(part, fresh) {
-  const freshRows = rowsOf(fresh);
   for (const row of part.querySelectorAll("[data-acted-on]:not([aria-busy])")) {
-    const freshRow = freshRows.get(row.dataset.key);
+    const freshRow = [...fresh.querySelectorAll("[data-key]")].find((one) => one.dataset.key === row.dataset.key);
     row.classList.toggle("gone", !freshRow);
     row.inert = !freshRow;
     if (freshRow && !row.contains(pressed)) row.replaceChildren(...freshRow.children);
   }
-}
-
-export async function fetchPage(address, options = {}) {
-  const response = await fetch(address, { signal: AbortSignal.timeout(PATIENCE), ...options }).catch(() => {
-    throw new Error("The dashboard does not answer.");
-  });
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  if (response.status === 401) throw new Error("Your login has ended. Reload to log in.");
-  if (!response.ok) throw new Error(page.getElementById("problem")?.textContent ?? `HTTP ${response.status}.`);
-  localiseTimes(page);
-  return page;
 }
 
 function show(page) {
@@ -72,9 +59,7 @@ function show(page) {
   isHolding = false;
   for (const part of document.querySelectorAll("[data-live]")) {
     const fresh = page.getElementById(part.id);
-    if (!fresh) {
-      part.style.visibility = "hidden";
-    } else if (isInUse(part)) {
+    if (isInUse(part)) {
       swapActedOnRows(part, fresh);
       isHolding = true;
     } else {
@@ -111,7 +96,7 @@ async function poll() {
   const start = performance.now();
   if (!isPaused && !document.hidden) await refresh();
   // A page that is costly, such as that of one job among a million, is fetched less often.
-  setTimeout(poll, Math.min(Math.max(INTERVAL, 3 * (performance.now() - start)), PATIENCE));
+  setTimeout(poll, Math.min(Math.max(INTERVAL, 3 * (performance.now() - start)), LONGEST_INTERVAL));
 }
 
 if (toggle) {

@@ -1,7 +1,7 @@
 // Takes a search through its steps, and lets its times be entered in the reader's own zone.
 
-import { fetchPage } from "./live.js";
 import { notify } from "./notices.js";
+import { fetchPage } from "./requests.js";
 import { showSelection } from "./selection.js";
 
 const form = document.getElementById("filters");
@@ -23,6 +23,8 @@ function addStep(page) {
     const room = document.getElementById("results").dataset.limit - rows.children.length;
     rows.append(...[...page.querySelectorAll("#matches tbody tr")].slice(0, room));
   }
+  // The buttons for all jobs come with the last step, and can push the rows down.
+  document.getElementById("results").classList.toggle("settling", !page.getElementById("next-step"));
   for (const id of ["summary", "more", ...(rows ? [] : ["matches"])]) {
     document.getElementById(id).replaceWith(page.getElementById(id));
   }

@@ -5,7 +5,11 @@ const boxes = () => [...document.querySelectorAll("input[form=selection]:enabled
 export function showSelection() {
   const all = document.getElementById("select-all");
   if (!all) return;
-  const count = boxes().filter((box) => box.checked).length;
+  const ticked = boxes().filter((box) => box.checked);
+  const count = ticked.length;
+  const hasCancelled = ticked.some((box) => box.dataset.state === "cancelled");
+  const question = hasCancelled ? "The selection includes cancelled jobs. Run those too?" : "";
+  document.getElementById("retry-selected")?.setAttribute("data-ask", question);
   all.checked = count > 0 && count === boxes().length;
   all.indeterminate = count > 0 && !all.checked;
   for (const button of document.querySelectorAll("#selection button")) button.disabled = !count;
