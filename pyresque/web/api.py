@@ -75,3 +75,7 @@ def workers(context: RequestContext) -> Response:
 
 def recurring(context: RequestContext) -> Response:
     return as_json(context.admin.cron.all())
+
+
+def classes(context: RequestContext) -> Response:
+    return as_json(context.admin.history.classes())

@@ -47,6 +47,7 @@ _READS: dict[str, Handler] = {
     "/api/job": jobs.detail,
     "/api/stats": api.stats,
     "/api/workers": api.workers,
+    "/api/classes": api.classes,
     "/api/recurring": api.recurring,
     "/api/history": history.figures,
     "/api/jobs/{id:path}": api.status,

@@ -44,7 +44,7 @@ def test_the_overview_follows_the_system_and_says_when_it_cannot(site, page):
     site.resque.enqueue_many("mail", "Mark", [None] * 1234)
     expect(page.locator("#backlog [data-series=queued]")).to_have_text("queued 1,234")
     expect(page.locator("#lists")).to_contain_text("mail")
-    expect(page.locator("#throughput polyline")).to_have_count(2)
+    expect(page.locator("#throughput polygon")).to_have_count(2)
     page.context.clear_cookies()
     expect(page.get_by_role("alert")).to_contain_text("out of date")
 

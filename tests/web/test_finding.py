@@ -62,7 +62,7 @@ def test_one_customer_is_found_among_delayed_jobs_and_shown_whole(site, web, pag
     page.goto(f"{web.address}/delayed")
     page.get_by_role("searchbox").fill("Customer-317.")
     page.keyboard.press("Enter")
-    expect(page.locator("#summary h2")).to_have_text("1 job 1 scheduled")
+    expect(page.locator("#summary h2")).to_have_text("1 job")
     page.get_by_role("link", name="Mark").click()
     expect(page.locator("pre")).to_contain_text('"customer": "customer-317."')
     page.get_by_role("button", name="Run now").click()

@@ -44,6 +44,7 @@ def test_history_outlives_the_tab_by_queue_and_by_class(site, web, page):
     expect(page.locator("[data-series=done]")).to_have_text("done 0")
     total = web.get("/api/history?period=Day&class=fail").json["trend"]["total"]
     assert (total["done"], total["failed"]) == (0, 1)
+    assert [one["done"] for one in web.get("/api/classes").json] == [0, 2]
     assert web.get("/api/history?period=year").status == 400
 
 

@@ -51,6 +51,11 @@ async function actInSteps(form) {
   reloadAndNotify(reply.message ?? `${soFar} ${reply.error}`, { isTrouble: !reply.message });
 }
 
+// The second click of a double-click presses no button, whatever has come under it by then.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.matches("form[method=post] button")) event.preventDefault();
+});
+
 let isLeaving = false;
 
 document.addEventListener("submit", (event) => {

@@ -116,9 +116,15 @@ export class Chart {
     return stretches(this.#points, name).flatMap((stretch) => {
       const [first, last] = [stretch[0], stretch.at(-1)];
       if (first === last) return shape("circle", { class: name, cx: x(last.time), cy: y(last[name]), r: 2.5 });
-      const line = stretch.map((point) => `${x(point.time)},${y(point[name])}`).join(" ");
-      const area = `${x(first.time)},${y(0)} ${line} ${x(last.time)},${y(0)}`;
-      return [shape("polygon", { class: name, points: area }), shape("polyline", { class: name, points: line })];
+      const corners = stretch.map((point) => `${x(point.time)},${y(point[name])}`);
+      const area = [`${x(first.time)},${y(0)}`, ...corners, `${x(last.time)},${y(0)}`];
+      // A count that is still filling would look like a sudden drop, so the way to it is dashed.
+      const [solid, dashed] = last.isFilling ? [corners.slice(0, -1), corners.slice(-2)] : [corners, []];
+      return [
+        shape("polygon", { class: name, points: area.join(" ") }),
+        shape("polyline", { class: name, points: solid.join(" ") }),
+        shape("polyline", { class: `${name} filling`, points: dashed.join(" ") }),
+      ];
     });
   }
 

@@ -3,6 +3,7 @@
 import { Chart, clock } from "./chart.js";
 
 const points = JSON.parse(document.getElementById("charts").dataset.points);
+points.at(-1).isFilling = true;
 const [first, last] = [points[0].time, points.at(-1).time];
 const ticks = [clock(first, last - first), clock((first + last) / 2, last - first), "now"];
 
