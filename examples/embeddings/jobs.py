@@ -16,4 +16,4 @@ class Text:
 
 @job(r"App\Embed", batch=32, linger=0.005, reply=True)
 def embed(items: list[Text]) -> list[list[float]]:
-    return model.encode([item.text for item in items]).tolist()
+    return model.encode([item.text for item in items], show_progress_bar=False).tolist()

@@ -179,7 +179,10 @@ class Runners:
         held_by_others = sum(
             one.shared.slots_used for one in (*self.alive, *self._ended) if one is not active
         )
-        slots = 0 if self._control.is_paused else self._settings.concurrency - held_by_others
+        # A runner that was taken for dead can withdraw a retry only until that is claimed.
+        is_undoing = any(one.session.is_expired and one.shared.unreported for one in self.alive)
+        is_held_back = self._control.is_paused or is_undoing
+        slots = 0 if is_held_back else self._settings.concurrency - held_by_others
         may_end_burst = may_end_burst and not held_by_others
         shared.may_replace_for_failures = time.monotonic() >= self._replace_for_failures_at
         if (slots, may_end_burst) != (shared.slots, shared.may_end_burst):
