@@ -1,8 +1,9 @@
 """Running one batch: each job enters its own hooks, and all share the call of the handler."""
 
 import asyncio
+import contextlib
 import contextvars
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 from pyresque.jobs import hooks
@@ -23,13 +24,15 @@ class _Member:
         self.item: Any = None
         self.outcome: Outcome | None = None
         self._steps = steps
-        self.resume(None)
 
-    def resume(self, result: object) -> None:
+    def resume(self, result: object = None) -> None:
+        traceback = getattr(result, "__traceback__", None)
         try:
             self.item = self.context.run(self._steps.send, result)
         except StopIteration as end:
             self.outcome = end.value
+        if isinstance(result, BaseException):  # other jobs may fail with the same one
+            result.__traceback__ = traceback
 
 
 class BatchPerformer:
@@ -45,50 +48,64 @@ class BatchPerformer:
 
     def run(self) -> list[tuple[JobRun, Outcome]]:
         """Needs a context of its own, which it changes."""
-        batch, items = self._batch, self._begin()
-        try:
-            call = batch.runs_on = InterruptibleCall()
-            if items and not batch.stop:
-                call.run(self._call, items)
-        except BaseException as error:
-            self._results = [error] * len(items)
-        if batch.stop:
-            self._performer.stop_helpers(batch)
-        return self._end()
+        self._members = list(map(self._new_member, self._batch.members))
+        with contextlib.suppress(JobStopped):
+            call = self._batch.runs_on = InterruptibleCall()
+            call.run(self._call)
+        if self._batch.stop:
+            self._performer.stop_helpers(self._batch)
+        return self._outcomes()
 
     async def run_async(self) -> list[tuple[JobRun, Outcome]]:
         """Needs a task of its own."""
-        batch, items = self._batch, self._begin()
-        try:
+        self._members = list(map(self._new_member, self._batch.members))
+        with contextlib.suppress(JobStopped):
             try:
-                batch.runs_on = asyncio.current_task()
-                if items and not batch.stop:
-                    with hooks.batch_middleware.around(list(batch.members)):
-                        self._take_results(await self._definition.target(items))
-                    if any(isinstance(result, FLOWS) for result in self._results):
-                        await asyncio.to_thread(self._stage_flows)
+                self._batch.runs_on = asyncio.current_task()
+                await self._call_async()
             finally:
-                batch.runs_on = ENDED
-        except BaseException as error:
-            self._results = [error] * len(items)
-        if batch.stop:
-            await self._performer.stop_helpers_async(batch)
-        return self._end()
+                self._batch.runs_on = ENDED
+        if self._batch.stop:
+            await self._performer.stop_helpers_async(self._batch)
+        return self._outcomes()
 
-    def _begin(self) -> list[Any]:
+    def _call(self) -> None:
+        if items := self._enter_hooks():
+            with self._failing_all():
+                with hooks.batch_middleware.around(list(self._batch.members)):
+                    self._take_results(self._definition.target(items))
+                self._stage_flows()
+            self._leave_hooks()
+
+    async def _call_async(self) -> None:
+        if items := self._enter_hooks():
+            with self._failing_all():
+                with hooks.batch_middleware.around(list(self._batch.members)):
+                    self._take_results(await self._definition.target(items))
+                if any(isinstance(result, FLOWS) for result in self._results):
+                    await asyncio.to_thread(self._stage_flows)
+            self._leave_hooks()
+
+    def _new_member(self, job: JobRun) -> _Member:
+        return _Member(job, self._performer.run_in_batch(self._definition, job))
+
+    def _enter_hooks(self) -> list[Any]:
         """Returns the items. A job that is cancelled, vetoed or does not bind has ended by now."""
-        for job in self._batch.members:
-            job.stop = job.stop or self._batch.stop
-            self._members.append(_Member(job, self._performer.run_in_batch(self._definition, job)))
+        for member in self._members:
+            if self._batch.stop:
+                return []
+            member.resume()
         self._in_call = [member for member in self._members if not member.outcome]
         self._batch.members = [member.job for member in self._in_call]
         self._performer.enter(self._batch)
-        return [member.item for member in self._in_call]
+        return [] if self._batch.stop else [member.item for member in self._in_call]
 
-    def _call(self, items: list[Any]) -> None:
-        with hooks.batch_middleware.around(list(self._batch.members)):
-            self._take_results(self._definition.target(items))
-        self._stage_flows()
+    @contextlib.contextmanager
+    def _failing_all(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            self._results = [error] * len(self._in_call)
 
     def _take_results(self, returned: object) -> None:
         self._results = self._definition.results_of(returned, len(self._in_call))
@@ -102,16 +119,23 @@ class BatchPerformer:
                 except Exception as error:
                     self._results[at] = error
 
-    def _end(self) -> list[tuple[JobRun, Outcome]]:
-        stop, performer = self._batch.stop, self._performer
-        results = [JobStopped()] * len(self._in_call) if stop else self._results
-        # In reverse, as the jobs' middleware is nested.
-        for member, result in reversed(list(zip(self._in_call, results, strict=True))):
-            member.job.stop = member.job.stop or stop
-            traceback = getattr(result, "__traceback__", None)
-            member.resume(result)
-            if isinstance(result, BaseException):  # other jobs may fail with the same one
-                result.__traceback__ = traceback
+    def _leave_hooks(self) -> None:
+        """In reverse, as the jobs' middleware is nested."""
+        for member, result in reversed(list(zip(self._in_call, self._results, strict=True))):
+            if not self._batch.stop:
+                member.resume(result)
+
+    def _outcomes(self) -> list[tuple[JobRun, Outcome]]:
+        """The jobs that have not ended by now are those of a batch that was stopped."""
+        outcomes = []
+        for member in reversed(self._members):
+            while not member.outcome:
+                member.job.stop = member.job.stop or self._batch.stop
+                member.resume()
+                if not member.outcome:  # the stop has cut its steps short
+                    member = self._new_member(member.job)
+            outcomes.append((member.job, member.outcome))
         # One bad call is one failure, however many jobs it had.
+        performer = self._performer
         performer.failures_in_a_row = min(performer.failures_in_a_row, self._failures_before + 1)
-        return [(member.job, member.outcome) for member in self._members if member.outcome]
+        return outcomes[::-1]

@@ -6,12 +6,14 @@ near the head of the queue, moves them ahead of any others, and claims them by a
 
 import contextlib
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pyresque.errors import InvalidPayload, StoreError
 from pyresque.jobs.batch import BatchDefinition
 from pyresque.jobs.context import BatchRun, JobRun
 from pyresque.jobs.registry import registry
+from pyresque.lifecycle import Claim
 from pyresque.runner.shared import RunnerConfig
 from pyresque.runner.stopping import Stopper
 from pyresque.store import queues
@@ -29,9 +31,9 @@ class Batch:
     definition: BatchDefinition
     run: BatchRun
     due: float
-    look_at: float = 0
-    has_seen_all: bool = False
-    """The last look has found every job that it could."""
+    gather_at: float = 0
+    is_search_complete: bool = False
+    """The last search has found every job that it could."""
     delays: Delays = field(default_factory=lambda: Delays(_SHORTEST_WAIT, 0.05, factor=1.2))
 
     @property
@@ -47,7 +49,7 @@ class Batch:
 class Batches:
     def __init__(self, config: RunnerConfig, store: Store, stopper: Stopper) -> None:
         self.open: list[Batch] = []
-        self.found: tuple[Batch, list[bytes]] | None = None
+        self.next_members: tuple[Batch, list[bytes]] | None = None
         """The payloads that the next fetch is to claim, which are at the head of their queue."""
         self._shared = config.shared
         self._is_burst = config.settings.burst
@@ -69,6 +71,15 @@ class Batches:
         batch.run.add(job)
         self._stopper.watch_member(batch.run, job)
 
+    def strangers_among(self, claims: Sequence[Claim]) -> list[Claim]:
+        """After the fetch for `next_members`, which another worker may have taken first."""
+        assert self.next_members
+        (batch, payloads), self.next_members = self.next_members, None
+        expected = set(payloads)
+        strangers = [one for one in claims if one.raw not in expected and not batch.takes(one.raw)]
+        batch.is_search_complete |= len(strangers) == len(claims)  # or the queue is paused
+        return strangers
+
     def take_ready(self) -> list[Batch]:
         now = time.monotonic()
         ready = [batch for batch in self.open if self._is_ready(batch, now)]
@@ -76,19 +87,19 @@ class Batches:
         return ready
 
     def time_to_wait(self) -> float:
-        soonest = min(min(batch.look_at, batch.due - _SHORTEST_WAIT) for batch in self.open)
+        soonest = min(min(batch.gather_at, batch.due - _SHORTEST_WAIT) for batch in self.open)
         return soonest - time.monotonic()
 
     @property
-    def is_time_to_look(self) -> bool:
-        return self._may_claim and min(batch.look_at for batch in self.open) <= time.monotonic()
+    def is_time_to_gather(self) -> bool:
+        return self._may_claim and min(batch.gather_at for batch in self.open) <= time.monotonic()
 
-    def look(self) -> None:
-        batch = min(self.open, key=lambda batch: batch.look_at)
-        batch.look_at, batch.has_seen_all = time.monotonic() + batch.delays.next(), True
+    def gather(self) -> None:
+        batch = min(self.open, key=lambda batch: batch.gather_at)
+        batch.gather_at, batch.is_search_complete = time.monotonic() + batch.delays.next(), True
         with contextlib.suppress(StoreError):  # the next fetch deals with an outage
             if payloads := self._move_to_head(batch):
-                self.found = batch, payloads
+                self.next_members = batch, payloads
 
     def _move_to_head(self, batch: Batch) -> list[bytes]:
         """Reads the queue in growing pages, as most often the first holds all that is needed."""
@@ -98,8 +109,8 @@ class Batches:
         while len(found) < room:
             if seen >= _MOST_LOOKED_AT or bytes_seen >= _MOST_BYTES_LOOKED_AT:
                 # New jobs would be out of reach, so there is nothing to linger for.
-                batch.has_seen_all = not found
-                batch.due = batch.look_at = 0
+                batch.is_search_complete = not found
+                batch.due = batch.gather_at = 0
                 break
             count = min(max(room, seen), _MOST_BYTES_LOOKED_AT // (4 * size) + 1)
             page = queues.items(self._store, to_text(queue), seen, seen + count - 1)
@@ -122,5 +133,5 @@ class Batches:
     def _is_ready(self, batch: Batch, now: float) -> bool:
         if not (batch.room and self._may_claim):
             return True
-        has_lingered = batch.has_seen_all and now > batch.due - _SHORTEST_WAIT
+        has_lingered = batch.is_search_complete and now > batch.due - _SHORTEST_WAIT
         return has_lingered or any(job.stop for job in (batch.run, *batch.run.members))

@@ -53,7 +53,7 @@ class ConcurrentLoop:
                 self._wakeup.clear()
                 if self._error:
                     raise self._error
-                for batch in runner.batches.take_ready() if runner.batches.open else ():
+                for batch in runner.batches.take_ready():
                     self._start(batch.run.claim.number, runner.process_batch(batch, self))
                 if housekeeping := runner.housekeeping():
                     await self._on_io_thread(housekeeping)

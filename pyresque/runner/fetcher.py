@@ -112,8 +112,8 @@ class Fetcher:
         for outcome in self._reporting:
             del self.in_flight[outcome.claim.number]
         self._count_streak()
-        is_left = self.has_short_jobs and self._config.settings.concurrency == 1
-        self._working = SHOW_LATER if is_left else SHOW_FIRST_CLAIM
+        worker_shows_job = self.has_short_jobs and self._config.settings.concurrency == 1
+        self._working = SHOW_LATER if worker_shows_job else SHOW_FIRST_CLAIM
         for oldest, since in self.in_flight.values():
             is_shown = oldest.number == self._shown
             self._working = (
@@ -157,7 +157,7 @@ class Fetcher:
         shared.unreported = len(self.outcomes)
         shared.claimed += len(new_claims)
         self._last_seq = shared.seq
-        shared.seq += len(new_claims) + 1
+        shared.seq += len(new_claims) + 1  # a number for each claim, and one for the fetch
         if self.has_short_jobs:
             shared.unshown_below = shared.seq
         self._streak += len(new_claims)
@@ -195,7 +195,7 @@ class Fetcher:
         self.in_flight, self.outcomes, self._last_seq = {seq: (claim, time.time())}, [], seq
         shared.in_flight, shared.unreported = 1, 0
         shared.claimed += 1
-        shared.seq = shared.unshown_below = seq + 2
+        shared.seq = shared.unshown_below = seq + 2  # as in `accept`, for one claim
         order.served((claim,), False)
         return claim
 

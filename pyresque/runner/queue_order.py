@@ -69,6 +69,7 @@ class QueueOrder:
         return [name for name in chosen if name not in self._skipped] if self._skipped else chosen
 
     def served(self, claims: Sequence[Claim], is_drained: bool) -> None:
+        """After each fetch. If the chosen queues were empty, the next candidates move up."""
         if not self._scanner:
             return
         self.is_partial |= bool(claims)  # a job may enqueue others

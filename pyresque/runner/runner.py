@@ -87,15 +87,13 @@ class Runner:
     def accept(self, fetched: Fetched) -> Sequence[Claim]:
         """Returns the new claims that are to be processed."""
         claims = self.fetcher.accept(fetched)
-        if not self.batches.found:
+        if not self.batches.next_members:
             return claims
-        (batch, payloads), self.batches.found = self.batches.found, None
-        # If another worker was quicker, we have claimed jobs for which there is no slot.
-        found = set(payloads)
-        others = [one for one in claims if one.raw not in found and not batch.takes(one.raw)]
-        self.fetcher.outcomes += [Outcome(claim, Verdict.REQUEUE, b"") for claim in others]
-        self.shared.claimed -= len(others)
-        return [claim for claim in claims if claim not in others]
+        strangers = self.batches.strangers_among(claims)  # there is no slot for them
+        self.fetcher.outcomes += [Outcome(claim, Verdict.REQUEUE, b"") for claim in strangers]
+        self.shared.unreported += len(strangers)
+        self.shared.claimed -= len(strangers)
+        return [claim for claim in claims if claim not in strangers]
 
     async def process(self, claim: Claim, loop: Loop) -> None:
         """Admit, run and finish one job. The job of a batch handler only joins its batch."""
@@ -119,13 +117,13 @@ class Runner:
 
     async def process_batch(self, batch: Batch, loop: Loop) -> None:
         definition, run, started = batch.definition, batch.run, self._start(batch.definition)
-        has_lock = -run.claim.number in self.fetcher.with_lock
+        has_lock = run.members[0].claim.number in self.fetcher.with_lock
         self.stopper.watch(run, self._timeout_of(definition), has_lock)
-        endings = await loop.perform_batch(BatchPerformer(self.performer, definition, run))
+        outcomes = await loop.perform_batch(BatchPerformer(self.performer, definition, run))
         self.stopper.forget(run)
         run.members.clear()
-        self.shared.sharing_a_slot -= len(endings) - 1
-        for job, outcome in endings:
+        self.shared.sharing_a_slot -= len(outcomes) - 1
+        for job, outcome in outcomes:
             self.finish(definition, job, outcome, started)
 
     def finish(self, definition: Definition, job: JobRun, outcome: Outcome, started: float) -> None:
@@ -155,7 +153,8 @@ class Runner:
             should_leave = partial(self.shared_queues.should_leave, claim.queue, job.class_name)
             if not await loop.call_redis(lambda: self.fetcher.retrying(should_leave)):
                 return True
-            self.shared.claimed -= not self.shared.is_draining  # it does not count for MAX_JOBS
+            if not self.shared.is_draining:
+                self.shared.claimed -= 1  # it does not count for MAX_JOBS
             return Outcome(claim, Verdict.REQUEUE, b"")
         try:
             sizes = limits_of(definition, job.payload)
@@ -175,8 +174,8 @@ class Runner:
         """Work on Redis that is due before the next fetch, if there is any."""
         if self.limiter.last_blocked:
             return self.limiter.block_followers
-        if self.batches.open and self.batches.is_time_to_look:
-            return self._look_for_batch_members
+        if self.batches.open and self._is_time_to_gather():
+            return self._gather
         if self.shared.should_check_limits:
             self.shared.should_check_limits = False
             return self.limiter.check_wait_lists
@@ -186,9 +185,9 @@ class Runner:
             return self.shared_queues.look
         return None
 
-    def _look_for_batch_members(self) -> None:
-        self.batches.look()
-        if found := self.batches.found:
+    def _gather(self) -> None:
+        self.batches.gather()
+        if found := self.batches.next_members:
             self.fetcher.only_queue = found[0].run.claim.queue
 
     def take_history(self) -> Callable[[], None]:
@@ -206,8 +205,8 @@ class Runner:
         shared, most = self.shared, self.settings.max_jobs
         if shared.should_drain:
             return 0
-        if self.batches.found:
-            return len(self.batches.found[1])
+        if self.batches.next_members:
+            return len(self.batches.next_members[1])
         used = len(self.fetcher.in_flight) - shared.sharing_a_slot
         free = min(shared.slots - used, self._most_at_once)
         return max(min(free, most - shared.claimed) if most else free, 0)
@@ -268,10 +267,16 @@ class Runner:
             doing = f"Processing {records.to_text(claim.queue)} since {since}" if claim else "Idle"
             set_title(",".join(self.settings.queue), doing)
 
+    def _is_time_to_gather(self) -> bool:
+        """The serial loop first reports what has ended, so that a ready batch can start."""
+        return self.batches.is_time_to_gather and not (self._is_serial and self.fetcher.outcomes)
+
     def _is_time_to_look(self) -> bool:
         """Not before the job that was left is back in its queue."""
-        is_due = time.monotonic() >= self.shared_queues.look_at
-        return is_due and not self.fetcher.outcomes and self.want() > 0
+        shared, outcomes = self.shared, self.fetcher.outcomes
+        is_due = time.monotonic() >= self.shared_queues.look_at and not shared.should_drain
+        has_slot = shared.slots_used - len(outcomes) < shared.slots
+        return is_due and has_slot and all(one.verdict is not Verdict.REQUEUE for one in outcomes)
 
     def _ask_for_replacement(self, reason: Replacement) -> None:
         if not self.shared.replacement:

@@ -80,8 +80,10 @@ class SerialLoop:
             for claim in claims:
                 runner.set_title(claim)
                 await runner.process(claim, self)
-            for batch in runner.batches.take_ready() if runner.batches.open else ():
-                await runner.process_batch(batch, self)
+            # A job that is held through a batch's call would share its fate if the runner died.
+            if runner.batches.open and not fetcher.outcomes:
+                for batch in runner.batches.take_ready():
+                    await runner.process_batch(batch, self)
             if claims or fetcher.outcomes:
                 continue
             runner.report_draining()
@@ -106,7 +108,7 @@ class SerialLoop:
                 housekeeping()
             if not (claim := fetcher.fetch_quickly(self._ending, self._clean_up)):
                 break
-            self._ending = None
+            self._ending = None  # until `perform` finds that this job can end quickly too
             runner.set_title(claim)
             await runner.process(claim, self)
         self._quick_streak = 0

@@ -204,6 +204,8 @@ class Stopper:
     def _stop_job_that_blocks_loop(self) -> bool:
         """A task that does not await cannot be cancelled, so it is interrupted as a thread is."""
         job = current_owner()
+        if job and isinstance(job.runs_on, BatchRun):  # in the hooks of one of its jobs
+            job = job.runs_on
         request = job and self._waiting_for_loop.get(job.claim.number)
         if not (job and request and isinstance(job.runs_on, asyncio.Task)):
             return False
@@ -219,6 +221,8 @@ class Stopper:
     def _begin(self, job: JobRun, reason: StopReason, stack: str) -> WatchedJob:
         entry = self._watched.add(job.claim.number)
         job.stop = Stop(reason, entry.timeout, stack)
+        for member in job.members if isinstance(job, BatchRun) else ():
+            member.stop = member.stop or job.stop
         entry.is_asked_to_stop, entry.stopping_since = True, time.monotonic()
         self._tell_worker(json.dumps([job.claim.number, reason, entry.timeout, stack]) + "\n")
         if job.helpers:

@@ -329,3 +329,59 @@ def takes_two(items: list[Item], other): ...
 def test_what_makes_no_sense_is_refused_at_start(target, options, error):
     with pytest.raises(ConfigurationError, match=error):
         BatchDefinition("Name", target, **options).check()
+
+
+@both_kinds
+@pytest.mark.parametrize("hook", ["before_perform", "after_perform"])
+def test_the_timeout_covers_the_hooks_of_each_job(site, hook, keyword):
+    site.jobs(f"""
+        @hooks.{hook}
+        def hang(job):
+            if job.args == [1]:
+                wait_at()
+
+        @job("Sum", batch=3, timeout=0.2)
+        {keyword} total(numbers: list[int]): ...
+    """)
+    tokens = [site.push("Sum", [number]) for number in range(3)]
+    site.drain()
+    # The hooks are left in reverse, so by then the last job is complete.
+    assert [site.status(token)["status"] for token in tokens] == [3, 3, 3 + ("after" in hook)]
+    assert {one["error"] for one in site.failures()} == {"Job ran past its timeout of 0.2 s"}
+
+
+def test_a_job_that_was_claimed_in_place_of_a_member_is_not_held_through_the_call(site):
+    site.jobs("""
+        from pyresque.runner.batching import Batches
+
+        gather = Batches.gather
+
+        def gather_too_slowly(self):
+            gather(self)
+            if self.next_members:  # another worker takes it
+                resque = Resque()
+                resque.store.call("LPOP", resque.store.keys.queue("q"))
+
+        Batches.gather = gather_too_slowly
+
+        @job("Exit", batch=2)
+        def leave(items):
+            os._exit(0)
+    """)
+    site.push("Exit")
+    site.push("Exit")
+    site.push("Mark", {"value": "ran"})
+    site.drain()
+    assert (site.marks(), site.failures()) == (["ran"], [])
+
+
+def test_a_batch_runs_when_the_rest_of_it_is_in_a_paused_queue(site):
+    site.jobs("""
+        @job("Sum", batch=64, linger=30)
+        def total(numbers: list[int]): ...
+    """)
+    site.worker()
+    site.reaches(token := site.push("Sum", [0]), 2)
+    Admin(site.resque).pauses.pause("q")
+    site.push_raw(*['{"class":"Sum","args":[[1]]}'] * 5, *['{"class":"Pid"}'] * 1100)
+    eventually(lambda: site.status(token)["status"] == 4, patience=25)

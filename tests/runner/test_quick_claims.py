@@ -45,6 +45,13 @@ def site(site):
         def locked():
             return is_quick()
 
+        @job("Thaw")
+        def thaw():
+            os.kill(os.getppid(), 19)
+            mark(is_quick())
+            wait_at()
+            return "done"
+
         @job("Freeze")
         def freeze():
             if is_quick():
@@ -149,3 +156,15 @@ def test_a_server_that_refuses_sort_is_served_the_ordinary_way(site):
     push_short(site, range(400))
     site.drain()
     assert (site.marks(), site.stat("processed")) == (list(range(400)), 400)
+
+
+def test_a_job_that_completes_after_a_freeze_withdraws_its_failure(site):
+    push_short(site, range(150))
+    token = site.push("Thaw")
+    worker = site.worker(LEASE=1)
+    assert site.marked(151)[-1] is True
+    site.scheduler().said("is gone, and held 1 job(s)")
+    site.open_gate()
+    eventually(lambda: site.status(token)["result"] == "done")
+    worker.send_signal(signal.SIGCONT)
+    assert (site.status(token)["status"], site.failures()) == (4, [])

@@ -60,3 +60,17 @@ def test_workers_that_cannot_take_it_are_not_waited_for(site):
     site.redis.sadd("resque:workers", "far:1:other", f"{socket.gethostname()}:{ended.pid}:q")
     site.reaches(site.push("Nobodys"), 3)
     assert "Leaving" not in worker.output
+
+
+def test_a_busy_queue_does_not_keep_a_runner_from_one_in_which_it_left_a_job(site):
+    site.jobs("""
+        @job("Forever", queue="low")
+        def forever():
+            forever.enqueue()
+    """)
+    site.redis.sadd("resque:workers", "far:1:*")
+    site.push("OnlyInPhp")
+    site.push("Forever", queue="low")
+    site.worker(QUEUE="q,low").said("Leaving")
+    eventually(lambda: site.stat("processed") > 10)
+    site.reaches(site.push("Mark"), 4)

@@ -181,7 +181,7 @@ def recover(store: Store, session: str, worker: str, outcome: Outcome) -> Verdic
 
 def undo_recovery(store: Store, session: str, outcomes: Iterable[Outcome]) -> None:
     completed = [
-        (one.claim.number, one.claim.queue, one.claim.pid_key, one.claim.status_key, one.data)
+        (one.claim.number, one.claim.queue, one.claim.raw, one.data, int(one.replies))
         for one in outcomes
         if one.verdict is Verdict.DONE
     ]

@@ -47,7 +47,8 @@ local code, jobs, taken, paused = args.want > 0 and FetchCode.DRAINED or FetchCo
 if args.known_queues ~= '' and (try('SCARD', keys.queues) or 0) ~= tonumber(args.known_queues) then
   code = FetchCode.QUEUES_CHANGED
 end
-for _, queue in ipairs(code == FetchCode.DRAINED and args.queues or jobs) do
+for _, queue in ipairs(args.queues) do
+  if code ~= FetchCode.DRAINED then break end
   local key = keys.queue(queue)
   local length = try('LLEN', key) or 0
   if length > 0 and is_paused(queue) then
@@ -67,10 +68,7 @@ for _, queue in ipairs(code == FetchCode.DRAINED and args.queues or jobs) do
       jobs[first + i] = job
     end
   end
-  if #jobs == args.want or count < wanted then
-    code = FetchCode.MORE
-    break
-  end
+  if #jobs == args.want or count < wanted then code = FetchCode.MORE end
 end
 
 -- `worker:WID` shows the oldest job that the runner holds.

@@ -9,7 +9,7 @@
 --   seq
 --   status_key          of the job that has completed
 --   result              its result, or '' if the runner holds no job
---   old_queue           its queue if its `queue_time` is old, or ''
+--   old_queue           its queue if its `queue_time` is old, or ''; see LONG_QUEUE
 --   queues[]            in the order of priority
 -- reply:
 --   position            of the new job's queue in `queues`
@@ -22,7 +22,7 @@ if has_job then
 elseif tonumber(call('HGET', keys.held(args.session), 'seq')) ~= args.seq - 1 or call('EXISTS', quick) == 1 then
   return
 end
-if call('EXISTS', keys.any_cancel, args.status_key) > 0 then return end
+if call('EXISTS', keys.any_cancel, keys.expired(args.session), args.status_key) > 0 then return end
 if args.known_queues ~= '' and try('SCARD', keys.queues) ~= tonumber(args.known_queues) then return end
 
 for position = 1, #args.queues do

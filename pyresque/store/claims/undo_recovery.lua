@@ -3,7 +3,7 @@
 --
 -- args:
 --   session
---   completed[number, queue, pid_key, status_key, result]
+--   completed[number, queue, raw, result, replies]
 
 local function take_back(job, place, data)
   if place == 'failed' then
@@ -21,8 +21,11 @@ local function take_back(job, place, data)
 end
 
 allow_when_full()
-for _, job in ipairs(args.completed) do
-  local outcome = {number = job.number, verdict = Verdict.DONE, data = job.result}
+for _, one in ipairs(args.completed) do
+  local job = job_of(one.queue, one.raw)
+  job.number, job.result = one.number, one.result
+  job.replies = one.replies == '1' and job.status_key ~= NO_KEY
+  local outcome = {number = job.number, verdict = Verdict.DONE, data = job.result, replies = one.replies}
   local recorded = not apply_outcome({session = args.session}, outcome)
     and call('HGET', keys.expired(args.session), job.number)
   if recorded then

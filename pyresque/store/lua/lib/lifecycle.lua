@@ -225,8 +225,8 @@ end
 -- scheduled or blocked. The caller takes it from where it was, unless it gives the `holder` of
 -- running jobs.
 local function finish(jobs, verdict, holder)
-  for i = 1, verdict ~= Verdict.DONE and #jobs or 0 do
-    rarely().record_ending(jobs[i], verdict, holder and holder.worker)
+  if verdict ~= Verdict.DONE then
+    for _, job in ipairs(jobs) do rarely().record_ending(job, verdict, holder and holder.worker) end
   end
   local watched = with_status(jobs)
   if holder then
