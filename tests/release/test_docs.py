@@ -82,7 +82,9 @@ def test_links_lead_to_files_and_headings():
 
 
 def test_the_readme_lists_every_page():
-    listed = re.findall(r"^\| \[.*?\]\(docs/(.*?)\)", (ROOT / "README.md").read_text(), re.MULTILINE)
+    listed = re.findall(
+        r"^\| \[.*?\]\(docs/(.*?)\)", (ROOT / "README.md").read_text(), re.MULTILINE
+    )
     assert sorted(listed) == sorted(page.name for page in ROOT.glob("docs/*.md"))
 
 
