@@ -22,7 +22,7 @@ from pyresque.web.rendering import as_json, render
 _ADVICE = {
     400: "Check the address or the form, and try again.",
     403: "Ask whoever runs this dashboard, if you should be able to do this.",
-    404: "Go back, or look for the job with Search.",
+    404: "There is nothing at this address. If you are looking for a job, try Search.",
     405: "This address belongs to a button. Go back, and press that.",
     409: "Go back to see how things stand now.",
     500: "Please report it, with the traceback from the dashboard's log.",

@@ -79,6 +79,7 @@ def test_logging_out_ends_every_copy_of_that_login_and_no_other(site, serve, web
     copied, other = web.log_in(), web.log_in()
     site.redis.config_set("maxmemory", 1)
     assert web.post("/logout", token=None, Cookie=copied, Origin=web.address).status == 303
+    site.redis.config_set("maxmemory", 0)
     serve(create_app(site.resque, token=TOKEN))  # as after a restart
     assert [web.get("/", token=None, Cookie=one).status for one in (copied, other)] == [401, 200]
     [key] = site.keys()

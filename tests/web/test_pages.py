@@ -138,7 +138,7 @@ def test_every_error_page_says_what_to_do_and_leads_on(site, web, monkeypatch):
     monkeypatch.setattr(site.resque, "remove_queue", lambda _: 1 / 0)
     for reply, code, advice in (
         (web.get("/queue?name=q"), 503, "move it away with RENAME"),
-        (web.get("/nowhere"), 404, "Go back"),
+        (web.get("/nowhere"), 404, "try Search"),
         (web.get("/queue/clear?name=q&back=/queues"), 405, 'href="/queues">Go back'),
         (web.post("/queue/remove?name=q"), 500, "Please report it"),
     ):

@@ -30,6 +30,7 @@ async function actOnRow(row, form) {
   const doubleClickIsOver = sleep(DOUBLE_CLICK);
   const { message, error } = await act(form.action);
   notify(message ?? error, { isTrouble: !message });
+  // A live table learns the row's new state by itself. In a list of jobs, every button takes the job away.
   const isGone = Boolean(message) && !row.closest("[data-live]");
   row.classList.toggle("gone", isGone);
   await doubleClickIsOver;
@@ -42,11 +43,13 @@ async function actOnRow(row, form) {
 // Each request takes one step, so that a million jobs outlast no timeout, and progress shows.
 async function actInSteps(form) {
   document.querySelector("main").inert = true;
-  let reply = { cursor: "" };
+  const step = (cursor) => post(`${form.action}&cursor=${encodeURIComponent(cursor)}`);
+  let reply = await step("");
   let soFar = "";
-  while ((reply = await post(`${form.action}&cursor=${encodeURIComponent(reply.cursor)}`)).cursor) {
+  while (reply.cursor) {
     soFar = reply.message;
     notify(`${soFar} ${Math.floor(reply.share_done * 100)}% searched. Keep this page open.`);
+    reply = await step(reply.cursor);
   }
   reloadAndNotify(reply.message ?? `${soFar} ${reply.error}`, { isTrouble: !reply.message });
 }

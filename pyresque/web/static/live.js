@@ -69,11 +69,16 @@ function show(page) {
   document.dispatchEvent(new Event("refreshed"));
 }
 
+function state() {
+  if (isPaused) return "Paused";
+  if (isProblemPage || !stale.hidden) return "Offline";
+  return isHolding ? "Holding" : "Live";
+}
+
 function showState() {
   if (!toggle) return;
-  const isOffline = isProblemPage || !stale.hidden;
   toggle.ariaPressed = String(!isPaused);
-  toggle.textContent = toggle.dataset.state = isPaused ? "Paused" : isOffline ? "Offline" : isHolding ? "Holding" : "Live";
+  toggle.textContent = toggle.dataset.state = state();
 }
 
 export async function refresh() {

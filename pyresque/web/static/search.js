@@ -31,7 +31,8 @@ function addStep(page) {
 }
 
 async function takeSteps() {
-  for (let link; (link = document.getElementById("next-step")); ) {
+  let link;
+  while ((link = document.getElementById("next-step"))) {
     link.hidden = true;
     try {
       addStep(await fetchPage(link.href));
