@@ -165,6 +165,13 @@ def test_the_command_makes_a_token_when_it_is_given_a_blank_one(site):
     assert "Cannot listen" in site.cli("web", "--port", str(web.port), code=2)
 
 
+def test_a_path_is_taken_as_it_is_typed_or_refused(site):
+    command, web = started(site, "--path", " admin/jobs/", WEB_TOKEN=TOKEN)
+    assert f"{web.address}/admin/jobs/ " in command.output
+    assert [web.get(path).status for path in ("/admin/jobs/queues", "/queues")] == [200, 404]
+    assert "plain path" in site.cli("web", "--port", "0", "--path", "https://a/jobs", code=2)
+
+
 def test_the_command_never_prints_a_given_token(site):
     command, web = started(site, "--read-only", WEB_TOKEN=TOKEN)
     assert web.get(f"/?token={TOKEN}", Cookie=web.log_in()).status == 200

@@ -39,7 +39,7 @@ def test_a_job_page_follows_its_job_through_every_state(site, web, page):
         lambda: "blocked</span>" in (text := web.get(f"/job?id={second}").text) and text
     )
     site.open_gate()
-    for text in ("Export scheduled", "OSError: disk full", "its next attempt", "in 60 min"):
+    for text in ("Export scheduled", "OSError: disk full", "its next attempt", "Due"):
         expect(job).to_contain_text(text)
     page.get_by_role("button", name="Run now").click()
     expect(job.locator("h1")).to_have_text("Export complete")
