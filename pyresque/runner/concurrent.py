@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 from pyresque.errors import StoreError
 from pyresque.jobs.context import JobRun
 from pyresque.jobs.definition import Definition
-from pyresque.jobs.registry import registry
 from pyresque.lifecycle import Outcome
 from pyresque.runner.batch_performer import BatchPerformer
 from pyresque.runner.runner import Runner
@@ -35,7 +34,6 @@ class ConcurrentLoop:
         self._io_thread = ThreadPoolExecutor(1, "pyresque-redis")
         self._redis_calls: set[asyncio.Future[Any]] = set()
         self._expects_admissions = False
-        self._has_batch_handlers = any(definition.batch_size for definition in registry)
         self._is_not_fetching = asyncio.Event()
         self._is_not_fetching.set()
         self._wakeup = asyncio.Event()
@@ -130,7 +128,7 @@ class ConcurrentLoop:
         self._runner.set_title(claims[0])
         for claim in claims:
             self._start(claim.number, self._runner.process(claim, self))
-        self._expects_admissions |= self._has_batch_handlers  # to know how full each batch is
+        self._expects_admissions |= bool(self._runner.batches.open)  # to know how full each is
 
     def _start(self, number: int, work: Awaitable[None]) -> None:
         self._tasks[number] = asyncio.Task(self._see_through(number, work), loop=self._event_loop)

@@ -25,7 +25,6 @@ SHUTDOWN_GRACE = 1.5
 _REPLACE_FOR_FAILURES_EVERY = 300
 _IDLE_EXIT = 0.7
 _STABLE_AFTER = 5
-_BRIEF_LIFE, _MOST_SPARES = 0.05, 2
 _TIME_TO_FINISH_AFTER_FREEZE, _LONGEST_TIME_TO_UNDO = 0.5, 10
 _REASONS = {
     Replacement.FAILURES: f"{MOST_FAILURES_IN_A_ROW} failures in a row",
@@ -46,7 +45,7 @@ class Runners:
         self._ended: list[RunnerProcess] = []
         """Those that have exited, until their jobs are recorded."""
         self._inheritance: forking.Inheritance | None = None
-        self._start_at = self._replace_for_failures_at = self._last_started_at = 0.0
+        self._start_at = self._replace_for_failures_at = 0.0
         self._claimed_by_ended = 0
         self._has_warned_of_memory = self._had_ended_burst = False
 
@@ -72,7 +71,7 @@ class Runners:
     def start_if_needed(self, detach: Callable[[], None], prepare: Callable[[], None]) -> None:
         """`prepare` brings the new runner's shared state up to date, before it can claim."""
         claiming = [runner for runner in self.alive if not runner.shared.is_draining]
-        is_needed = len(claiming) <= self._spares_wanted(claiming)
+        is_needed = not claiming or (len(claiming) == 1 and self._will_soon_end(claiming[0]))
         is_over = self._control.is_stopping or self.has_ended_burst
         if not is_needed or is_over or time.monotonic() < self._start_at:
             return
@@ -90,7 +89,6 @@ class Runners:
 
         runner = RunnerProcess(self._heartbeat.open_runner(), self._heartbeat.config_for)
         self.alive.append(runner)
-        self._last_started_at = runner.started_at
         try:
             prepare()
             runner.start(self._inheritance, detach)
@@ -188,16 +186,6 @@ class Runners:
         if (slots, may_end_burst) != (shared.slots, shared.may_end_burst):
             shared.slots, shared.may_end_burst = slots, may_end_burst
             active.wake()
-
-    def _spares_wanted(self, claiming: list[RunnerProcess]) -> int:
-        """How many runners to have ready behind the one in charge."""
-        is_used_up_at_once = self._settings.max_jobs and any(
-            runner.shared.is_draining and runner.shared.claimed for runner in self.alive
-        )
-        # A lifespan may hold something that the next one needs, so it gets no such company.
-        if is_used_up_at_once and not hooks.lifespan.factories:
-            return _MOST_SPARES if time.monotonic() - self._last_started_at < _BRIEF_LIFE else 0
-        return int(bool(claiming) and self._will_soon_end(claiming[0]))
 
     def _will_soon_end(self, runner: RunnerProcess) -> bool:
         """The next runner starts ahead of time, so that no slot waits for its lifespan."""
