@@ -4,14 +4,14 @@ import asyncio
 import contextlib
 import contextvars
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from pyresque.errors import StoreError
 from pyresque.jobs.context import JobRun
 from pyresque.jobs.definition import Definition
-from pyresque.lifecycle import Outcome
+from pyresque.lifecycle import Claim, Outcome
 from pyresque.runner.batch_performer import BatchPerformer
 from pyresque.runner.runner import Runner
 from pyresque.runner.stopping import GRACE, StopReason
@@ -125,10 +125,16 @@ class ConcurrentLoop:
         self._should_fetch |= not self._fetcher.is_drained
         if not claims:
             return
+        self._expects_admissions |= bool(self._runner.batches.open)  # to know how full each is
+        if self._expects_admissions:
+            self._start_jobs(claims)
+        else:  # once the next fetch is on its way, so that Redis need not wait for this
+            self._event_loop.call_soon(self._start_jobs, claims)
+
+    def _start_jobs(self, claims: Sequence[Claim]) -> None:
         self._runner.set_title(claims[0])
         for claim in claims:
             self._start(claim.number, self._runner.process(claim, self))
-        self._expects_admissions |= bool(self._runner.batches.open)  # to know how full each is
 
     def _start(self, number: int, work: Awaitable[None]) -> None:
         self._tasks[number] = asyncio.Task(self._see_through(number, work), loop=self._event_loop)
