@@ -28,4 +28,4 @@ def assemble(file: config.Config) -> App:
     """The file's entries win over a `cron=` of the same name."""
     declared = [definition.recurring for definition in registry if definition.recurring]
     recurring = {entry.name: entry for entry in (*declared, *file.recurring)}
-    return App(registry.policies(file.retry), tuple(recurring.values()), file.retention)
+    return App(Policies.of_registry(file.retry), tuple(recurring.values()), file.retention)

@@ -10,7 +10,7 @@ class PyresqueError(Exception):
 
 
 class ConfigurationError(PyresqueError):
-    """A setting, the configuration file or the app is wrong. The message says how to mend it."""
+    """A setting, the configuration file or the app is wrong. The message says how to fix it."""
 
 
 class UnreadableValue(PyresqueError, ValueError):

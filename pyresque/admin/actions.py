@@ -26,7 +26,7 @@ from pyresque.wire.records import digest
 
 Action = Literal["run", "retry", "delete"]
 Progress = Callable[[int], None]
-"""Is told of each batch of jobs that has been dealt with."""
+"""Is called after each step, with the number of jobs that it dealt with."""
 
 ACTION_STATES: dict[str, tuple[JobState, ...]] = {
     "run": (JobState.SCHEDULED,),
@@ -61,7 +61,7 @@ def is_forward(action: Action) -> bool:
 
 
 def apply(store: Store, action: Action, walk: Walk, jobs: Sequence[StoredJob]) -> Effect:
-    """To some of the jobs of the page that `walk` has just read."""
+    """Act on `jobs`, which are of the page that `walk` has just read."""
     page = jobs[0].page
     if page.place is Place.FAILED:
         effect = _take_failures(store, action, jobs)
@@ -74,7 +74,7 @@ def apply(store: Store, action: Action, walk: Walk, jobs: Sequence[StoredJob]) -
             with contextlib.suppress(Vetoed, InvalidPayload):
                 outcomes[run_now(store, job)].append(job)
         effect = Effect(outcomes[True], len(outcomes[False]))
-    walk.took(len(effect.done), effect.missed)
+    walk.note_removed(len(effect.done), effect.missed)
     return effect
 
 
@@ -96,7 +96,7 @@ def apply_to_refs(
 
 def find(store: Store, ref: Ref) -> StoredJob | None:
     for walk in islice(_walks(store, [ref], forward=False), 2):
-        for jobs in _named(store, walk, Counter([ref.fingerprint])):
+        for jobs in _with_fingerprints(store, walk, Counter([ref.fingerprint])):
             return jobs[0]
     return None
 
@@ -131,10 +131,10 @@ def _take_failures(store: Store, action: Action, jobs: Sequence[StoredJob]) -> E
 
 
 def _apply_in_list(store: Store, action: Action, refs: list[Ref]) -> Iterator[int]:
-    wanted, fruitless = Counter(ref.fingerprint for ref in refs), 0
+    wanted, passes_without_effect = Counter(ref.fingerprint for ref in refs), 0
     for number, walk in enumerate(_walks(store, refs, is_forward(action))):
         before, missed = wanted.total(), 0
-        for jobs in _named(store, walk, wanted):
+        for jobs in _with_fingerprints(store, walk, wanted):
             # Waiting jobs are deleted one by one, so that it is known which have been missed.
             is_bulk = action != "delete" or refs[0].place is Place.FAILED
             for some in [jobs] if is_bulk else [[job] for job in reversed(jobs)]:
@@ -145,13 +145,13 @@ def _apply_in_list(store: Store, action: Action, refs: list[Ref]) -> Iterator[in
                         del wanted[name]
                 missed += effect.missed
                 yield len(effect.done)
-        fruitless += wanted.total() == before
-        if not wanted or (number and not missed) or fruitless > MOST_PASSES:
+        passes_without_effect += wanted.total() == before
+        if not wanted or (number and not missed) or passes_without_effect > MOST_PASSES:
             return
 
 
 def _walks(store: Store, refs: list[Ref], forward: bool) -> Iterator[Walk]:
-    """Through their one list: from where they were last seen, and then through all of it."""
+    """Walks of the list that holds `refs`: one from where they were last seen, then whole ones."""
     place, name = refs[0].place, refs[0].name
     hint = (min if forward else max)(ref.hint for ref in refs)
     if place is Place.SCHEDULED:
@@ -161,7 +161,7 @@ def _walks(store: Store, refs: list[Ref], forward: bool) -> Iterator[Walk]:
         yield Walk(store, [place], only=name, is_forward=forward, start=position)
 
 
-def _named(store: Store, walk: Walk, wanted: Counter[str]) -> Iterator[list[StoredJob]]:
+def _with_fingerprints(store: Store, walk: Walk, wanted: Counter[str]) -> Iterator[list[StoredJob]]:
     for page in walk:
         jobs, used = [], Counter[str]()
         for at, name in enumerate(map(fingerprint, page.entries)):

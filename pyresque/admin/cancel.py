@@ -5,7 +5,7 @@ import time
 from pyresque.admin.failures import newest_failures
 from pyresque.admin.lookup import RunningJob, running_jobs, status_of
 from pyresque.admin.workers import Workers
-from pyresque.client.removal import id_matcher, matcher, remove_from
+from pyresque.client.removal import id_prefix_matcher, matcher, remove_from
 from pyresque.errors import CancelUnconfirmed, DirtyExit, JobCancelled
 from pyresque.lifecycle import Verdict
 from pyresque.store import cancels, failed, flows, places, scheduled
@@ -29,30 +29,29 @@ class Cancel:
 
     def run(self) -> int:
         """Returns how many ended as cancelled, and so not one that completed or failed first."""
-        before, failures_before = self._cancelled_so_far(), failed.size(self._store)
+        before, failures_before = self._count_cancelled(), failed.size(self._store)
         try:
-            self._sweep()
+            self._cancel_everywhere()
             # Jobs can still be moved between queues, and only our own workers heed a cancel.
-            if self._told_to_stop or self._is_flow or self._cancelled_so_far() == before:
-                self._sweep()
+            if self._told_to_stop or self._is_flow or self._count_cancelled() == before:
+                self._cancel_everywhere()
         finally:
             cancels.end(self._store, self._id)
             cancels.end(self._store, self._member_prefix)
-        if self._cancelled_so_far() == before:
+        if self._count_cancelled() == before:
             for job in self._told_to_stop:
                 if self._was_killed(job, failures_before):
                     cancels.confirm(self._store, job.queue, job.raw)
-        return max(self._cancelled_so_far() - before, 0)
+        return max(self._count_cancelled() - before, 0)
 
-    def _sweep(self) -> None:
+    def _cancel_everywhere(self) -> None:
         """The places are searched in the order in which a job can pass through them."""
         store = self._store
         cancels.begin(store, self._id)
         scheduled.remove_follower(store, self._id, Verdict.CANCELLED)
         self._cancel_flow()
-        matches = self._matches
         self._stop_running_jobs()
-        remove_from(store, places.WAITING, None, matches, Verdict.CANCELLED)
+        remove_from(store, places.WAITING, None, self._matches, Verdict.CANCELLED)
 
         deadline, delays = time.monotonic() + self._timeout, Delays(0.01, 0.25)
         while running := self._stop_running_jobs():
@@ -69,7 +68,7 @@ class Cancel:
         if self._is_flow or flows.running(self._store, flow):
             cancels.begin(self._store, self._member_prefix)
             self._is_flow |= flows.cancel(self._store, flow)
-            self._matches = id_matcher(self._member_prefix)
+            self._matches = id_prefix_matcher(self._member_prefix)
 
     def _stop_running_jobs(self) -> list[RunningJob]:
         running = list(running_jobs(self._store, self._matches))
@@ -93,14 +92,14 @@ class Cancel:
 
     def _was_killed(self, job: RunningJob, failures_before: int) -> bool:
         """A PHP worker, or one of 0.1.0, records a job that it kills only as a failure."""
-        sign = exception_name(JobCancelled if job.claim else DirtyExit)
+        exception = exception_name(JobCancelled if job.claim else DirtyExit)
         new_failures = newest_failures(self._store, failed.size(self._store) - failures_before)
-        if any(one.job.id == self._id and one.exception == sign for one in new_failures):
+        if any(one.job.id == self._id and one.exception == exception for one in new_failures):
             return True
         # Before 1.3, php-resque records nothing at all, and leaves the status at "running".
         status = status_of(self._store, job.raw)
         return not job.claim and status is not None and status.state is State.RUNNING
 
-    def _cancelled_so_far(self) -> int:
+    def _count_cancelled(self) -> int:
         latest = cancels.latest(self._store, self._id)
         return latest.count if latest else 0

@@ -45,10 +45,10 @@ class DelayedJobs:
         return plain + totals.scheduled
 
     def soonest(self, limit: int = 50, offset: int = 0) -> list[DelayedJob]:
-        return list(map(self._describe, islice(self._both(), offset, offset + limit)))
+        return list(map(self._describe, islice(self._soonest_first(), offset, offset + limit)))
 
     def __iter__(self) -> Iterator[DelayedJob]:
-        return map(self._describe, self._both())
+        return map(self._describe, self._soonest_first())
 
     def run_now(self, ref: str) -> bool:
         """Returns whether the job was still there."""
@@ -59,7 +59,7 @@ class DelayedJobs:
         job = self._find(ref)
         return bool(job and places.remove(self._store, job.page, [job.at], Verdict.CANCELLED))
 
-    def _both(self) -> Iterator[StoredJob]:
+    def _soonest_first(self) -> Iterator[StoredJob]:
         walks = (Walk(self._store, [place], is_forward=True) for place in _PLACES)
         sources = (jobs_of(self._store, walk) for walk in walks)
         return heapq.merge(*sources, key=lambda job: job.page.due(job.at))
@@ -70,9 +70,9 @@ class DelayedJobs:
             return actions.find(self._store, parsed)
         if not ref:
             return None
-        chosen = Filter(self._store, Query(ids=[ref]), self._masker)
+        query_filter = Filter(self._store, Query(ids=[ref]), self._masker)
         pages = Walk(self._store, [Place.SCHEDULED], is_forward=True)
-        return next((job for page in pages for job in chosen.select(page)), None)
+        return next((job for page in pages for job in query_filter.select(page)), None)
 
     def _describe(self, stored: StoredJob) -> DelayedJob:
         return DelayedJob(stored.ref, stored.page.due(stored.at), stored.job.masked(self._masker))

@@ -49,8 +49,8 @@ class FailureGroup(Struct, frozen=True):
     latest: Failure
 
 
-class _Tally(Struct):
-    """The groups of the list, up to its record `last`."""
+class _GroupCache(Struct):
+    """The groups of the first `length` records. `last` shows whether the list has shifted."""
 
     groups: dict[tuple[str, str], FailureGroup] = {}
     length: int = 0
@@ -61,7 +61,7 @@ class Failures:
     def __init__(self, store: Store, masker: Masker) -> None:
         self._store = store
         self._masker = masker
-        self._tally = _Tally()
+        self._cache = _GroupCache()
         self._lock = threading.Lock()
 
     def count(self) -> int:
@@ -107,17 +107,17 @@ class Failures:
     def groups(self) -> list[FailureGroup]:
         """Of the whole list. Only what is new since the last call is read, unless some has gone."""
         with self._lock:
-            tally, at = self._tally, self._tally.length - 1
-            if tally.last and failed.records(self._store, at, at) != tally.last:
-                tally = self._tally = _Tally()
-            start = Position(Place.FAILED, b"", tally.length)
+            cache, at = self._cache, self._cache.length - 1
+            if cache.last and failed.records(self._store, at, at) != cache.last:
+                cache = self._cache = _GroupCache()
+            start = Position(Place.FAILED, b"", cache.length)
             for page in Walk(self._store, [Place.FAILED], is_forward=True, start=start):
                 if page.first == 0:
-                    tally.groups.clear()
+                    cache.groups.clear()
                 for stored, count in self._kinds(page):
-                    _add(tally.groups, self._summary(stored), count)
-                tally.length, tally.last = page.first + len(page.entries), page.entries[-1:]
-            return _largest_first(tally.groups)
+                    _add(cache.groups, self._summary(stored), count)
+                cache.length, cache.last = page.first + len(page.entries), page.entries[-1:]
+            return _largest_first(cache.groups)
 
     def detail(self, ref: str) -> FailureDetail | None:
         parsed = Ref.parse(ref)
@@ -130,7 +130,7 @@ class Failures:
         return FailureDetail(self._summary(stored), job, error, lines, str(record.worker))
 
     def retry(self, refs: Iterable[str], progress: Progress | None = None) -> int:
-        """Queue each again with its id and a fresh count of attempts. What is no job stays."""
+        """Queue each again, with its id and its attempts reset. A record that is no job stays."""
         return actions.apply_to_refs(self._store, "retry", refs, progress)
 
     def remove(self, refs: Iterable[str], progress: Progress | None = None) -> int:
@@ -154,7 +154,7 @@ class Failures:
             job.class_name,
             job.queue,
             stored.exception,
-            self._masker.text(stored.error, job.args)[:300],
+            stored.short_error(self._masker),
             stored.time,
             stored.state is JobState.CANCELLED,
         )
@@ -170,9 +170,9 @@ def newest_failures(store: Store, limit: int, offset: int = 0) -> Iterator[Store
 
 def matching_failures(store: Store, query: Query, masker: Masker) -> Iterator[StoredJob]:
     """Newest first."""
-    chosen = Filter(store, query, masker)
+    query_filter = Filter(store, query, masker)
     for page in Walk(store, [Place.FAILED]):
-        yield from reversed(chosen.select(page))
+        yield from reversed(query_filter.select(page))
 
 
 def _kind(class_name: str, exception: str) -> tuple[str, str]:

@@ -99,7 +99,7 @@ class Flows:
         if (flow := self._read(name)) is None:
             return 0
         store = self._store
-        states = {JobState.FAILED, *[JobState.CANCELLED] * include_cancelled}
+        states = {JobState.FAILED, JobState.CANCELLED} if include_cancelled else {JobState.FAILED}
         left = set(flows.failed_members(store, flow.id))
         records = _latest_records(store, flow, left)
         count = apply_to_refs(store, "retry", [one.ref for one in records if one.state in states])
@@ -147,7 +147,7 @@ class Flows:
         left, members = set(islice(flows.failed_members(self._store, flow.id), most)), []
         for stored in _latest_records(self._store, flow, left):
             job = stored.job
-            error = f"{stored.exception}: {self._masker.text(stored.error, job.args)[:300]}"
+            error = f"{stored.exception}: {stored.short_error(self._masker)}"
             members.append(FailedMember(str(job.id), job.class_name, stored.state, error))
         for job_id in left:
             if ending := cancels.latest(self._store, job_id):

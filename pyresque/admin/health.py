@@ -55,7 +55,7 @@ def check(store: Store, queues: Sequence[str] = (), pid: int | None = None) -> H
 
 
 def _note_on_pauses(own: Iterable[SessionInfo], paused: Iterable[str]) -> str:
-    """A pause does not make a worker unready, or it would hold up the deploy that mends things."""
+    """A pause does not make a worker unready, or it would hold up the deploy that fixes things."""
     patterns = {pattern for session in own for pattern in queues_of(session.worker)}
     served = sorted(queue for queue in paused if any(matches(one, queue) for one in patterns))
     return f" Paused queues: {', '.join(served)}." if served else ""

@@ -18,9 +18,8 @@ from pyresque.client.removal import Matcher, id_spelling, matcher
 from pyresque.errors import InvalidPayload
 from pyresque.lifecycle import JobState, Verdict
 from pyresque.masking import Masker
-from pyresque.store import cancels, flows, places, scheduled, server, sessions, statuses
+from pyresque.store import cancels, flows, places, scheduled, sessions, statuses
 from pyresque.store.base import Store
-from pyresque.store.keys import Keys
 from pyresque.store.sessions import HeldJob
 from pyresque.wire.payload import parse
 from pyresque.wire.records import State, Status, Working, to_bytes, to_text
@@ -30,10 +29,7 @@ _FINAL_STATES = {
     State.FAILED: JobState.FAILED,
     State.CANCELLED: JobState.CANCELLED,
 }
-_MAY_HOLD_SECRETS = (
-    *("args", "blocked_by", "waits_for", "progress", "checkpoint"),
-    *("result", "error", "backtrace"),
-)
+_MAY_HOLD_SECRETS = ("args", "blocked_by", "waits_for", "progress", "checkpoint", "result", "error", "backtrace")
 
 
 class JobDetail(Struct):
@@ -94,20 +90,6 @@ def status_of(store: Store, raw: bytes) -> Status | None:
     return statuses.read(store, str(payload.id), payload.status_prefix)
 
 
-def find_status(store: Store, job_id: str, prefix: str = "") -> tuple[Status | None, str]:
-    """A job's status and its prefix. Only the key says which prefix an ended job had."""
-    if (status := statuses.read(store, job_id, prefix)) or prefix:
-        return status, prefix
-    ending = b"_" + to_bytes(job_id)
-    pattern = Keys(server.literal(store.namespace)).status(b"*" + server.literal(ending))
-    start, _, end = store.keys.status(b"\0").rpartition(b"\0")
-    for page in server.scan(store, pattern):
-        for key in page:
-            found = to_text(key.removeprefix(start).removesuffix(ending + end))
-            return statuses.read(store, job_id, found), found
-    return None, ""
-
-
 class Lookup:
     def __init__(self, store: Store, masker: Masker, history: History) -> None:
         self._store = store
@@ -115,7 +97,7 @@ class Lookup:
         self._history = history
 
     def show(self, job_id: str, prefix: str) -> JobDetail | None:
-        # A job can move to where we have already looked, so only a second miss is believed.
+        # A job can move to where we have already looked, so a miss is searched for again.
         found = self._pending(job_id) or self.ended(job_id, prefix) or self._pending(job_id)
         typed_prefix, _, bare_id = job_id.rpartition("_")
         if typed_prefix and bare_id and not (prefix or (found and found.class_name)):
@@ -123,13 +105,13 @@ class Lookup:
             whole = self.show(bare_id, typed_prefix)
             if whole and whole.status_prefix == typed_prefix:
                 return whole
-        return found and self._finished(found)
+        return found and self._for_display(found)
 
     def describe(self, stored: StoredJob) -> JobDetail:
-        return self._finished(self._from_stored(stored))
+        return self._for_display(self._from_stored(stored))
 
     def status(self, job_id: str, prefix: str) -> Status | None:
-        status, _ = find_status(self._store, job_id, prefix)
+        status, _ = statuses.find(self._store, job_id, prefix)
         if status is None or status.result is None:
             return status
         # The result may repeat a secret of the arguments, which a running job still has.
@@ -138,13 +120,13 @@ class Lookup:
         return structs.replace(status, result=self._masker.value(status.result, job and job.raw))
 
     def ended(self, job_id: str, prefix: str = "") -> JobDetail | None:
-        """How it last ended, unmasked. A status has the last word, as records can be deleted."""
+        """How it last ended, unmasked. Its status decides, as records can be deleted."""
         endings = sorted(self._endings(job_id), key=lambda ending: int(ending.ended or 0))
         if known := [ending.status_prefix for ending in endings if ending.args is not None]:
             prefix = prefix or known[-1]
             status = statuses.read(self._store, job_id, prefix)
         else:
-            status, prefix = find_status(self._store, job_id, prefix)
+            status, prefix = statuses.find(self._store, job_id, prefix)
         if status is None:
             return endings[-1] if endings else None
         if (state := _FINAL_STATES.get(status.state)) is None:
@@ -222,10 +204,11 @@ class Lookup:
             is_paused = any(pause.queue == job.queue for pause in Pauses(self._store).all())
             ahead = stored.page.first + stored.at
             found.waits_for = "its queue to be resumed" if is_paused else "a worker"
-            found.waits_for += f", with {ahead:,} ahead of it" * bool(ahead)
+            if ahead:
+                found.waits_for += f", with {ahead:,} ahead of it"
         return found
 
-    def _finished(self, found: JobDetail) -> JobDetail:
+    def _for_display(self, found: JobDetail) -> JobDetail:
         """Adds its attempts and its flow, and masks it."""
         hide = self._masker.for_job(found.args)
         for name in _MAY_HOLD_SECRETS:

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from pyresque import display
 from pyresque.admin.workers import Workers, queues_of
 from pyresque.errors import PyresqueError
 from pyresque.store import pauses, queues, routing, sessions
@@ -48,7 +49,7 @@ class Pauses:
         return queue in self._names_in_use()
 
     def checked_name(self, typed: str) -> str:
-        """Refuses what can only be a slip, as pausing that would leave the real queue running."""
+        """Refuses what can only be a typo, as pausing that would leave the real queue running."""
         known, name = self._names_in_use().union(pauses.paused(self._store)), typed.strip()
         if typed in known:
             return typed
@@ -80,5 +81,5 @@ class Pauses:
 
 
 def php_warning(queue: str, workers: list[str]) -> str:
-    shown = ", ".join(workers[:_WORKERS_SHOWN]) + " and more" * (len(workers) > _WORKERS_SHOWN)
+    shown = display.first_few(workers, _WORKERS_SHOWN)
     return f"PHP workers do not obey a pause, and {queue} is also served by {shown}."

@@ -68,7 +68,7 @@ class Query(Struct, frozen=True, kw_only=True):
 
 
 class Filter:
-    """Applies a query. It compares with what the operator may see, so it tells no secret."""
+    """Applies a query. It compares with what the operator may see, so a match reveals no secret."""
 
     def __init__(self, store: Store, query: Query, masker: Masker) -> None:
         self._store = store
@@ -78,7 +78,7 @@ class Filter:
         self._class = None if query.class_name is None else class_key(query.class_name)
         self._exception = None if query.exception is None else class_key(query.exception)
         self._phrases = list(map(_fold, query.phrases))
-        self._values = {name: _spelled(value) for name, value in query.args.items()}
+        self._values = {name: _as_text(value) for name, value in query.args.items()}
         self.undated = 0
         """How many jobs would have matched, but for a time that cannot be read."""
 
@@ -166,7 +166,7 @@ def _came_after(stored: StoredJob, moment: float) -> bool:
     return moment < (stored.arrived or 0) <= time.time()
 
 
-def _spelled(value: object) -> str:
+def _as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
@@ -181,7 +181,7 @@ def _parts(value: Any) -> Iterator[Any]:
 def _values_of(name: str, args: Any) -> Iterator[str]:
     for part in _parts(args):
         if isinstance(part, dict) and name in part and not isinstance(part[name], dict | list):
-            yield _spelled(part[name])
+            yield _as_text(part[name])
 
 
 def _texts_of(args: Any) -> Iterator[str]:

@@ -20,7 +20,7 @@ from pyresque.lifecycle import JobState
 from pyresque.masking import Masker
 from pyresque.store import queues
 from pyresque.store.base import Store
-from pyresque.store.places import Place, Position, Walk
+from pyresque.store.places import Page, Place, Position, Walk
 from pyresque.wire.records import to_bytes
 
 STEP_SECONDS = 0.25
@@ -68,6 +68,22 @@ class _Cursor(Struct, array_like=True):
     should_repeat: bool = False
 
 
+class _TimeSlice:
+    """The pages of a walk that fit in one step, and at least one."""
+
+    def __init__(self, walk: Walk) -> None:
+        self.is_exhausted = False
+        self._walk = walk
+
+    def __iter__(self) -> Iterator[Page]:
+        deadline = time.monotonic() + STEP_SECONDS
+        for page in self._walk:
+            yield page
+            if time.monotonic() > deadline:
+                return
+        self.is_exhausted = True
+
+
 class Search:
     def __init__(self, store: Store, masker: Masker, lookup: Lookup) -> None:
         self._store = store
@@ -76,21 +92,19 @@ class Search:
 
     def find(self, query: Query) -> Iterator[Match]:
         """Each match, without holding them in memory. Each list is read from its newest job on."""
-        chosen = Filter(self._store, query, self._masker)
+        query_filter = Filter(self._store, query, self._masker)
         for page in self._walk(query, query.places):
-            yield from map(self._match, reversed(chosen.select(page)))
+            yield from map(self._match, reversed(query_filter.select(page)))
 
     def latest_failed(self, limit: int = 50, offset: int = 0) -> list[Match]:
         """A page of the failed list, newest first."""
         return list(map(self._match, newest_failures(self._store, limit, offset)))
 
     def in_queue(self, queue: str, limit: int = 50, offset: int = 0) -> list[Match]:
-        """A page of a queue, as `Admin.peek` gives it."""
+        """A page of a queue: the queued jobs in their order, and then the blocked ones."""
         store, name = self._store, to_bytes(queue)
-        start, skip = (
-            Position(Place.QUEUED, name, offset),
-            max(offset - queues.size(store, queue), 0),
-        )
+        start = Position(Place.QUEUED, name, offset)
+        skip = max(offset - queues.size(store, queue), 0)
         queued = jobs_of(
             store, Walk(store, [Place.QUEUED], only=name, is_forward=True, start=start)
         )
@@ -101,20 +115,17 @@ class Search:
     def step(self, query: Query, cursor: str | None = None, limit: int = 50) -> SearchStep:
         """Search for a moment. It counts all matches, and describes the first `limit` of them."""
         walk, state = self._resume(query, query.places, cursor)
-        chosen, deadline = Filter(self._store, query, self._masker), _deadline()
+        query_filter = Filter(self._store, query, self._masker)
         matches: list[Match] = []
-        counts, is_over = Counter(state.counts), True
-        for page in walk:
-            found = chosen.select(page)[::-1]
+        counts, pages = Counter(state.counts), _TimeSlice(walk)
+        for page in pages:
+            found = query_filter.select(page)[::-1]
             matches += map(self._match, found[: max(limit - len(matches), 0)])
             counts.update(job.state for job in found)
             state.scanned += len(page.entries)
-            if time.monotonic() > deadline:
-                is_over = False
-                break
         state.counts, state.position = dict(counts), walk.position
-        state.undated += chosen.undated
-        return _report(state, matches, is_over)
+        state.undated += query_filter.undated
+        return _report(state, matches, pages.is_exhausted)
 
     def act(self, action: Action, query: Query, progress: Progress | None = None) -> int:
         """Take all the steps of an action. Returns how many jobs it really happened to."""
@@ -138,20 +149,18 @@ class Search:
         query = structs.replace(query, as_of=query.as_of or state.began)
         if action == "retry" and not (query.states or query.ids):
             query = structs.replace(query, states=[JobState.FAILED])
-        chosen, deadline = Filter(self._store, query, self._masker), _deadline()
-        counts, is_over = Counter(state.counts), True
-        for page in walk:
-            if found := chosen.select(page):
+        query_filter = Filter(self._store, query, self._masker)
+        counts, pages = Counter(state.counts), _TimeSlice(walk)
+        for page in pages:
+            if found := query_filter.select(page):
                 effect = actions.apply(self._store, action, walk, found)
                 counts.update(job.state for job in effect.done)
-                # Workers may be blocking this query's queued jobs, behind the walk's back.
+                # Workers may be blocking this query's queued jobs, where the walk has been already.
                 state.should_repeat |= bool(effect.missed) or page.place is Place.QUEUED
             state.scanned += len(page.entries)
-            if time.monotonic() > deadline:
-                is_over = False
-                break
         state.counts, state.position = dict(counts), walk.position
-        state.undated += chosen.undated if state.passes == 1 else 0
+        state.undated += query_filter.undated if state.passes == 1 else 0
+        is_over = pages.is_exhausted
         if is_over and state.should_repeat and state.passes < actions.MOST_PASSES:
             state.position, state.total = None, state.scanned + walk.size()
             state.passes, state.should_repeat, is_over = state.passes + 1, False, False
@@ -195,12 +204,8 @@ class Search:
         job, exception, error = stored.job.masked(self._masker), None, None
         if stored.record:
             exception = stored.exception
-            error = self._masker.text(stored.error, stored.job.args)[:300]
+            error = stored.short_error(self._masker)
         return Match(stored.ref, stored.state, job, stored.time, exception, error)
-
-
-def _deadline() -> float:
-    return time.monotonic() + STEP_SECONDS
 
 
 def _report(state: _Cursor, matches: list[Match], is_over: bool) -> SearchStep:

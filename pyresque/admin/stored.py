@@ -14,6 +14,7 @@ from pyresque.admin.jobs import JobInfo, info, not_a_job
 from pyresque.errors import DirtyExit, InvalidPayload, JobCancelled
 from pyresque.jobs.record_dates import moment
 from pyresque.lifecycle import JobState
+from pyresque.masking import Masker
 from pyresque.store import cancels, scheduled
 from pyresque.store.base import Store
 from pyresque.store.places import Page, Place
@@ -28,9 +29,10 @@ STATES = {
     Place.QUEUED: (JobState.QUEUED,),
     Place.FAILED: (JobState.FAILED, JobState.CANCELLED),
 }
-"""Those that a job can have in each place."""
+"""The states that a job can have in each place."""
 
 _CANCELLED, _KILLED = exception_name(JobCancelled), exception_name(DirtyExit)
+_SHORT_ERROR = 300
 _REF = re.compile(r"(?:([dsbq])(.*)\.)?([0-9]{1,17})-([0-9a-f]{16})")
 
 
@@ -83,7 +85,7 @@ _decode_record = msgspec.json.Decoder(FailureRecord).decode
 
 
 class StoredJob:
-    """An entry of a page. It is decoded only as far as it is asked about, and nothing is masked."""
+    """An entry of a page. It is decoded only as far as needed. Its properties are not masked."""
 
     def __init__(self, store: Store, page: Page, at: int) -> None:
         self._store = store
@@ -116,6 +118,10 @@ class StoredJob:
     @property
     def error(self) -> str:
         return str(self.record.error) if self.record else ""
+
+    def short_error(self, masker: Masker) -> str:
+        """It is masked before it is cut, as the start of a secret would not be recognised."""
+        return masker.text(self.error, self.job.args)[:_SHORT_ERROR]
 
     @property
     def raw(self) -> bytes:
@@ -204,6 +210,6 @@ def jobs_of(store: Store, pages: Iterable[Page]) -> Iterator[StoredJob]:
 
 
 def revived(raw: bytes) -> bytes:
-    """With its id and its checkpoint, and a fresh count of attempts."""
+    """The payload for an operator's retry: the same id and checkpoint, and no attempts yet."""
     old = parse(raw).retry_state
     return amend(raw, RetryState(retry=old.retry, checkpoint=old.checkpoint, is_revived=True))

@@ -8,9 +8,9 @@ from msgspec import structs
 from pyresque import display
 from pyresque.admin import Admin, Failure, Match, Query
 from pyresque.admin.actions import Action
-from pyresque.cli import console, search
+from pyresque.cli import console, selection
 from pyresque.cli.console import AsJson, Id, Limit, Offset, Reveal, Yes
-from pyresque.cli.search import Class, IncludeCancelled, Newer, Older, Queue
+from pyresque.cli.selection import Class, IncludeCancelled, Newer, Older, Queue
 from pyresque.lifecycle import JobState
 
 app = typer.Typer(name="failed", help="List, retry or remove failed jobs.")
@@ -39,7 +39,7 @@ def list_failures(
     if query == Query():
         page, total = admin.failed.latest(limit, offset), admin.failed.count()
     else:
-        found = search.gather(admin, structs.replace(query, states=_IN_THE_LIST), offset + limit)
+        found = selection.gather(admin, structs.replace(query, states=_IN_THE_LIST), offset + limit)
         page, total = list(map(_as_failure, found.matches[offset:])), found.count
     rows = (
         (f.id, f.class_name, f.queue, console.age(f.failed_at), f"{f.exception}: {f.error}"[:120])
@@ -88,7 +88,7 @@ def retry(
     if ids:
         _act_on_ids("retry", query, True, as_json)
     else:
-        search.act(Admin(), "retry", query, include_cancelled, yes, as_json)
+        selection.act(Admin(), "retry", query, include_cancelled, yes, as_json)
 
 
 @app.command()
@@ -109,7 +109,7 @@ def remove(
         _act_on_ids("delete", query, yes, as_json)
     else:
         query = structs.replace(query, states=_IN_THE_LIST)
-        search.act(Admin(), "delete", query, True, yes, as_json)
+        selection.act(Admin(), "delete", query, True, yes, as_json)
 
 
 def _query(
@@ -119,12 +119,12 @@ def _query(
     older_than: float | None,
     newer_than: float | None,
 ) -> Query:
-    return search.query_of(
+    return selection.query_of(
         ids=tuple(job_id.strip() for job_id in ids or ()),
         class_name=class_name and class_name.strip(),
         queue=queue,
-        before=search.ago(older_than),
-        after=search.ago(newer_than),
+        before=selection.ago(older_than),
+        after=selection.ago(newer_than),
     )
 
 
@@ -138,12 +138,12 @@ def _act_on_ids(action: Action, query: Query, yes: bool, as_json: bool) -> None:
     refs = [typed for typed in query.ids if admin.failed.detail(typed)]  # of jobs without an id
     if ids := set(query.ids) - set(refs):
         query = structs.replace(query, ids=ids, states=_IN_THE_LIST)
-        found = search.gather(admin, query, console.WHOLE).matches
+        found = selection.gather(admin, query, console.WHOLE).matches
         if missing := ids - {match.job.id for match in found}:
             _fail_for_unknown(admin, min(map(str, missing)))
         refs += (match.ref for match in found)
     console.confirm(f"Remove {display.counted(len(refs), 'failed job')}?", yes)
-    search.report(action, admin.search.act_on(action, refs), len(refs), as_json)
+    selection.report(action, admin.search.act_on(action, refs), len(refs), as_json)
 
 
 def _fail_for_unknown(admin: Admin, job_id: str) -> NoReturn:

@@ -8,7 +8,7 @@ from pyresque import display
 from pyresque.admin import Admin, FlowInfo
 from pyresque.cli import console
 from pyresque.cli.console import AsJson, Limit, Offset, Reveal, Yes
-from pyresque.cli.search import IncludeCancelled
+from pyresque.cli.selection import IncludeCancelled
 
 app = typer.Typer(name="flows", help="List open flows, look into one, retry it or cancel it.")
 
@@ -50,6 +50,7 @@ def show(token: Token, reveal: Reveal = False, as_json: AsJson = False) -> None:
         for number, step in enumerate(detail.steps, 1)
     )
     failed = ((one.id, one.class_name, one.state, one.error) for one in members)
+    not_shown = flow.failed - len(members)
     console.show(
         detail,
         as_json,
@@ -58,7 +59,7 @@ def show(token: Token, reveal: Reveal = False, as_json: AsJson = False) -> None:
         console.table(("Step>", "Classes", "State!", "Size>", "Complete>", "Failed>"), steps, ""),
         "",
         console.table(("Failed job!", "Class", "State!", "Error"), failed, "No failed jobs."),
-        *[f"And {flow.failed - len(members):,} more."] * (flow.failed > len(members)),
+        *([f"And {not_shown:,} more."] if not_shown > 0 else []),
     )
 
 
@@ -72,9 +73,10 @@ def retry(
     with console.progress("Retrying"):
         count = flows.retry(token, include_cancelled=include_cancelled)
     if not count:
-        hint = " For cancelled or expired ones, add --include-cancelled."
-        hint *= bool(flow.failed and not include_cancelled)
-        console.fail(f"The flow has no failed job that can be retried.{hint}")
+        problem = "The flow has no failed job that can be retried."
+        if flow.failed and not include_cancelled:
+            problem += " For cancelled or expired ones, add --include-cancelled."
+        console.fail(problem)
     sentence = f"Retried {display.counted(count, 'job')}."
     if count < flow.failed:
         sentence += f" Left out {flow.failed - count:,}: cancelled, expired or deleted."

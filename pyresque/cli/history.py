@@ -13,11 +13,10 @@ from pyresque.admin import Admin
 from pyresque.admin.history import PERIODS, Activity, Share, Trend
 from pyresque.cli import console
 from pyresque.cli.console import AsJson, Limit
+from pyresque.cli.selection import Class, Queue
 from pyresque.wire.payload import class_key
 
 app = typer.Typer()
-
-OneClass = Annotated[str | None, typer.Option("--class", help="Only this class.")]
 
 _ACTIVITY = ("Runs>", "Failed>", "Retried>", "Mean run>", "Mean wait>", "Longest wait>")
 _BARS = "·▁▂▃▄▅▆▇█"
@@ -25,10 +24,10 @@ _WIDEST_CHART = 60
 
 
 @app.command()
-def history(class_name: OneClass = None, limit: Limit = 20, as_json: AsJson = False) -> None:
+def history(class_name: Class = None, limit: Limit = 20, as_json: AsJson = False) -> None:
     """Show the latest runs of Python workers, and each class's counts and timings."""
-    past = Admin().history
-    runs, classes = past.recent(limit, class_name=class_name), past.classes()
+    recorded = Admin().history
+    runs, classes = recorded.recent(limit, class_name=class_name), recorded.classes()
     if class_name is not None:
         classes = [one for one in classes if class_key(one.class_name) == class_key(class_name)]
     run_rows = (
@@ -53,8 +52,8 @@ def history(class_name: OneClass = None, limit: Limit = 20, as_json: AsJson = Fa
 @app.command()
 def trends(
     typed: Annotated[str, typer.Argument(metavar="[hour|day|week]", help="The period.")] = "hour",
-    queue: Annotated[str | None, typer.Option(help="Only this queue.")] = None,
-    class_name: OneClass = None,
+    queue: Queue = None,
+    class_name: Class = None,
     limit: Limit = 20,
     as_json: AsJson = False,
 ) -> None:
@@ -64,11 +63,11 @@ def trends(
         console.fail(f"The period must be hour, day or week, not {typed!r}.", console.BAD_USAGE)
     if queue is not None and class_name is not None:
         console.fail("Give either --queue or --class.", console.BAD_USAGE)
-    past = Admin().history
-    trend = past.trend(period, queue=queue, class_name=class_name)
+    recorded = Admin().history
+    trend = recorded.trend(period, queue=queue, class_name=class_name)
     data, shown = structs.asdict(trend), [_summary(trend)]
     if queue is None and class_name is None:
-        queues, classes = past.breakdown(period, "queue"), past.breakdown(period, "class")
+        queues, classes = recorded.breakdown(period, "queue"), recorded.breakdown(period, "class")
         data |= {"queues": queues, "classes": classes}
         shown += [*_shares("Queue", queues, limit), *_shares("Class", classes, limit)]
     else:
@@ -103,7 +102,7 @@ def _chart(values: Sequence[float]) -> str:
 
 def _shares(header: str, shares: Sequence[Share], limit: int) -> list[RenderableType]:
     rows = [("(others)" if s.name is None else s.name, *_cells(s.activity)) for s in shares[:limit]]
-    more = [f"{limit:,} of {len(shares):,}. See --limit."] * (len(shares) > limit)
+    more = [f"{limit:,} of {len(shares):,}. See --limit."] if len(shares) > limit else []
     return ["", console.table((header, *_ACTIVITY), rows, ""), *more]
 
 

@@ -71,12 +71,13 @@ def check(
         misfits.append(f"{counted(found.other_format, 'job')}: {OTHER_FORMAT}")
     ignored = [f"{name} {describe_ignored(keys)}" for name, keys in found.ignored.items()]
     unknown = sum(one.handler is None for one in found.classes)
-    remarks = [f"No handler for {unknown} of {counted(len(found.classes), 'class')}."] * bool(
-        unknown
-    )
-    not_jobs = found.not_jobs - found.other_format
-    remarks += [f"Not a job at all: {counted(not_jobs, 'item')}."] * bool(not_jobs)
-    remarks += ["There are more payloads. Raise --limit to read them."] * samples.is_partial
+    remarks = []
+    if unknown:
+        remarks.append(f"No handler for {unknown} of {counted(len(found.classes), 'class')}.")
+    if not_jobs := found.not_jobs - found.other_format:
+        remarks.append(f"Not a job at all: {counted(not_jobs, 'item')}.")
+    if samples.is_partial:
+        remarks.append("There are more payloads. Raise --limit to read them.")
     is_passed_on = ignore_unknown or bool(Settings.read(only=("forward_unknown",)).forward_unknown)
     is_ok = not misfits and (is_passed_on or not unknown)
     console.show(

@@ -102,13 +102,13 @@ def show(
         job = admin.search.detail(job_id) or admin.show(job_id, prefix=status_prefix)
     if job is None:
         has_status = admin.status(job_id, prefix=status_prefix) is not None
-        why = " It has a status, so PHP may have dequeued or dropped it." * has_status
+        why = " It has a status, so PHP may have dequeued or dropped it." if has_status else ""
         console.fail(f"No job has the id {job_id}.{why}")
     facts = console.facts(row for row in _facts_of(job) if row[1] is not None)
     rows = (
         (
-            *(one.number, console.when(one.started), display.duration(one.duration)),
-            *(one.outcome, one.worker, one.error),
+            one.number, console.when(one.started), display.duration(one.duration),
+            one.outcome, one.worker, one.error,
         )
         for one in job.attempts
     )

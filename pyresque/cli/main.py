@@ -13,6 +13,7 @@ from pyresque.cli import (
     demo,
     failed,
     flows,
+    history,
     inspection,
     jobs,
     migration,
@@ -64,6 +65,7 @@ app = typer.Typer(
 )
 for part in (
     overview,
+    history,
     jobs,
     search,
     queues,

@@ -117,7 +117,7 @@ def _in_words(report: Report) -> list[str]:
         return ["There is nothing to hand back."]
     lines.insert(0, "Nothing was changed. A real run would have:" if report.dry_run else "Done:")
     if tokens := report.untracked:
-        shown = tokens[:_TOKENS_SHOWN] + ["..."] * (len(tokens) > _TOKENS_SHOWN)
+        shown = [*tokens[:_TOKENS_SHOWN], "..."] if len(tokens) > _TOKENS_SHOWN else tokens
         lines.append(
             f"PHP's scheduler gives new ids, so tracking ends for {counted(len(tokens), 'job')}"
             f"{' (see --early)' if report.dry_run else ''}: {' '.join(shown)}"

@@ -12,13 +12,12 @@ from rich.live import Live
 from pyresque import Resque, display
 from pyresque.admin import Admin, Stats
 from pyresque.admin.health import check
-from pyresque.cli import console, history
+from pyresque.cli import console
 from pyresque.cli.console import AsJson, Yes
 from pyresque.cli.queues import queue_table
 from pyresque.settings import Settings
 
 app = typer.Typer()
-app.add_typer(history.app)
 
 
 @app.command()

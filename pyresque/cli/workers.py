@@ -20,7 +20,7 @@ def list_workers(reveal: Reveal = False, as_json: AsJson = False) -> None:
     workers = Admin(reveal=reveal).workers.all()
     rows = (
         (
-            *(w.id, w.language, w.state, console.age(w.started), w.processed, w.failed),
+            w.id, w.language, w.state, console.age(w.started), w.processed, w.failed,
             w.jobs[0].class_name + (f" and {w.running - 1:,} more" if w.running > 1 else "")
             if w.jobs
             else None,

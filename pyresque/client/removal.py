@@ -23,12 +23,12 @@ def matcher(filters: Mapping[str, object]) -> Matcher:
     """`filters` has any of `class_name`, `id` and `args`."""
     for name in ("id", "class_name") if len(filters) == 1 else ("id",):
         if filters.get(name, "any") in (None, ""):
-            hint = " A plain delayed job has no id until it is due." * (name == "id")
+            hint = " A plain delayed job has no id until it is due." if name == "id" else ""
             raise ValueError(f"{name} is {filters[name]!r}, so it names no job.{hint}")
     job_id = str(filters.get("id", ""))
     name = class_key(str(filters.get("class_name") or ""))
     args = phpjson.decode(phpjson.encode(filters.get("args"), "args")) or {}
-    is_wanted = _test(
+    is_wanted = _by_payload(
         lambda payload: (
             (not job_id or payload.id == job_id)
             and (not name or class_key(payload.class_name) == name)
@@ -45,10 +45,10 @@ def id_spelling(job_id: str) -> bytes:
     return max(parts, key=len)
 
 
-def id_matcher(start: str) -> Matcher:
+def id_prefix_matcher(start: str) -> Matcher:
     """For the ids that begin with `start`, which must be spelled the same in JSON."""
     spelling = start.encode()
-    is_wanted = _test(lambda payload: (payload.id or "").startswith(start))
+    is_wanted = _by_payload(lambda payload: (payload.id or "").startswith(start))
     return lambda raw: spelling in raw and is_wanted(raw)
 
 
@@ -84,17 +84,16 @@ def remove_from(
 
 def clear(store: Store, queue: str, *, should_forget: bool) -> int:
     """Remove the queued and the blocked jobs, and those that await a retry."""
-    is_retry = _test(lambda payload: payload.has_run)
-    count = _remove_outside_queue(store, queue, lambda _: True, is_retry)
+    count = _remove_outside_queue(store, queue, lambda _: True, _is_retry)
     count += queues.clear(store, queue, should_forget=should_forget)
-    if late := _remove_outside_queue(store, queue, lambda _: True, is_retry):
+    if late := _remove_outside_queue(store, queue, lambda _: True, _is_retry):
         count += late + queues.clear(store, queue, should_forget=should_forget)
     return count
 
 
 def count_retries(store: Store, queue: str) -> int:
-    is_retry, name = _test(lambda payload: payload.has_run), to_bytes(queue)
-    return sum(job.queue == name and is_retry(job.raw) for job in scheduled.jobs(store))
+    name = to_bytes(queue)
+    return sum(job.queue == name and _is_retry(job.raw) for job in scheduled.jobs(store))
 
 
 def remove_delayed(store: Store, job: NewJob, at: float | None) -> int:
@@ -105,12 +104,13 @@ def remove_delayed(store: Store, job: NewJob, at: float | None) -> int:
     name = outgoing.encoded_name(job.class_name)
     starts = tuple(b'{"class":%b,"args":%b,"meta":' % (name, args) for args in spellings)
 
-    def is_plain_but_for_meta(page: Page, at: int) -> bool:
-        queue, raw = page.job(at)
+    def is_plain_but_for_meta(page: Page, index: int) -> bool:
+        """A delayed job that has `meta`, such as a trace, is stored as a scheduled one."""
+        queue, raw = page.job(index)
         return (
             raw.startswith(starts)
             and queue == to_bytes(job.queue)
-            and second in (None, math.ceil(page.due(at)))
+            and second in (None, math.ceil(page.due(index)))
             and "pyresque" not in (payload := parse(raw)).fields
             and not statuses.read(store, str(payload.id), payload.status_prefix)
         )
@@ -136,7 +136,7 @@ def _remove_outside_queue(
     return count + remove_from(store, [Place.SCHEDULED], queue, is_scheduled)
 
 
-def _test(is_wanted: Callable[[Payload], bool]) -> Matcher:
+def _by_payload(is_wanted: Callable[[Payload], bool]) -> Matcher:
     def matches(raw: bytes) -> bool:
         try:
             return is_wanted(parse(raw))
@@ -144,3 +144,6 @@ def _test(is_wanted: Callable[[Payload], bool]) -> Matcher:
             return False
 
     return matches
+
+
+_is_retry = _by_payload(lambda payload: payload.has_run)

@@ -2,7 +2,6 @@
 
 import math
 import time
-from functools import cached_property
 
 from pyresque.errors import JobCancelled, JobFailed, NotTracked, OutcomeUnknown, RedisUnavailable
 from pyresque.store import statuses
@@ -13,7 +12,7 @@ from pyresque.wire.records import State, Status, date
 
 
 class Waiter:
-    """A Python worker wakes it at once. PHP sends no word, so it also looks now and then."""
+    """A Python worker wakes it at once. PHP sends no wake-up, so it also polls."""
 
     def __init__(self, store: Store, token: str, prefix: str, timeout: Duration | None) -> None:
         if not token:
@@ -25,10 +24,13 @@ class Waiter:
         self._timeout = math.inf if timeout is None or timeout == math.inf else seconds(timeout)
         self._deadline = time.monotonic() + self._timeout
         self._delays = Delays(0.002, 0.1, factor=1.5)
+        self._watcher: Watcher | None = None
 
-    @cached_property
+    @property
     def watcher(self) -> Watcher:
-        return Watcher(self._store, key_of=self._store.keys.wakeup)
+        """It takes a file descriptor, so a wait that only polls does not make one."""
+        self._watcher = self._watcher or Watcher(self._store, key_of=self._store.keys.wakeup)
+        return self._watcher
 
     def look(self, *, should_watch: bool = True) -> Status | float:
         """The status of the complete job, or else the longest time to wait for `watcher`."""
@@ -58,4 +60,5 @@ class Waiter:
         return min(self._delays.next(), left)
 
     def close(self) -> None:
-        self.watcher.close()
+        if self._watcher:
+            self._watcher.close()

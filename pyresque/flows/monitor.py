@@ -1,4 +1,4 @@
-"""What no ending on a Python worker sets off: PHP's endings, and noticing that jobs are gone."""
+"""Polling for what no Python worker reports: members that PHP has run, or that have vanished."""
 
 import logging
 import re
@@ -50,7 +50,7 @@ class Monitor:
         return 0 if ended > Format.WATCHED_PAGE / 2 else _CHECK_PHP_EVERY
 
     def _search_for_stalled(self) -> Iterator[float]:
-        """A job can move to where we have already looked, so only a third miss is believed."""
+        """A job can move to where we have already looked, so it takes three searches to be sure."""
         if not (stalled := flows.stalled(self._store, STALLED_AFTER)):
             return
         missing = dict(stalled)
@@ -66,7 +66,7 @@ class Monitor:
             resume_at = time.monotonic() + _SEARCH_AGAIN_AFTER
             while (left := resume_at - time.monotonic()) > 0:
                 yield left
-        for token in flows.judge(self._store, stalled.keys() - missing.keys(), missing):
+        for token in flows.fail_vanished(self._store, stalled.keys() - missing.keys(), missing):
             log.error("The flow %.64r has failed, as its remaining jobs have vanished", token)
 
 

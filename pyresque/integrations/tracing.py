@@ -16,7 +16,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from pyresque.errors import DontPerform, Retry
 from pyresque.jobs import hooks, secrets
 from pyresque.jobs.context import JobRun, running
-from pyresque.jobs.policies import Policy
+from pyresque.jobs.definition import Policy
 from pyresque.version import __version__
 from pyresque.wire import records
 from pyresque.wire.outgoing import NewJob

@@ -233,7 +233,7 @@ class Binder:
             return ArgumentError(
                 f"Got the index {last} for {names}. Send array_values() to close a list's gaps."
             )
-        hint = " Annotate it as a list to take them all." * bool(self._only)
+        hint = " Annotate it as a list to take them all." if self._only else ""
         return ArgumentError(f"Got {len(numbered)} arguments for {names}.{hint}")
 
 

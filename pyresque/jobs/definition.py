@@ -9,17 +9,19 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Any, Literal, TypedDict, Unpack
 
+from msgspec import Struct
+
 from pyresque.errors import ConfigurationError
 from pyresque.jobs.binding import Binder
 from pyresque.jobs.context import JobRun
 from pyresque.jobs.cron import Recurring
 from pyresque.jobs.limits import Limit
 from pyresque.jobs.loosening import Ignored
-from pyresque.jobs.policies import Policy
 from pyresque.timing import Duration, seconds
 from pyresque.wire import retry
 from pyresque.wire.payload import Arguments, Payload
 from pyresque.wire.records import exception_name
+from pyresque.wire.retry import RetrySchedule
 
 log = logging.getLogger("pyresque")
 
@@ -48,6 +50,22 @@ class JobOptions(TypedDict, total=False):
     debounce_key: str
     expires: Duration
     reply: bool
+
+
+class Policy(Struct, frozen=True, omit_defaults=True):
+    """One job's own choices. Exceptions go by name, so a process without the app can apply them."""
+
+    retry: RetrySchedule | None = None
+    retry_on: tuple[str, ...] = ()
+    no_retry_on: tuple[str, ...] = ()
+    requeue_on_shutdown: bool = False
+    expires: float | None = None
+    replies: bool = False
+
+    def covers(self, error: BaseException) -> bool:
+        kinds = set(map(exception_name, type(error).__mro__))
+        wanted = not self.retry_on or not kinds.isdisjoint(self.retry_on)
+        return wanted and kinds.isdisjoint(self.no_retry_on)
 
 
 class Definition:
@@ -154,7 +172,7 @@ class Definition:
 
 def describe_ignored(keys: Sequence[str]) -> str:
     listed = ", ".join(map(repr, keys))
-    text = f"ignores the key{'s' * (len(keys) > 1)} {listed}, which no parameter takes."
+    text = f"ignores the key{'s' if len(keys) > 1 else ''} {listed}, which no parameter takes."
     if "s_time" in keys:
         text += " php-resque-ex's scheduler adds s_time. pyresque does not serve its delayed jobs."
     return text

@@ -19,7 +19,7 @@ def is_index(key: str) -> bool:
 
 def folded(name: str) -> str:
     """Equal for `user_id`, `userId` and `USER-ID`. A form's `_token` is not its `token`."""
-    return "_" * name.startswith("_") + _SEPARATORS.sub("", name).lower()
+    return ("_" if name.startswith("_") else "") + _SEPARATORS.sub("", name).lower()
 
 
 class Names:

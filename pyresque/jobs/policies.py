@@ -1,14 +1,17 @@
 """What becomes of a job that did not complete."""
 
 import logging
+from typing import Self
 
 from msgspec import Struct, structs
 
 from pyresque import telemetry
 from pyresque.display import printable
 from pyresque.errors import ArgumentError, InvalidPayload, JobCancelled, Retry, UnknownJob
-from pyresque.jobs import hooks
+from pyresque.jobs import hooks, secrets
 from pyresque.jobs.context import Detached, JobRun, running
+from pyresque.jobs.definition import Policy as Policy
+from pyresque.jobs.registry import registry
 from pyresque.lifecycle import Claim, Outcome, Verdict
 from pyresque.wire import records
 from pyresque.wire.payload import Payload, RetryState, amend, class_key
@@ -22,22 +25,6 @@ LONGEST_SUMMARY = 500
 NEVER_REACHED_THE_APP = (InvalidPayload, UnknownJob, ArgumentError)
 
 
-class Policy(Struct, frozen=True, omit_defaults=True):
-    """One job's own choices. Exceptions go by name, so a process without the app can apply them."""
-
-    retry: RetrySchedule | None = None
-    retry_on: tuple[str, ...] = ()
-    no_retry_on: tuple[str, ...] = ()
-    requeue_on_shutdown: bool = False
-    expires: float | None = None
-    replies: bool = False
-
-    def covers(self, error: BaseException) -> bool:
-        kinds = set(map(records.exception_name, type(error).__mro__))
-        wanted = not self.retry_on or not kinds.isdisjoint(self.retry_on)
-        return wanted and kinds.isdisjoint(self.no_retry_on)
-
-
 class RetryTable(Struct, frozen=True, omit_defaults=True):
     default: RetrySchedule | None = None
     classes: dict[str, RetrySchedule] = {}
@@ -48,6 +35,11 @@ class Policies(Struct, frozen=True, omit_defaults=True):
 
     jobs: dict[str, Policy] = {}
     table: RetryTable = RetryTable()
+
+    @classmethod
+    def of_registry(cls, table: RetryTable) -> Self:
+        chosen = {class_key(one.name): one.policy for one in registry if one.policy != Policy()}
+        return cls(chosen, table)
 
     def of(self, payload: Payload) -> Policy:
         return self.jobs.get(class_key(payload.class_name)) or Policy()
@@ -99,13 +91,12 @@ class Policies(Struct, frozen=True, omit_defaults=True):
 
 
 def _summary(error: BaseException, claim: Claim, payload: Payload) -> str:
-    """It outlives the payload, after which nobody could tell which of its words are secrets."""
-    from pyresque.jobs import secrets  # it needs the registry, which needs `Policy`
-
+    """One line for the history. It is masked now, as the payload that names its secrets will go."""
     text = f"{records.exception_name(type(error))}: {records.message(error)}".removesuffix(": ")
     hidden = secrets.of(running.get(None) or JobRun(claim, payload, Detached()))
     line = printable(" ".join(hidden.masked(text).split())).encode()
-    return line[:LONGEST_SUMMARY].decode(errors="ignore") + "..." * (len(line) > LONGEST_SUMMARY)
+    start = line[:LONGEST_SUMMARY].decode(errors="ignore")
+    return f"{start}..." if len(line) > LONGEST_SUMMARY else start
 
 
 def report_failure(job: JobRun, error: BaseException, outcome: Outcome) -> None:
@@ -118,14 +109,15 @@ def report_failure(job: JobRun, error: BaseException, outcome: Outcome) -> None:
     else:
         backtrace = records.backtrace(error) if has_traceback else ""
         is_cut = records.CUT in backtrace  # given the error itself, a handler would print all of it
+        again = f" on attempt {job.attempt}, and runs again in {outcome.delay:.3g} s"
         log.log(
             logging.WARNING if job.will_retry else logging.ERROR,
             "%s failed%s: %s: %s%s",
             job,
-            f" on attempt {job.attempt}, and runs again in {outcome.delay:.3g} s" * job.will_retry,
+            again if job.will_retry else "",
             records.exception_name(type(error)),
             records.message(error),
-            f"\n{backtrace}" * is_cut,
+            f"\n{backtrace}" if is_cut else "",
             exc_info=error if has_traceback and not is_cut else None,
         )
         if has_traceback and not job.will_retry:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from pyresque.errors import ConfigurationError
 from pyresque.jobs.definition import Definition
-from pyresque.jobs.policies import Policies, Policy, RetryTable
 from pyresque.wire.payload import class_key
 
 
@@ -33,10 +32,6 @@ class Registry:
             )
         self._by_key[class_key(name)] = self._by_name[name] = definition
         return definition
-
-    def policies(self, table: RetryTable) -> Policies:
-        chosen = {key: d.policy for key, d in self._by_key.items() if d.policy != Policy()}
-        return Policies(chosen, table)
 
 
 registry = Registry()

@@ -23,7 +23,7 @@ def use(masker: Masker) -> None:
 
 
 class Secrets:
-    """Those of a job; or of its whole batch, whose one error may repeat any of theirs."""
+    """The secrets of a job, or of its whole batch, as an error there may repeat any job's."""
 
     def __init__(self, owner: JobRun | None, new_jobs: Sequence[NewJob] = ()) -> None:
         self.owner = owner
@@ -45,6 +45,7 @@ class Secrets:
 
 _of_this_job: ContextVar[Secrets] = ContextVar("pyresque.secrets")
 _of_last_batch = Secrets(None)
+"""Each job of a batch has its own context, and would otherwise search the whole batch again."""
 _of_enqueue: ContextVar[Callable[[], Secrets]] = ContextVar("pyresque.enqueued_secrets")
 
 
@@ -78,8 +79,8 @@ def enqueueing(jobs: Sequence[NewJob]) -> Iterator[None]:
 
 def masked_arguments(job: JobRun) -> Any:
     args = job.args.copy()
-    for place in _secret_places(job):
-        args[place] = MASK
+    for position in _secret_positions(job):
+        args[position] = MASK
     return of(job).masked(args)
 
 
@@ -87,11 +88,11 @@ def _secrets_of(job: JobRun) -> set[str]:
     """From the raw payload, as the job may have taken a secret out of its arguments."""
     if job.class_name == INVALID_CLASS:  # no code of the app's has seen it, and it may be huge
         return set()
-    by_position = [job.args[place] for place in _secret_places(job)]
+    by_position = [job.args[position] for position in _secret_positions(job)]
     return _masker.secrets_in(job.claim.raw) | spellings(leaves(by_position))
 
 
-def _secret_places(job: JobRun) -> list[Any]:
+def _secret_positions(job: JobRun) -> list[Any]:
     """Where an argument that was sent by position goes to a parameter with a secret's name."""
     handler = registry.find(job.class_name)
     if handler is None or isinstance(handler.target, type):

@@ -35,12 +35,12 @@ class SecretNames:
     def __init__(self, hidden: Iterable[str] = (), shown: Iterable[str] = ()) -> None:
         self._hidden = [_as_whole_words(_run_together(name)) for name in hidden]
         self._shown = {_run_together(name) for name in shown}
-        self._is_secret = functools.lru_cache(maxsize=4096)(self._judge)
+        self._is_secret = functools.lru_cache(maxsize=4096)(self._classify)
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and self._is_secret(name[-_LONGEST_NAME:])
 
-    def _judge(self, name: str) -> bool:
+    def _classify(self, name: str) -> bool:
         words = _words(name)
         if "".join(words) in self._shown:
             return False

@@ -10,6 +10,7 @@ from math import ceil
 
 from msgspec import Struct
 
+from pyresque import display
 from pyresque.admin import php_processes
 from pyresque.admin.lookup import status_of
 from pyresque.admin.workers import Workers, has_exited
@@ -134,7 +135,7 @@ def obstacles(store: Store) -> list[str]:
 
 def _running_flows(store: Store) -> str:
     tokens = [parse(flow.raw).id or "(no id)" for flow in islice(flows.all_running(store), 11)]
-    return ", ".join(tokens[:10]) + " and more" * (len(tokens) > 10)
+    return display.first_few(tokens, 10)
 
 
 def _is_dead(session: SessionInfo, now: float) -> bool:

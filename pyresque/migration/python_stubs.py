@@ -46,7 +46,9 @@ class Shape:
         if not kinds or ("datetime" in kinds and len(kinds) > 1):
             return "Any"
         names = [self._annotation_of(kind) for kind in sorted(kinds)]
-        return " | ".join(names + ["None"] * (is_optional or "None" in self._kinds))
+        if is_optional or "None" in self._kinds:
+            names = [*names, "None"]
+        return " | ".join(names)
 
     def _annotation_of(self, kind: str) -> str:
         inner = self._inner[kind].annotation() if kind in self._inner else "Any"
@@ -116,8 +118,11 @@ def generate(samples: Iterable[Sample], only: Iterable[str] = ()) -> Stubs:
     taken = {*dir(builtins), *keyword.kwlist, "job", "datetime"}
     code = "\n\n".join(_function(draft, taken) for draft in possible)
     hints = " ".join(parameter for draft in possible for parameter in draft.parameters())
-    imports = ["from datetime import datetime\n"] * bool(re.search(r"\bdatetime\b(?!:)", hints))
-    imports += ["from typing import Any\n"] * bool(re.search(r"\bAny\b(?!:)", hints))
+    imports = [
+        f"from {module} import {name}\n"
+        for module, name in (("datetime", "datetime"), ("typing", "Any"))
+        if re.search(rf"\b{name}\b(?!:)", hints)
+    ]
     head = (
         '"""Drafted by `pyresque stubs python`. The types are those seen, and may be too narrow."""'
     )

@@ -69,10 +69,10 @@ def _eviction(facts: Mapping[str, str]) -> Finding:
         return Finding("warning", "eviction", text)
     # A managed server may have a limit that it does not show.
     if policy != "noeviction" and (most or "maxmemory" not in facts):
-        mend = "when it is full. Set maxmemory-policy to noeviction."
+        advice = "when it is full. Set maxmemory-policy to noeviction."
         if policy.startswith("allkeys"):
-            return Finding("problem", "eviction", f"With {policy}, Redis deletes queues {mend}")
-        return Finding("warning", "eviction", f"With {policy}, Redis deletes results {mend}")
+            return Finding("problem", "eviction", f"With {policy}, Redis deletes queues {advice}")
+        return Finding("warning", "eviction", f"With {policy}, Redis deletes results {advice}")
     if most and (share := int(facts.get("used_memory", 0)) / most) > 0.9:
         text = f"Redis uses {share:.0%} of maxmemory. At 100% it refuses new jobs."
         return Finding("warning", "eviction", text)

@@ -1,7 +1,7 @@
 """The store: a namespace on one Redis, safe to share between threads and across forks."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypedDict, TypeVar
 
 from pyresque.settings import Settings
@@ -13,8 +13,6 @@ from pyresque.store.scripts import Argument, Script
 from pyresque.wire.records import to_bytes
 
 T = TypeVar("T")
-
-_STRETCH, _OVERLAP = 1000, 100
 
 
 class Stretch(TypedDict):
@@ -61,17 +59,6 @@ class Store:
 
     def pipeline(self, commands: Sequence[tuple[Argument, ...]]) -> list[Any]:
         return self._on_connection(Connection.pipeline, commands)
-
-    def search(self, key: bytes, matches: Callable[[bytes], bool]) -> Iterator[Stretch]:
-        """Go through a list that others are using, in steps short enough for Redis to keep serving.
-
-        It starts at the tail, so an entry that shifts as others are taken from the head is still to
-        be seen. The stretches overlap for entries that shift the other way, when some are put back.
-        """
-        for end in range(self.call("LLEN", key), 0, -_STRETCH):
-            first, last = max(end - _STRETCH, 0), end - 1 + _OVERLAP
-            if entries := list(filter(matches, self.call("LRANGE", key, first, last))):
-                yield {"first": first, "last": last, "entries": entries}
 
     def close(self) -> None:
         idle, self._idle = self._idle, []

@@ -55,7 +55,9 @@ class Keys:
     delayed_index = KeyFamily("timestamps:{}")
     """Only Ruby's and Node's schedulers write it."""
 
-    own = KeyFamily(OWN + "{}")
+    every_own_key = Key(OWN + "*")
+    """A pattern for SCAN."""
+    probe = KeyFamily(OWN + "probe:{}")
     none = Key(OWN + "nothing")
     """Never written. It stands in for the pid key and the status key of a job without an id."""
 

@@ -89,7 +89,7 @@ class Confirmer:
                 except StoreError as error:
                     raise self._unconfirmed(error) from None
                 if master.address != self._master.address:
-                    return self._judge_by(master)
+                    return self._confirm_with(master)
                 if is_overdue:  # the work must go on without them
                     behind = (one for one, offset in self._offsets.items() if offset < self._end)
                     self._late = dict.fromkeys(behind, self._end)
@@ -156,7 +156,7 @@ class Confirmer:
             raise MasterChanged
         self._follow(master)
 
-    def _judge_by(self, successor: Master) -> None:
+    def _confirm_with(self, successor: Master) -> None:
         """Returns if the new master has the last request."""
         self._close()
         if self._start == self._end:  # it only read, and what it read may be out of date

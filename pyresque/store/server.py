@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from pyresque.errors import OutcomeUnknown, RedisUnavailable, StoreError
 from pyresque.store.base import Store, count_of
+from pyresque.store.keys import Keys
 from pyresque.store.handshake import parse_info
 from pyresque.store.keys import Keys
 from pyresque.store.scripts import Argument
@@ -53,6 +54,11 @@ def info(store: Store) -> dict[str, str]:
 
 def runs_scripts(store: Store) -> bool:
     return _if_allowed(store, "EVAL", "return 'yes'", 1, store.namespace) == [b"yes"]
+
+
+def key_patterns(store: Store) -> Keys:
+    """The table of keys for SCAN, in which a `*` in the namespace matches only itself."""
+    return Keys(literal(store.namespace))
 
 
 def literal(text: bytes) -> bytes:

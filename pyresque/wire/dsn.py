@@ -120,5 +120,5 @@ def _timeout(text: str) -> float | None:
     return float(text) or None
 
 
-def _wrong(mend: str) -> ConfigurationError:
-    return ConfigurationError(f"REDIS_BACKEND is not valid: {mend}.")
+def _wrong(problem: str) -> ConfigurationError:
+    return ConfigurationError(f"REDIS_BACKEND is not valid: {problem}.")

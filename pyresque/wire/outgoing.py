@@ -93,7 +93,7 @@ def payload_template(job: NewJob, gains_previous: bool) -> tuple[bytes, bytes]:
     if not own.startswith(b"{"):  # to PHP, a list is a map with numbered keys
         items = enumerate(phpjson.raw_elements(own) if own != b"null" else ())
         own = b"{%b}" % b",".join(b'"%d":%b' % (at, bytes(item)) for at, item in items)
-    args = b'[%b%b"previous":\0}]' % (own[:-1], b"," * (own != b"{}"))
+    args = b'[%b%b"previous":\0}]' % (own[:-1], b"" if own == b"{}" else b",")
     before, after = _up_to_queue_time(job, args).split(b"\0")  # JSON has no NUL of its own
     return before, after
 

@@ -16,7 +16,7 @@ from pyresque.display import counted, duration
 from pyresque.errors import InvalidPayload
 from pyresque.jobs.record_dates import moment
 from pyresque.process.outage import Outage
-from pyresque.store import maintenance
+from pyresque.store import failed
 from pyresque.store.base import Store
 from pyresque.wire.payload import parse
 
@@ -36,7 +36,7 @@ class _Record(Struct):
 
 
 class Trimmer:
-    """Any number of them may work at once, as Redis has the last word on each deletion."""
+    """Any number of them may work at once, as a script decides what each deletion takes."""
 
     def __init__(self, store: Store, outage: Outage, retention: Retention) -> None:
         self._store = store
@@ -44,7 +44,7 @@ class Trimmer:
         self._retention = retention
         self._count_due = self._age_due = 0.0
         self._position = 0
-        self._time_in_vain = 0.0
+        self._time_skipping = 0.0
 
     def step(self, now: float) -> float:
         """`now` is by Redis's clock. Returns 0 if there is more to do at once."""
@@ -59,7 +59,7 @@ class Trimmer:
         return 0
 
     def _delete_excess(self, max_count: int) -> None:
-        deleted, warning = maintenance.trim_failed(self._store, max_count)
+        deleted, warning = failed.trim(self._store, max_count)
         self._outage.warn(warning)
         _log(deleted, f"to keep the newest {max_count:,}")
         if not deleted:
@@ -68,19 +68,19 @@ class Trimmer:
     def _delete_old(self, now: float, max_age: float) -> None:
         """The list is in order of failure, so the search ends where the records are young."""
         began, first = time.monotonic(), self._position
-        page, warning = maintenance.read_failed(self._store, first)
+        page, warning = failed.read_step(self._store, first)
         self._outage.warn(warning)
         dates = [moment(_read(raw).failed_at, _LAST_ZONE) or math.inf for raw in page]
         if old := [raw for raw, date in zip(page, dates, strict=True) if date < now - max_age]:
-            deleted = maintenance.delete_failed(self._store, first, first + len(page) - 1, old)
+            deleted = failed.delete(self._store, first, first + len(page) - 1, old)
             _log(deleted, f"older than {duration(max_age)}")
             return
         self._position += len(page)
-        self._time_in_vain += time.monotonic() - began
+        self._time_skipping += time.monotonic() - began
         # A date in the future is from a wrong clock, and says nothing about the records after it.
         if not page or min(dates) <= now:
-            self._age_due = time.monotonic() + max(_LOOK_EVERY, self._time_in_vain * _REST_FACTOR)
-            self._position, self._time_in_vain = 0, 0
+            self._age_due = time.monotonic() + max(_LOOK_EVERY, self._time_skipping * _REST_FACTOR)
+            self._position, self._time_skipping = 0, 0
 
 
 def _read(raw: bytes) -> _Record:
@@ -109,7 +109,7 @@ def _log(deleted: Sequence[bytes], reason: str) -> None:
         counted(len(deleted), "failure record"),
         reason,
         ", ".join(named),
-        " and others" * (len(classes) > len(named)),
+        " and others" if len(classes) > len(named) else "",
         f", from {_date(min(dates))} to {_date(max(dates))}" if dates else "",
     )
 

@@ -10,7 +10,7 @@ from pyresque.admin import Admin
 from pyresque.config import Retention
 from pyresque.errors import ConfigurationError
 from pyresque.process.outage import Outage
-from pyresque.store import maintenance
+from pyresque.store import failed
 from pyresque.worker.retention import Trimmer
 from tests.support.waiting import eventually
 
@@ -78,13 +78,13 @@ def test_workers_and_a_scheduler_together_keep_exactly_the_newest(site):
 def test_a_retry_between_the_look_and_the_deletion_costs_no_young_record(site, monkeypatch):
     young = [record(n, ago(days=1)) for n in range(3)]
     fail(site, record("retried", ago(days=9)), record("old", ago(days=9)), *young)
-    delete, failed = maintenance.delete_failed, Admin(site.resque).failed
+    delete, failures = failed.delete, Admin(site.resque).failed
 
     def retry_and_delete(*args):
-        assert failed.retry(one.ref for one in failed.find(id="retried")) == 1
+        assert failures.retry(one.ref for one in failures.find(id="retried")) == 1
         return delete(*args)
 
-    monkeypatch.setattr(maintenance, "delete_failed", retry_and_delete)
+    monkeypatch.setattr(failed, "delete", retry_and_delete)
     trim(site, Retention(max_age=7 * DAY))
     assert (kept(site), site.resque.size("other")) == (young, 1)
 

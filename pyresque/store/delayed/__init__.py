@@ -19,6 +19,7 @@ _REMOVE = Script(__name__, "remove")
 _SIZES = Script(__name__, "sizes")
 
 _PAGE = 500
+_STRETCH, _OVERLAP = 1000, 100
 _NO_LIMIT = 1 << 30
 
 
@@ -116,9 +117,18 @@ def remove(store: Store, second: bytes, stretch: Stretch, most: int = _NO_LIMIT)
 
 
 def remove_one(store: Store, second: bytes, item: bytes) -> bool:
-    """Of equal items, only one."""
-    stretches = store.search(store.keys.delayed(second), item.__eq__)
-    return any(remove(store, second, stretch, most=1) for stretch in stretches)
+    """Of equal items, only one.
+
+    It starts at the tail, so an item that shifts as others are taken from the head is still to be
+    seen. The stretches overlap for items that shift the other way.
+    """
+    key = store.keys.delayed(second)
+    for end in range(store.call("LLEN", key), 0, -_STRETCH):
+        stretch = Stretch(first=max(end - _STRETCH, 0), last=end - 1 + _OVERLAP, entries=[item])
+        is_there = item in store.call("LRANGE", key, stretch["first"], stretch["last"])
+        if is_there and remove(store, second, stretch, most=1):
+            return True
+    return False
 
 
 def _index_prefix(store: Store) -> bytes:

@@ -24,7 +24,7 @@ _LAUNCH = Script(__name__, "launch")
 _SHOW_LATE = Script(__name__, "show_late")
 _CHECK_WATCHED = Script(__name__, "check_watched")
 _STALLED = Script(__name__, "stalled")
-_JUDGE = Script(__name__, "judge")
+_FAIL_VANISHED = Script(__name__, "fail_vanished")
 _CANCEL = Script(__name__, "cancel")
 
 _PAGE = 500
@@ -158,9 +158,9 @@ def stalled(store: Store, seconds: float) -> dict[bytes, bytes]:
     return dict(zip(listed[::2], listed[1::2], strict=True))
 
 
-def judge(store: Store, found: Collection[bytes], missing: Mapping[bytes, bytes]) -> list[str]:
+def fail_vanished(store: Store, found: Collection[bytes], missing: Mapping[bytes, bytes]) -> list[str]:
     """Returns the tokens of the flows that it has failed."""
-    return list(map(to_text, store.run(_JUDGE, found=found, missing=missing.items())))
+    return list(map(to_text, store.run(_FAIL_VANISHED, found=found, missing=missing.items())))
 
 
 def cancel(store: Store, flow: str, state: JobState = JobState.RUNNING) -> bool:

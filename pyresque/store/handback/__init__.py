@@ -6,7 +6,6 @@ from msgspec import Struct
 
 from pyresque.store import server
 from pyresque.store.base import Store
-from pyresque.store.keys import Keys
 from pyresque.store.scheduled import ScheduledJob
 from pyresque.store.scripts import Script
 from pyresque.wire.records import digest, to_bytes, to_text
@@ -54,7 +53,7 @@ def rewrite(store: Store, key: bytes, change: Callable[[bytes], bytes | None], i
 
 
 def own_keys(store: Store) -> Iterator[list[bytes]]:
-    return server.scan(store, Keys(server.literal(store.namespace)).own("*"))
+    return server.scan(store, server.key_patterns(store).every_own_key)
 
 
 def untrack_followers(store: Store, keys: Sequence[bytes]) -> list[str]:

@@ -80,7 +80,7 @@ class HistoryBuffer:
             self.due = min(self.due, self._attempts_due)
 
     def _write(
-        self, store: Store, groups: dict[_Group, list[Any]], made: list[tuple[str, Attempt]]
+        self, store: Store, groups: dict[_Group, list[Any]], ended: list[tuple[str, Attempt]]
     ) -> None:
         """History is not worth waiting for: what Redis cannot take now is dropped."""
         if not groups:
@@ -98,7 +98,7 @@ class HistoryBuffer:
                 slow.add(handler)
         self.short_classes = self.short_classes.union(by_class) - slow
         with contextlib.suppress(StoreError):
-            attempts.add(store, made)
+            attempts.add(store, ended)
             runs.add(store, list(self._latest(groups)))
             timings.add(store, durations)
             trends.add(store, by_queue, by_class)

@@ -1,4 +1,4 @@
-"""Walking through the places where jobs wait or lie failed, while workers keep changing them."""
+"""Walking through the places where jobs wait, and the failed list, while workers change them."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -106,8 +106,11 @@ class Walk:
                     if self.position and self.position.left == 0:
                         del batch[0]
 
-    def took(self, count: int, missed: int) -> None:
-        """Is told how many entries of the last page were removed, and how many were not found."""
+    def note_removed(self, count: int, missed: int) -> None:
+        """Keep the position right after `count` entries of the last page have been removed.
+
+        `missed` were to be removed too, but were not found.
+        """
         assert self.position
         if self._is_forward:
             self.position = structs.replace(self.position, index=self.position.index - count)
@@ -206,9 +209,9 @@ def remove(store: Store, page: Page, chosen: Sequence[int], verdict: Verdict) ->
 
     # Entries are removed by their content, which is not enough if an equal one is to stay.
     copies = Counter(page.entries)
-    has_twins = any(copies[entry] > count for entry, count in Counter(entries).items())
+    spares_a_copy = any(copies[entry] > count for entry, count in Counter(entries).items())
     if page.place is Place.DELAYED:
-        if has_twins:
+        if spares_a_copy:
             return sum(delayed.remove_one(store, page.name, entry) for entry in entries)
         return delayed.remove(store, page.name, whole)
     each_alone = (
@@ -216,7 +219,7 @@ def remove(store: Store, page: Page, chosen: Sequence[int], verdict: Verdict) ->
         for at in sorted(chosen, reverse=True)
     )
     remove_from = limits.remove if page.place is Place.BLOCKED else queues.remove
-    stretches = each_alone if has_twins else [whole]
+    stretches = each_alone if spares_a_copy else [whole]
     return sum(
         remove_from(store, page.limit or page.name, stretch, verdict) for stretch in stretches
     )
@@ -229,6 +232,6 @@ def remove_matching(
     for page in walk:
         if chosen := [at for at in range(len(page.entries)) if matches(page, at)]:
             count = remove(store, page, chosen, verdict)
-            walk.took(count, len(chosen) - count)
+            walk.note_removed(count, len(chosen) - count)
             total += count
     return total

@@ -26,7 +26,7 @@ def check(connection: Connection, backend: Backend, keys: Keys) -> None:
     if (backend, keys.namespace) in _passed:
         return
     token = secrets.token_hex(8)
-    names = [keys.own(f"probe:{token}:{number}") for number in range(_KEY_COUNT)]
+    names = [keys.probe(f"{token}:{number}") for number in range(_KEY_COUNT)]
 
     def run(script: Script) -> Any:
         argv = script.to_argv({"names": names})

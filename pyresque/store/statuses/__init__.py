@@ -3,10 +3,9 @@
 from pyresque.store import server
 from pyresque.store.base import Store
 from pyresque.store.constants import Format
-from pyresque.store.keys import Keys
 from pyresque.store.scripts import Script
 from pyresque.wire import outgoing, records
-from pyresque.wire.records import Status
+from pyresque.wire.records import Status, to_bytes, to_text
 
 _APPLY_PENDING = Script(__name__, "apply_pending")
 _AWAIT = Script(__name__, "await")
@@ -22,6 +21,20 @@ def read(store: Store, token: str, prefix: str) -> Status | None:
     return None if raw is None else records.status(raw)
 
 
+def find(store: Store, token: str, prefix: str = "") -> tuple[Status | None, str]:
+    """A job's status and its prefix. Only the key says which prefix an ended job had."""
+    if (status := read(store, token, prefix)) or prefix:
+        return status, prefix
+    ending = b"_" + to_bytes(token)
+    pattern = server.key_patterns(store).status(b"*" + server.literal(ending))
+    start, _, end = store.keys.status(b"\0").rpartition(b"\0")
+    for page in server.scan(store, pattern):
+        for status_key in page:
+            found = to_text(status_key.removeprefix(start).removesuffix(ending + end))
+            return read(store, token, found), found
+    return None, ""
+
+
 def read_and_await(store: Store, status_key: bytes) -> Status | None:
     raw = store.run(_AWAIT, status_key=status_key)
     return None if raw is None else records.status(raw)
@@ -32,7 +45,7 @@ def delete(store: Store, token: str, prefix: str) -> None:
 
 
 def delete_ended(store: Store, before: float) -> int:
-    pages = server.scan(store, Keys(server.literal(store.namespace)).status("*"))
+    pages = server.scan(store, server.key_patterns(store).status("*"))
     return sum(
         store.run(_DELETE_ENDED, before=int(before), status_keys=keys) for keys in pages if keys
     )

@@ -66,6 +66,7 @@ local function save_flows()
   end
 end
 
+-- Undoes the failure of a member. Returns whether it had failed, and its flow can still use it.
 local function reopen_member(flow, slot)
   if call('HDEL', flow.key, 'failed:' .. slot) == 0 or not reopen_slot(flow, slot) then return false end
   flow.failed = flow.failed - 1
@@ -78,13 +79,13 @@ local function end_member(id, verdict, result, may_be_watched)
   if not (flow and flow.state) then return end
   local queue = may_be_watched and call('HGET', flow.key, slot) or ''
   if queue ~= '' then stop_watching(queue, id) end
-  local was_out = call('HDEL', flow.key, slot) == 1
+  local was_pending = call('HDEL', flow.key, slot) == 1
   if verdict == Verdict.DONE then
     -- A worker that was taken for dead may yet complete a job that has been counted as failed.
-    if not (was_out or reopen_member(flow, slot)) then return end
+    if not (was_pending or reopen_member(flow, slot)) then return end
     flow.complete = flow.complete + 1
     complete_slot(flow, slot, result or 'null')
-  elseif was_out then
+  elseif was_pending then
     flow.failed = flow.failed + 1
     if verdict ~= Verdict.REMOVED then call('HSET', flow.key, 'failed:' .. slot, '') end
     local how = verdict == Verdict.FAILED and 'failed' or verdict == Verdict.REMOVED and 'was dequeued'
@@ -114,8 +115,9 @@ local function revive_member(job)
   save_flows()
 end
 
--- Starts the nodes that were staged for `job`. `staged` is "FLOW NODE JOBS". Returns whether the
--- job has handed its token to them; if it is in that flow itself, they only take its slot.
+-- Starts the nodes that were staged for `job`. `staged` is "FLOW NODE JOBS". Returns true if the
+-- job has handed its token to them, false if it is in that flow itself, so that they only take its
+-- slot, and nil if the nodes are gone.
 local function start_flow(job, staged)
   local id, name, jobs = string.match(staged, '(%x+) (%w+) (%d+)')
   local flow, own_flow_id, slot = load_flow(id), slot_of(job.id)
@@ -142,7 +144,7 @@ end
 local function hand_over_to_flow(holder, job, staged)
   local is_root = start_flow(job, staged)
   if is_root then
-    let_go(holder.session, {job}, true)
+    let_go(holder.session, {job})
     count_processed(holder.worker, '1')
     return Verdict.FLOW
   end
