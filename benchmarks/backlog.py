@@ -35,7 +35,7 @@ def push(redis: Redis, job: str, count: int, *, age: float, track: bool, **extra
 
 
 def delay(redis: Redis, due: dict[int, range]) -> None:
-    """File the jobs of each range of numbers under its second."""
+    """Schedule the jobs of each range of numbers for its second."""
     with redis.pipeline(transaction=False) as pipeline:
         for second, numbers in due.items():
             for items in _batches(

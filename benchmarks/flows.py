@@ -4,19 +4,16 @@ Run it from the checkout: .venv/bin/python -m benchmarks.flows
 """
 
 import contextlib
-import io
 import statistics
 import subprocess
-import tempfile
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 import psutil
 
 from compat.support.php import PHP, installations
 from pyresque.store.local import LocalRedis
-from tests.support.site import Site
+from tests.support.site import Site, temporary_site
 
 JOBS = """
     @job("Row", queue="q")
@@ -51,14 +48,10 @@ ASK = """<?php
 
 @contextlib.contextmanager
 def fresh_site() -> Iterator[Site]:
-    with LocalRedis("--slowlog-log-slower-than", "2000", "--slowlog-max-len", "100000") as server:
-        site = Site(Path(tempfile.mkdtemp(dir=server.directory)), server.address)
+    options = ("--slowlog-log-slower-than", "2000", "--slowlog-max-len", "100000")
+    with LocalRedis(*options) as server, temporary_site(server.address) as site:
         site.jobs(JOBS)
-        try:
-            yield site
-        finally:
-            with contextlib.redirect_stdout(io.StringIO()):
-                site.close()
+        yield site
 
 
 def drain(site: Site, count: int) -> tuple[float, int]:
@@ -67,7 +60,8 @@ def drain(site: Site, count: int) -> tuple[float, int]:
     runner, sizes, marks = psutil.Process(worker.children()[0]), [], []
     while (done := site.stat("processed")) < count:
         sizes.append(runner.memory_info().rss)
-        marks += [(time.perf_counter(), done)] * (done > count / 20)
+        if done > count / 20:
+            marks.append((time.perf_counter(), done))
         time.sleep(0.02)
     return (marks[-1][1] - marks[0][1]) / (marks[-1][0] - marks[0][0]), max(sizes) - sizes[0]
 

@@ -1,6 +1,7 @@
 """Puts Redis 1 ms away: `python proxy.py LISTEN_PORT REDIS_PORT`.
 
 Requests are held in a queue, not slept on, so commands in flight overlap as on a real network.
+The proxy in chaos/ has threads, whose wake-ups would blur so short a delay.
 """
 
 import select

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from compat.support import backends, scenario, snapshots, timetable
+from compat.support import backends, delayed, scenario, snapshots
 from compat.support.php import Installation, PhpSide, installations
 from pyresque.store.local import LocalRedis
 from tests.support.site import Site
@@ -18,7 +18,7 @@ def recorders(installation: Installation):
     if installation.version == "1.3.6":
         found["backends"] = backends.record
         if not installation.lacks("bundle"):
-            found["scheduler"] = timetable.record
+            found["scheduler"] = delayed.record
     return found
 
 

@@ -5,12 +5,11 @@ import time
 
 import pytest
 
-from compat.support.timetable import BUNDLED, KERNEL, STRATEGY
+from compat.support.delayed import BUNDLED, KERNEL, STRATEGY
+from tests.support.migration import WRAPPER
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.needs("bundle")
-
-WRAPPER = r"ResqueBundle\Resque\Job"
 
 
 def test_queue_reads_our_jobs_and_enqueue_once_knows_them(site, php):

@@ -1,9 +1,9 @@
-"""Either side files delayed jobs, and either side cancels or releases them."""
+"""Either side schedules delayed jobs, and either side cancels or releases them."""
 
 import pytest
 
-from compat.support import snapshots, timetable
-from compat.support.timetable import ARGUMENTS, BUNDLED, FUTURE, KERNEL, PAST, STRATEGY
+from compat.support import delayed, snapshots
+from compat.support.delayed import ARGUMENTS, BUNDLED, FUTURE, KERNEL, PAST, STRATEGY
 from tests.support.waiting import eventually
 
 SCHEDULE = "resque:delayed_queue_schedule"
@@ -21,7 +21,7 @@ def make_due(site):
 
 
 def test_we_file_the_bytes_that_php_filed(site):
-    timetable.file_with_python(site.resque, FUTURE)
+    delayed.schedule_with_python(site.resque, FUTURE)
     assert snapshots.take(site.redis) == snapshots.recorded("scheduler")["filed"]
 
 
@@ -45,7 +45,7 @@ def test_we_cancel_what_php_filed(site):
 
 @pytest.mark.needs("bundle")
 def test_php_cancels_what_we_filed(site, php):
-    timetable.file_with_python(site.resque, FUTURE)
+    delayed.schedule_with_python(site.resque, FUTURE)
     first, *others = ARGUMENTS
     assert php("ResqueScheduler::removeDelayedJobFromTimestamp", FUTURE, "q", SIGN, first) == 1
     removed = [php("ResqueScheduler::removeDelayed", "q", SIGN, args) for args in others]

@@ -2,14 +2,14 @@
 
 import json
 import os
-import signal
 
 import pytest
 
 from compat.support.php import PROGRAMS, Interpreter, PhpError
 from pyresque import Resque
 from pyresque.store import routing
-from tests.migration.tools import items, payload
+from tests.support.migration import payload
+from tests.support.processes import stop
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.needs("hand-over script")
@@ -53,12 +53,6 @@ def plain_script(site, php, *classes):
     return generate(site, php, *classes, "--worker", php("worker_program"))
 
 
-def stop(*commands):
-    for command in commands:
-        command.send_signal(signal.SIGQUIT)
-    assert [command.finish() for command in commands] == [0] * len(commands)
-
-
 def by(site, side):
     return [n for who, n in site.marks() if who == side]
 
@@ -71,11 +65,11 @@ def test_one_class_moves_to_python_and_back(site, app):
     app("submit", "enqueue", MAIL, {"n": 5, "fail": 1}, [0])
     assert "jobs.classify" in site.cli("check", "q", "--ignore-unknown")
     assert app("submit", "enqueueOnce", MAIL, {"n": 0}) == tokens[0]
-    sent = items(site, "q")
+    sent = site.resque.items("q")
 
     php_worker = app.start(generate(site, app), APP_INCLUDE=INCLUDE)
     eventually(lambda: by(site, "php") == [0, 2, 5, 5])  # the bundle still retries its own
-    assert items(site, "q_py") == [sent[1], sent[3], sent[4]]
+    assert site.resque.items("q_py") == [sent[1], sent[3], sent[4]]
     assert [app("status", "get", token) for token in tokens] == [4, 1, 4, 1, 1]
     assert "Nobody serves q_py" in site.cli("doctor", code=1)
 
@@ -179,7 +173,7 @@ def test_killing_the_script_at_any_moment_loses_no_listed_job(site, php, blockin
         worker.wait()
     php.start(script, BLOCKING=blocking)
     eventually(lambda: site.resque.size("q") == 0)
-    assert items(site, "q_py") == sent
+    assert site.resque.items("q_py") == sent
 
 
 @pytest.mark.parametrize("form", [[], ["--bundle"]], ids=["plain", "bundle"])

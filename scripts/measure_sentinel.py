@@ -4,7 +4,6 @@ Run it from the checkout: .venv/bin/python -m scripts.measure_sentinel
 """
 
 import contextlib
-import io
 import itertools
 import statistics
 import tempfile
@@ -18,7 +17,7 @@ from pyresque import Resque
 from pyresque.errors import StoreError
 from pyresque.store.local import LocalRedis
 from tests.faults.sentinels import Deployment, client
-from tests.support.site import Site
+from tests.support.site import Site, temporary_site
 from tests.support.waiting import eventually
 
 ROUNDS, JOBS = 3, 10_000
@@ -32,13 +31,9 @@ def deployment(replicas: int) -> Iterator[tuple[Deployment, Site]]:
         servers = Deployment(
             lambda *options: stack.enter_context(LocalRedis(*options)), folder, replicas, 3
         )
-        site = Site(folder, servers.master.address)
+        site = stack.enter_context(temporary_site(servers.master.address))
         site.jobs('job("Nothing")(lambda: None)')
-        try:
-            yield servers, site
-        finally:
-            with contextlib.redirect_stdout(io.StringIO()):
-                site.close()
+        yield servers, site
 
 
 def enqueue_rate(site: Site, backend: str) -> float:

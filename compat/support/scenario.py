@@ -1,15 +1,15 @@
 """One day's work in miniature, for either worker."""
 
-import signal
 from typing import Any, NamedTuple
 
 from compat.support import snapshots
+from tests.support.processes import stop
 from tests.support.waiting import eventually
 
 QUEUES = "high,mail:low"
 
 
-class Order(NamedTuple):
+class SampleJob(NamedTuple):
     class_name: str
     args: Any = None
     queue: str = "high"
@@ -25,32 +25,32 @@ RICH = {
 }
 
 # In the order of enqueueing, which is not that of priority.
-ORDERS = {
-    "after-the-gate": Order(r"Compat\Ceremony", queue="mail:low"),
-    "unserved": Order(r"Compat\Mirror", queue="other"),
-    "no-arguments": Order(r"Compat\Mirror"),
-    "empty": Order(r"Compat\Mirror", []),
-    "list": Order(r"Compat\Mirror", ["a", "b"]),
-    "rich": Order(r"Compat\Mirror", RICH),
-    "untracked": Order(r"Compat\Mirror", {"a": 1}, track=False),
-    "prefixed": Order(r"Compat\Mirror", {"a": 1}, prefix="tenant"),
-    "spelling": Order(r"\compat\MIRROR", {"a": 1}),
-    "throws": Order(r"Compat\Fail", {"message": "no/é"}),
-    "unknown": Order(r"Compat\Missing", RICH),
-    "skipped": Order(r"Compat\Ceremony", {"skip": "set_up"}),
-    "not-torn-down": Order(r"Compat\Ceremony", {"fail": "perform"}),
-    "held": Order(r"Compat\Hold", {"path": "a/b"}, prefix="tenant"),
-    "exit-0": Order(r"Compat\Quit", {"code": 0}),
-    "exit-3": Order(r"Compat\Quit", {"code": 3}),
-    "killed": Order(r"Compat\Crash"),
-    "fails-untracked": Order(r"Compat\Fail", {"message": ""}, "mail:low", track=False),
+JOBS = {
+    "after-the-gate": SampleJob(r"Compat\Ceremony", queue="mail:low"),
+    "unserved": SampleJob(r"Compat\Mirror", queue="other"),
+    "no-arguments": SampleJob(r"Compat\Mirror"),
+    "empty": SampleJob(r"Compat\Mirror", []),
+    "list": SampleJob(r"Compat\Mirror", ["a", "b"]),
+    "rich": SampleJob(r"Compat\Mirror", RICH),
+    "untracked": SampleJob(r"Compat\Mirror", {"a": 1}, track=False),
+    "prefixed": SampleJob(r"Compat\Mirror", {"a": 1}, prefix="tenant"),
+    "spelling": SampleJob(r"\compat\MIRROR", {"a": 1}),
+    "throws": SampleJob(r"Compat\Fail", {"message": "no/é"}),
+    "unknown": SampleJob(r"Compat\Missing", RICH),
+    "skipped": SampleJob(r"Compat\Ceremony", {"skip": "set_up"}),
+    "not-torn-down": SampleJob(r"Compat\Ceremony", {"fail": "perform"}),
+    "held": SampleJob(r"Compat\Hold", {"path": "a/b"}, prefix="tenant"),
+    "exit-0": SampleJob(r"Compat\Quit", {"code": 0}),
+    "exit-3": SampleJob(r"Compat\Quit", {"code": 3}),
+    "killed": SampleJob(r"Compat\Crash"),
+    "fails-untracked": SampleJob(r"Compat\Fail", {"message": ""}, "mail:low", track=False),
 }
-SERVED = sum(order.queue != "other" for order in ORDERS.values())
+SERVED = sum(job.queue != "other" for job in JOBS.values())
 
 
 def enqueue(enqueue_one):
     """Returns each job's name by its id."""
-    return {enqueue_one(*order): name for name, order in ORDERS.items()}
+    return {enqueue_one(*job): name for name, job in JOBS.items()}
 
 
 def work(site, start_worker, names=None):
@@ -63,8 +63,7 @@ def work(site, start_worker, names=None):
     eventually(lambda: site.stat("processed") == SERVED and not site.keys(f"*:worker:*:{QUEUES}"))
     idle = snapshots.take(site.redis, names)
 
-    worker.send_signal(signal.SIGQUIT)
-    assert worker.finish() == 0
+    stop(worker)
     stopped = snapshots.take(site.redis, names)
     return {"running": running, "idle": idle, "stopped": stopped, "steps": site.marks()}
 

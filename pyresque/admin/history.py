@@ -16,7 +16,18 @@ from pyresque.store.history.timings import upper_bound
 from pyresque.store.history.trends import PERIODS, Dimension, Period
 from pyresque.wire.payload import class_key
 
-__all__ = ["PERIODS", "Activity", "Attempt", "ClassStats", "History", "Period", "Point", "Run", "Share", "Trend"]
+__all__ = [
+    "PERIODS",
+    "Activity",
+    "Attempt",
+    "ClassStats",
+    "History",
+    "Period",
+    "Point",
+    "Run",
+    "Share",
+    "Trend",
+]
 
 
 class ClassStats(Struct, frozen=True):

@@ -29,7 +29,16 @@ _FINAL_STATES = {
     State.FAILED: JobState.FAILED,
     State.CANCELLED: JobState.CANCELLED,
 }
-_MAY_HOLD_SECRETS = ("args", "blocked_by", "waits_for", "progress", "checkpoint", "result", "error", "backtrace")
+_MAY_HOLD_SECRETS = (
+    "args",
+    "blocked_by",
+    "waits_for",
+    "progress",
+    "checkpoint",
+    "result",
+    "error",
+    "backtrace",
+)
 
 
 class JobDetail(Struct):

@@ -108,7 +108,11 @@ def _sum(tallies: Iterable[Tally]) -> Tally:
 
 def _activity(tally: Tally) -> Activity:
     return Activity(
-        runs=tally.runs, done=tally.done, failed=tally.failed, retried=tally.retried, cancelled=tally.cancelled,
+        runs=tally.runs,
+        done=tally.done,
+        failed=tally.failed,
+        retried=tally.retried,
+        cancelled=tally.cancelled,
         mean_duration=max(tally.run_time, 0) / tally.runs if tally.runs else None,
         mean_wait=max(tally.wait_time, 0) / tally.waits if tally.waits else None,
         longest_wait=tally.longest_wait if tally.waits else None,

@@ -26,10 +26,13 @@ def list_entries(reveal: Reveal = False, as_json: AsJson = False) -> None:
     entries = _entries(reveal).all()
     rows = (
         (
-            e.name, e.class_name, e.queue,
+            e.name,
+            e.class_name,
+            e.queue,
             f"every {e.every}" if e.every else f"{e.cron} ({e.timezone})",
             f"{e.state}, skipped {display.counted(e.skipped, 'tick')}" if e.skipped else e.state,
-            console.when(e.last_run), e.next_local,
+            console.when(e.last_run),
+            e.next_local,
         )
         for e in entries
     )

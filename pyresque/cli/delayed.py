@@ -23,8 +23,12 @@ def list_delayed(
     page, total = delayed.soonest(limit, offset), delayed.count()
     rows = (
         (
-            one.ref, console.when(one.due), one.job.queue, one.job.class_name,
-            one.job.attempt, display.compact(one.job.args, 60),
+            one.ref,
+            console.when(one.due),
+            one.job.queue,
+            one.job.class_name,
+            one.job.attempt,
+            display.compact(one.job.args, 60),
         )
         for one in page
     )

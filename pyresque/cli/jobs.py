@@ -107,8 +107,12 @@ def show(
     facts = console.facts(row for row in _facts_of(job) if row[1] is not None)
     rows = (
         (
-            one.number, console.when(one.started), display.duration(one.duration),
-            one.outcome, one.worker, one.error,
+            one.number,
+            console.when(one.started),
+            display.duration(one.duration),
+            one.outcome,
+            one.worker,
+            one.error,
         )
         for one in job.attempts
     )

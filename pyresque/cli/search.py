@@ -13,6 +13,7 @@ from pyresque.cli.selection import Class, IncludeCancelled, Newer, Older, Queue
 
 app = typer.Typer()
 
+
 def _moment(typed: str) -> float:
     try:
         return datetime.fromisoformat(typed.strip()).timestamp()

@@ -111,8 +111,12 @@ def _steps(doing: str, take: Callable[[str | None], SearchStep]) -> Iterator[Sea
 def table(matches: list[Match]) -> RenderableType:
     rows = (
         (
-            one.job.id or one.ref, one.state, console.when(one.at),
-            one.job.queue, one.job.class_name, display.compact(one.job.args),
+            one.job.id or one.ref,
+            one.state,
+            console.when(one.at),
+            one.job.queue,
+            one.job.class_name,
+            display.compact(one.job.args),
             one.exception and f"{one.exception}: {one.error}"[:120],
         )
         for one in matches

@@ -20,7 +20,12 @@ def list_workers(reveal: Reveal = False, as_json: AsJson = False) -> None:
     workers = Admin(reveal=reveal).workers.all()
     rows = (
         (
-            w.id, w.language, w.state, console.age(w.started), w.processed, w.failed,
+            w.id,
+            w.language,
+            w.state,
+            console.age(w.started),
+            w.processed,
+            w.failed,
             w.jobs[0].class_name + (f" and {w.running - 1:,} more" if w.running > 1 else "")
             if w.jobs
             else None,
@@ -32,7 +37,7 @@ def list_workers(reveal: Reveal = False, as_json: AsJson = False) -> None:
     console.show(workers, as_json, console.table(headers, rows, "No workers."))
 
 
-def _telling(what: Command) -> Callable[..., None]:
+def _command_that_sends(what: Command) -> Callable[..., None]:
     def command(
         ids: Annotated[list[str] | None, typer.Argument(metavar="[WORKER]...")] = None,
         everyone: Annotated[bool, typer.Option("--all", help="Every worker.")] = False,
@@ -56,9 +61,9 @@ def _telling(what: Command) -> Callable[..., None]:
     return command
 
 
-app.command("stop", help="Have workers finish their jobs and exit.")(_telling("stop"))
-app.command("pause", help="Have workers take no more jobs for now.")(_telling("pause"))
-app.command("resume", help="Have paused workers go on.")(_telling("resume"))
+app.command("stop", help="Have workers finish their jobs and exit.")(_command_that_sends("stop"))
+app.command("pause", help="Have workers take no more jobs for now.")(_command_that_sends("pause"))
+app.command("resume", help="Have paused workers go on.")(_command_that_sends("resume"))
 
 
 @app.command()

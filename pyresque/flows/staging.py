@@ -90,7 +90,8 @@ class Stager:
             gains = gains_previous or (kind is NodeKind.CHAIN and node.size > 1)
             if depth == 1 and kind is NodeKind.CHAIN:
                 self._step = flows.OutlinedStep([])
-                self._outline += [self._step] * (node.size <= _MOST_OUTLINED_STEPS)
+                if node.size <= _MOST_OUTLINED_STEPS:
+                    self._outline.append(self._step)
             if isinstance(part, Call):
                 self._add_job(slot, part.job, gains, isinstance(shape, Detached))
             else:

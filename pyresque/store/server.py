@@ -9,7 +9,6 @@ from msgspec import Struct
 
 from pyresque.errors import OutcomeUnknown, RedisUnavailable, StoreError
 from pyresque.store.base import Store, count_of
-from pyresque.store.keys import Keys
 from pyresque.store.handshake import parse_info
 from pyresque.store.keys import Keys
 from pyresque.store.scripts import Argument

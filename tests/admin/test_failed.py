@@ -1,28 +1,10 @@
-import json
 import random
 from concurrent.futures import ThreadPoolExecutor
 
 from pyresque.admin import Admin
+from tests.support.records import failure_record
 
 OLD_DATE = "Thu Jan 01 04:21:26 UTC 2015"
-
-
-def record(job_id, name="Mark", queue="q", failed_at="2026-12-31T04:21:29+00:00", **fields):
-    payload = {"class": name, "args": [{"value": job_id}], "id": job_id}
-    return json.dumps(
-        {
-            "failed_at": failed_at,
-            "payload": payload,
-            "exception": "E",
-            "error": "no",
-            "queue": queue,
-        }
-        | fields
-    )
-
-
-def queued_ids(site):
-    return [json.loads(job)["id"] for job in site.resque.items("q")]
 
 
 def test_a_retry_keeps_the_id_and_resets_the_attempts(site):
@@ -44,18 +26,22 @@ def test_a_retry_keeps_the_id_and_resets_the_attempts(site):
 
 
 def test_failures_are_chosen_by_class_queue_or_age(site):
-    records = [record("a", r"\App\X"), record("b", queue="other"), record("c", failed_at=OLD_DATE)]
-    site.redis.rpush("resque:failed", *records, record("d"))
+    records = [
+        failure_record("a", r"\App\X"),
+        failure_record("b", queue="other"),
+        failure_record("c", failed_at=OLD_DATE),
+    ]
+    site.redis.rpush("resque:failed", *records, failure_record("d"))
     assert [failure["id"] for failure in site.json("failed")] == list("dcba")
     assert [failure["id"] for failure in site.json("failed", "list", "--queue", "other")] == ["b"]
     assert site.json("failed", "retry", "--class", r"app\x", "-y") == {"retried": 1}
     assert site.json("failed", "remove", "--older-than", "500 Weeks", "-y") == {"removed": 1}
     assert [failure["payload"]["id"] for failure in site.failures()] == ["b", "d"]
-    assert queued_ids(site) == ["a"]
+    assert site.queued_ids() == ["a"]
 
 
 def test_nothing_is_destroyed_without_a_choice_and_a_yes(site):
-    site.redis.rpush("resque:failed", record("a"))
+    site.redis.rpush("resque:failed", failure_record("a"))
     site.cli("failed", "remove", "--yes", code=2)
     assert "--yes" in site.cli("failed", "remove", "--all", code=1)
     assert len(site.failures()) == 1
@@ -63,8 +49,10 @@ def test_nothing_is_destroyed_without_a_choice_and_a_yes(site):
 
 def test_damaged_records_are_listed_as_text_and_survive_a_retry(site):
     damaged = [b"", b"\xff", b"[]", b'{"payload":null}', b"[" * 5000, b'{"error":"\\ud800"}']
-    damaged += [record("odd", failed_at=[], backtrace=7, queue=None).encode()]
-    site.redis.rpush("resque:failed", *damaged, record("a", "[red]\x1b[2J", error="\x1b]0;x\x07"))
+    damaged += [failure_record("odd", failed_at=[], backtrace=7, queue=None).encode()]
+    site.redis.rpush(
+        "resque:failed", *damaged, failure_record("a", "[red]\x1b[2J", error="\x1b]0;x\x07")
+    )
     listing = (
         site.cli("failed") + site.cli("failed", "show", "a") + site.cli("failed", "show", "odd")
     )
@@ -84,13 +72,13 @@ def test_a_payload_that_was_only_too_large_can_be_retried(site):
 
 
 def test_operators_at_once_never_retry_the_wrong_job_or_one_twice(site):
-    site.redis.rpush("resque:failed", *(record(f"j{number}") for number in range(3000)))
+    site.redis.rpush("resque:failed", *(failure_record(f"j{number}") for number in range(3000)))
     listed = Admin(site.resque).failed.find()
     choices = [random.Random(seed).sample(listed, 900) for seed in range(4)]
     with ThreadPoolExecutor(4) as operators:
         counts = operators.map(lambda c: Admin(site.resque).failed.retry(f.ref for f in c), choices)
     chosen = {failure.id for choice in choices for failure in choice}
-    assert (sum(counts), sorted(queued_ids(site))) == (len(chosen), sorted(chosen))
+    assert (sum(counts), sorted(site.queued_ids())) == (len(chosen), sorted(chosen))
     assert [failure["payload"]["id"] for failure in site.failures()] == [
         failure.id for failure in reversed(listed) if failure.id not in chosen
     ]
@@ -98,10 +86,15 @@ def test_operators_at_once_never_retry_the_wrong_job_or_one_twice(site):
 
 def test_searching_and_grouping_follow_the_list_as_it_changes(site):
     failures = Admin(site.resque).failed
-    site.redis.rpush("resque:failed", record("a"), record("b", error="Disk Full"), record("c", "Z"))
+    site.redis.rpush(
+        "resque:failed",
+        failure_record("a"),
+        failure_record("b", error="Disk Full"),
+        failure_record("c", "Z"),
+    )
     [found] = failures.find(search="full disk")
     site.redis.lpop("resque:failed")
-    site.redis.rpush("resque:failed", record("d", "Z"), record("e", "Z"))
+    site.redis.rpush("resque:failed", failure_record("d", "Z"), failure_record("e", "Z"))
     assert failures.detail(found.ref).job.id == "b"
     groups = failures.group(failures.find())
     assert [(g.class_name, g.count, g.latest.id) for g in groups] == [

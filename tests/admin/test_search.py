@@ -10,7 +10,7 @@ from pyresque import chain, group
 from pyresque.admin import Admin, Query, search
 from pyresque.client.call import Call
 from pyresque.store import cancels
-from tests.admin.test_failed import queued_ids, record
+from tests.support.records import failure_record
 from tests.support.waiting import eventually
 
 JOBS = """
@@ -28,11 +28,6 @@ JOBS = """
     def broken(tenant):
         raise ValueError("Disk Full")
 """
-
-
-@pytest.fixture
-def admin(site):
-    return Admin(site.resque)
 
 
 @pytest.fixture
@@ -131,7 +126,7 @@ def test_a_search_resumes_without_a_gap_or_a_repeat_while_lists_shift(site, admi
     taken = steps(lambda cursor: Admin(site.resque).search.step(query, cursor, 10**6), shift)
     ids = [match.job.id for step in taken for match in step.matches if match.job.id]
     assert len(ids) == len(set(ids)) > 2000
-    assert set(ids) >= {f"j{number}" for number in range(1, 6000, 2)} & set(queued_ids(site))
+    assert set(ids) >= {f"j{number}" for number in range(1, 6000, 2)} & set(site.queued_ids())
     assert taken[-1].counts == {"scheduled": 2, "queued": len(ids)}
     assert (taken[0].total, taken[0].scanned) == (6004, 1)
     with pytest.raises(ValueError, match="cursor"):
@@ -157,17 +152,21 @@ def test_a_purge_beside_workers_counts_only_what_it_deleted(site, admin):
 def test_retries_keep_their_order_and_leave_out_what_came_later(site, admin, short_steps):
     then = "2020-01-01T00:00:00+00:00"
     names = ("Mark", "Other")
-    records = [record(f"j{number}", names[number % 2], failed_at=then) for number in range(3000)]
+    records = [
+        failure_record(f"j{number}", names[number % 2], failed_at=then) for number in range(3000)
+    ]
     site.redis.rpush("resque:failed", *records)
 
     def others_act():
-        site.redis.lrem("resque:failed", 1, records[len(queued_ids(site)) // 250 * 2 - 1])
-        site.redis.rpush("resque:failed", record("late", failed_at="2021-01-01T00:00:00+00:00"))
+        site.redis.lrem("resque:failed", 1, records[len(site.queued_ids()) // 250 * 2 - 1])
+        site.redis.rpush(
+            "resque:failed", failure_record("late", failed_at="2021-01-01T00:00:00+00:00")
+        )
 
     query = Query(class_name="Mark", as_of=1.6e9)
     taken = steps(lambda cursor: admin.search.act_step("retry", query, cursor), others_act)
     assert taken[-1].count == 1500
-    assert queued_ids(site) == [f"j{number}" for number in range(0, 3000, 2)]
+    assert site.queued_ids() == [f"j{number}" for number in range(0, 3000, 2)]
 
 
 def test_delayed_jobs_are_run_soonest_first_and_others_are_left(site, admin):
@@ -175,7 +174,7 @@ def test_delayed_jobs_are_run_soonest_first_and_others_are_left(site, admin):
         site.resque.enqueue_in(3600 + number, "q", "Mark", {"value": f"go {number}"})
     token = site.resque.enqueue_in(3600, "q", "Mark", {"value": "go 3"}, track=True)
     site.resque.enqueue_in(3600, "q", "Mark", {"value": "stay"})
-    site.redis.rpush("resque:failed", record("go"))
+    site.redis.rpush("resque:failed", failure_record("go"))
     assert site.json("search", "go", "--run", "-y") == {"queued": 4}
     site.drain()
     assert (site.marks(), site.status(token)["status"]) == ([f"go {n}" for n in range(4)], 4)
@@ -183,16 +182,18 @@ def test_delayed_jobs_are_run_soonest_first_and_others_are_left(site, admin):
 
 
 def test_retrying_all_leaves_out_cancelled_jobs_unless_asked(site, admin):
-    cancelled = [record(name, exception="pyresque.JobCancelled") for name in "xy"]
-    cancelled.append(record("z", exception="Resque_Job_DirtyExitException"))  # killed under PHP
+    cancelled = [failure_record(name, exception="pyresque.JobCancelled") for name in "xy"]
+    cancelled.append(
+        failure_record("z", exception="Resque_Job_DirtyExitException")
+    )  # killed under PHP
     cancels.confirm(site.resque.store, b"q", b'{"class":"Mark","id":"z"}')
-    site.redis.rpush("resque:failed", record("a"), *cancelled, record("b"))
+    site.redis.rpush("resque:failed", failure_record("a"), *cancelled, failure_record("b"))
     assert admin.search.act("retry", Query(class_name="Mark")) == 2
     assert "Left out 3 cancelled jobs" in site.cli("failed", "retry", "--all", "-y")
     assert [failure.is_cancelled for failure in admin.failed.latest()] == [True] * 3
     assert site.json("failed", "retry", "z") == {"retried": 1}
     assert site.json("failed", "retry", "--all", "--include-cancelled", "-y") == {"retried": 2}
-    assert queued_ids(site) == list("abzxy")
+    assert site.queued_ids() == list("abzxy")
 
 
 def test_a_ref_names_one_of_equal_jobs_once(site, admin):
@@ -233,7 +234,7 @@ def test_a_purge_that_is_unclear_is_refused(site, words):
 
 def test_memory_does_not_grow_with_the_failed_list(site, admin):
     for start in range(0, 20_000, 5000):
-        site.redis.rpush("resque:failed", *(record(f"j{start + n}") for n in range(5000)))
+        site.redis.rpush("resque:failed", *(failure_record(f"j{start + n}") for n in range(5000)))
     tracemalloc.start()
     try:
         assert admin.failed.retry(one.ref for one in admin.failed.find(id="j5")) == 1
@@ -245,9 +246,14 @@ def test_memory_does_not_grow_with_the_failed_list(site, admin):
 
 
 def test_one_group_has_all_spellings_of_a_class(site, admin):
-    site.redis.rpush("resque:failed", record("a", "Boom"), record("b", "boom"), record("c", "Z"))
+    site.redis.rpush(
+        "resque:failed",
+        failure_record("a", "Boom"),
+        failure_record("b", "boom"),
+        failure_record("c", "Z"),
+    )
     assert [group.count for group in admin.failed.groups()] == [2, 1]
-    site.redis.rpush("resque:failed", record("d", r"\Boom"))
+    site.redis.rpush("resque:failed", failure_record("d", r"\Boom"))
     groups = admin.failed.groups()
     assert [(g.class_name, g.count, g.latest.id) for g in groups] == [
         ("Boom", 3, "d"),

@@ -5,16 +5,11 @@ import json
 import pytest
 
 from pyresque import chain, group
-from pyresque.admin import Admin, Query
+from pyresque.admin import Query
 from pyresque.client.call import Call
 from tests.support.waiting import eventually
 
 SECRET = "hunter2-xyzzy"
-
-
-@pytest.fixture
-def admin(site):
-    return Admin(site.resque)
 
 
 def test_a_job_is_followed_through_its_attempts_without_its_prefix(site, admin):

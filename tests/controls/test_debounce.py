@@ -7,9 +7,9 @@ import pytest
 
 from pyresque import JobCancelled, JobFailed
 from pyresque.admin import Admin
+from tests.support.records import OWN
 from tests.support.waiting import eventually
 
-OWN = "resque:pyresque:1:"
 JOBS = """
     @job("Reindex", debounce=60, debounce_key="product:{id}", retry=[0], lock="index")
     def reindex(id: int, version: int = 0, fails: int = 0):

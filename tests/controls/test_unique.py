@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.migration.tools import route
+from tests.support.migration import route
 
 
 def test_a_waiting_twin_gives_its_id_whatever_the_order_of_keys(site):

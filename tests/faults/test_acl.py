@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -26,18 +25,16 @@ from pyresque.store import (
 )
 from pyresque.store.claims import quick
 from pyresque.store.scripts import Script
-from tests.faults.tools import needs_redis, server_version
+from tests.faults.tools import ACL_LINES
+from tests.support.versions import needs_redis, server_version
 from tests.support.waiting import eventually
-
-PAGE = (Path(__file__).parents[2] / "docs/redis.md").read_text()
-LINES = {line.split()[2]: line.split() for line in re.findall("^ACL SETUSER .*", PAGE, re.M)}
 
 
 @pytest.fixture
 def site(start_redis, site_on):
     server = start_redis("--requirepass", "root")
     site = site_on(server, f"redis://worker:secret@{server.address}/1", password="root", db=1)
-    for words in LINES.values():
+    for words in ACL_LINES.values():
         site.redis.execute_command(
             *(word for word in words if word != "+blmove" or server_version() >= (6, 2))
         )
@@ -143,4 +140,4 @@ def test_the_page_grants_the_commands_of_rare_branches_too(user, modules):
     source = b"".join(script.source for script in scripts).decode()
     used = {f"+{name.lower()}" for name in re.findall(r"(?:call|try)\('([A-Z]+)'", source)}
     assert used
-    assert used - set(LINES[user]) == set()
+    assert used - set(ACL_LINES[user]) == set()

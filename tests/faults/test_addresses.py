@@ -8,8 +8,8 @@ import pytest
 from pyresque import Resque
 from pyresque.errors import AccessDenied
 from tests.faults.sentinels import Deployment, client
-from tests.faults.test_acl import LINES, PAGE
-from tests.faults.tools import assert_serves, needs_redis
+from tests.faults.tools import ACL_LINES, REDIS_PAGE, assert_serves
+from tests.support.versions import needs_redis
 from tests.support.waiting import PATIENCE
 
 
@@ -55,13 +55,13 @@ def test_a_sentinel_that_names_a_replica_is_passed_over(start_redis, tmp_path):
 def test_with_sentinel_a_user_needs_the_rights_that_the_page_adds(start_redis, site_on, tmp_path):
     servers = Deployment(start_redis, tmp_path, 0, 1)
     site = site_on(servers.master, servers.backend.replace("//", "//worker:secret@"))
-    site.redis.execute_command(*(word for word in LINES["worker"] if word != "+blmove"))
+    site.redis.execute_command(*(word for word in ACL_LINES["worker"] if word != "+blmove"))
     with pytest.raises(AccessDenied, match=r"needs \+role \+info \+wait\.") as refusal:
         Resque(site.env["REDIS_BACKEND"]).enqueue("q", "Mark")
     assert site.keys() == []
 
     rights = str(refusal.value).partition("needs ")[2].rstrip(".")
-    assert f"`{rights}`" in PAGE
+    assert f"`{rights}`" in REDIS_PAGE
     site.redis.execute_command("ACL", "SETUSER", "worker", *rights.split())
     site.worker()
     assert_serves(site)

@@ -9,7 +9,9 @@ import pytest
 from pyresque import Resque
 from pyresque.errors import OutcomeUnknown, RedisUnavailable
 from pyresque.store import claims, enqueue, limits, sessions
-from tests.faults.tools import FETCH, OWN, assert_completed_once, assert_serves, needs_redis
+from tests.faults.tools import FETCH, assert_completed_once, assert_serves
+from tests.support.records import OWN
+from tests.support.versions import needs_redis
 from tests.support.waiting import PATIENCE, eventually
 
 

@@ -5,7 +5,8 @@ import signal
 
 import pytest
 
-from tests.faults.tools import COMPLAINT, DIRTY, OWN, assert_serves, outlast
+from tests.faults.tools import COMPLAINT, assert_serves, outlast
+from tests.support.records import DIRTY, OWN
 from tests.support.waiting import eventually
 
 

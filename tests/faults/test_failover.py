@@ -11,7 +11,7 @@ import pytest
 from pyresque import Resque
 from pyresque.errors import OutcomeUnknown, RedisUnavailable
 from tests.faults.sentinels import Deployment, client
-from tests.faults.tools import frozen
+from tests.support.processes import frozen
 from tests.support.waiting import PATIENCE, eventually
 
 MOST_JOBS = 20_000

@@ -10,17 +10,10 @@ import pytest
 
 from pyresque import Resque
 from pyresque.errors import StoreError
-from tests.faults.tools import (
-    AOF,
-    COMPLAINT,
-    DIRTY,
-    RELIEF,
-    assert_completed_once,
-    assert_serves,
-    demoted,
-    frozen,
-    needs_redis,
-)
+from tests.faults.tools import AOF, COMPLAINT, RELIEF, assert_completed_once, assert_serves, demoted
+from tests.support.processes import frozen
+from tests.support.records import DIRTY
+from tests.support.versions import needs_redis
 from tests.support.waiting import eventually
 
 

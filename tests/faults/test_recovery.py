@@ -7,17 +7,9 @@ import time
 
 import pytest
 
-from tests.faults.tools import (
-    COMPLAINT,
-    DIRTY,
-    OWN,
-    assert_completed_once,
-    assert_serves,
-    frozen,
-    leases,
-    outlast,
-)
-from tests.support.site import is_alive
+from tests.faults.tools import COMPLAINT, assert_completed_once, assert_serves, leases, outlast
+from tests.support.processes import frozen, is_alive
+from tests.support.records import DIRTY, OWN
 from tests.support.waiting import eventually
 
 JOBS = """

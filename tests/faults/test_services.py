@@ -15,15 +15,15 @@ from tests.faults.tools import assert_serves
 from tests.support.waiting import PATIENCE, eventually
 
 
-def assert_refused(site, service, mend):
+def assert_refused(site, service, advice):
     site.env["REDIS_BACKEND"] = service.address
     for command in (site.worker(), site.scheduler()):
         assert command.finish() == 2
-        assert mend in command.output
-    with pytest.raises(ConfigurationError, match=mend):
+        assert advice in command.output
+    with pytest.raises(ConfigurationError, match=advice):
         Resque(service.address).enqueue("q", "Mark")
     last = json.loads(site.cli("doctor", "--json", code=1))[-1]
-    assert (last["level"], last["subject"], mend in last["text"]) == ("problem", "scripts", True)
+    assert (last["level"], last["subject"], advice in last["text"]) == ("problem", "scripts", True)
 
 
 def test_a_namespace_that_would_be_split_over_shards_is_refused(site, start_redis):

@@ -21,7 +21,7 @@ from pyresque.lifecycle import Outcome, Verdict
 from pyresque.store import claims, limits, scheduled, sessions, statuses
 from pyresque.store.claims import FetchScript, SessionExpired, UnknownSession
 from pyresque.store.limits import LimitSize
-from tests.faults.tools import OWN
+from tests.support.records import OWN
 
 WORKER = "host:1:q"  # for every session, as in containers
 LOCK = b"lock:one"

@@ -10,7 +10,8 @@ import pytest
 from pyresque import Resque
 from pyresque.errors import StoreError
 from pyresque.store.local import free_port
-from tests.faults.tools import assert_completed_once, assert_serves, needs_redis
+from tests.faults.tools import assert_completed_once, assert_serves
+from tests.support.versions import needs_redis
 
 pytestmark = [
     needs_redis(6, 0, "TLS"),

@@ -1,48 +1,22 @@
 """What the tests of faults share."""
 
 import contextlib
-import functools
-import os
 import re
-import signal
 import socket
-import subprocess
-
-import pytest
+from pathlib import Path
 
 from pyresque.store import claims
-from pyresque.store.local import server_program
+from tests.support.records import OWN
 from tests.support.waiting import eventually
 
-DIRTY = "Resque_Job_DirtyExitException"
-OWN = "resque:pyresque:1:"
 COMPLAINT, RELIEF = "Trying again until it works", "Redis serves again"
 FETCH = claims.FETCH.sha
+REDIS_PAGE = (Path(__file__).parents[2] / "docs/redis.md").read_text()
+ACL_LINES = {
+    line.split()[2]: line.split() for line in re.findall("^ACL SETUSER .*", REDIS_PAGE, re.M)
+}
+
 AOF = ("--appendonly", "yes", "--appendfsync", "no")
-
-
-@functools.cache
-def server_version():
-    if not (program := server_program()):
-        return (0, 0)
-    said = subprocess.run([program, "--version"], capture_output=True, text=True).stdout
-    return tuple(map(int, re.search(r"v=(\d+)\.(\d+)", said).groups()))
-
-
-def needs_redis(major, minor, feature):
-    reason = f"{feature} came with Redis {major}.{minor}"
-    return pytest.mark.skipif(server_version() < (major, minor), reason=reason)
-
-
-@contextlib.contextmanager
-def frozen(*pids):
-    for pid in pids:
-        os.kill(pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        for pid in reversed(pids):
-            os.kill(pid, signal.SIGCONT)
 
 
 @contextlib.contextmanager

@@ -7,9 +7,9 @@ import pytest
 
 from pyresque import Call, JobCancelled, JobFailed, chain, deferred, group
 from pyresque.admin import Admin
+from tests.support.records import OWN
 from tests.support.waiting import eventually
 
-OWN = "resque:pyresque:1:"
 JOBS = """
     @job("Add", queue="q")
     def add(n: int):

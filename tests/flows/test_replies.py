@@ -10,7 +10,7 @@ from pyresque import AsyncResque
 from pyresque.admin import Admin
 from pyresque.client import waiting
 from pyresque.timing import Delays
-from tests.faults.tools import needs_redis
+from tests.support.versions import needs_redis
 from tests.support.waiting import eventually
 
 

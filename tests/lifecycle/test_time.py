@@ -7,7 +7,7 @@ import pytest
 from pyresque.process.outage import Outage
 from pyresque.store import statuses
 from pyresque.worker.maintenance import Maintenance
-from tests.faults.tools import OWN
+from tests.support.records import OWN
 from tests.support.waiting import eventually
 
 

@@ -7,7 +7,7 @@ from pyresque import Resque
 from pyresque.admin import Admin
 from pyresque.migration import other_formats, server_checks
 from pyresque.migration.doctor import examine
-from tests.migration.tools import payload, route, snapshot
+from tests.support.migration import payload, route, snapshot
 
 JOBS = r"""
     print("importing")

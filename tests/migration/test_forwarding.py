@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.migration.tools import bundled, items, payload
+from tests.support.migration import bundled, payload
 
 FORWARD = {"FORWARD_UNKNOWN": "{queue}_php"}
 modes = pytest.mark.parametrize("concurrency", [1, 300])
@@ -20,8 +20,8 @@ def test_unknown_classes_are_passed_on_with_their_bytes_and_order(site, concurre
 
     site.drain(QUEUE="q,50%", CONCURRENCY=concurrency, **FORWARD)
 
-    assert items(site, "q_php") == foreign
-    assert items(site, "50%_php") == [payload("Other", "low")]
+    assert site.resque.items("q_php") == foreign
+    assert site.resque.items("50%_php") == [payload("Other", "low")]
     assert sorted(site.marks(), key=str) == sorted(["a", "b", *range(250)], key=str)
     assert [failure["exception"] for failure in site.failures()] == ["pyresque.InvalidPayload"]
     assert (site.stat("processed"), site.status("id7000")["status"]) == (253, 1)
@@ -36,7 +36,7 @@ def test_an_idle_worker_wakes_to_pass_a_job_on_even_when_redis_is_full(site, con
         both.rpush("resque:queue:q", payload("Other", 1), payload("Mark", 2))
         both.config_set("maxmemory", 1).execute()
     assert site.marked(1) == [2]
-    assert items(site, "q_php") == [payload("Other", 1)]
+    assert site.resque.items("q_php") == [payload("Other", 1)]
 
 
 def test_a_job_that_cannot_be_passed_on_fails_and_holds_up_nothing(site):

@@ -11,16 +11,12 @@ from pyresque.migration import rewriting
 from pyresque.migration.handback import StillAtWork, hand_back, obstacles
 from pyresque.store import handback, routing
 from pyresque.store.base import Store
-from tests.migration.tools import items, payload, route, snapshot, values
+from tests.support.migration import payload, route, snapshot, values
+from tests.support.processes import stop
 from tests.support.waiting import eventually
 
-OWN = "resque:pyresque:*"
+EVERY_OWN_KEY = "resque:pyresque:*"
 FAR = 4_000_000_000
-
-
-def stop(command):
-    command.send_signal(signal.SIGQUIT)
-    assert command.finish() == 0
 
 
 def delayed(site):
@@ -45,7 +41,11 @@ def assert_all_is_back(site):
     ]
     failures = site.redis.lrange("resque:failed", 0, -1)
     assert failures == [b'{"payload":%b,"queue":"q"}' % payload("A", 0), b"\xff"]
-    assert (site.keys(OWN), site.keys("*:status"), site.resque.queues()) == ([], [], ["q"])
+    assert (site.keys(EVERY_OWN_KEY), site.keys("*:status"), site.resque.queues()) == (
+        [],
+        [],
+        ["q"],
+    )
 
 
 def test_a_dry_run_changes_nothing_and_foretells_the_real_one(site):
@@ -110,7 +110,7 @@ def test_it_refuses_while_python_is_at_work(site, argv, role):
         hand_back(site.resque.store)
     stop(process)
     hand_back(site.resque.store)
-    assert site.keys(OWN) == []
+    assert site.keys(EVERY_OWN_KEY) == []
 
 
 def test_it_refuses_while_php_hands_over_but_not_for_a_successor_with_the_same_id(site):
@@ -139,10 +139,10 @@ def test_a_dead_workers_jobs_fail_or_are_retried_under_their_original_queue(site
     report = hand_back(site.resque.store)
     assert (report.dead_workers, report.held, report.untracked) == (1, 3, [later])
     assert [(one["payload"]["id"], one["queue"]) for one in site.failures()] == [(plain, "q")]
-    assert [json.loads(raw)["id"] for raw in items(site, "q")] == [again]
+    assert [json.loads(raw)["id"] for raw in site.resque.items("q")] == [again]
     assert delayed(site) == [b'{"class":"Later","args":[[]],"queue":"q"}']
     assert [site.status(token).get("status") for token in (plain, again, later)] == [3, 1, None]
-    assert site.keys(OWN) + site.keys("resque:worker*") == []
+    assert site.keys(EVERY_OWN_KEY) + site.keys("resque:worker*") == []
 
 
 def test_early_keeps_the_tokens_of_jobs_that_are_nearly_due(site):
@@ -152,7 +152,7 @@ def test_early_keeps_the_tokens_of_jobs_that_are_nearly_due(site):
     site.resque.enqueue_in(7200, "q", "Mark", track=True)
     report = site.json("handback", "--yes", "--early", "1h")
     assert (report["queued"], report["delayed"]) == (210, 1)
-    assert [json.loads(raw)["id"] for raw in items(site, "q")] == soon
+    assert [json.loads(raw)["id"] for raw in site.resque.items("q")] == soon
     assert site.status(soon[0])["status"] == 1
 
 
@@ -180,7 +180,7 @@ def test_blocked_jobs_return_in_their_order_behind_those_already_called(site):
     assert hand_back(site.resque.store).blocked == 7
     assert values(site, "q") == [6, 7, 8, 1, 2, 3, 4, "moved", "new"]
     assert [site.status(token)["status"] for token in tokens] == [4, 1, 1, 1, 1, 4, 1, 1, 1]
-    assert site.keys(OWN) == []
+    assert site.keys(EVERY_OWN_KEY) == []
 
 
 def test_a_status_that_came_late_gets_its_result(site):
@@ -234,9 +234,9 @@ def test_a_job_pushed_between_reading_and_moving_is_not_mistaken_for_another(sit
 
 def test_no_key_is_deleted_while_one_holds_a_job(site):
     site.resque.enqueue_in(60, "q", "Mark", track=True)
-    keys = site.keys(OWN)
+    keys = site.keys(EVERY_OWN_KEY)
     assert not handback.delete_own(site.resque.store, [key.encode() for key in keys])
-    assert site.keys(OWN) == keys != []
+    assert site.keys(EVERY_OWN_KEY) == keys != []
 
 
 @pytest.mark.parametrize(

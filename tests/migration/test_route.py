@@ -8,7 +8,7 @@ import pytest
 from pyresque.errors import ConfigurationError
 from pyresque.migration import rules
 from pyresque.store import routing
-from tests.migration.tools import bundled, items, payload, values
+from tests.support.migration import bundled, payload, values
 from tests.support.waiting import eventually
 
 RULES = (r"App\Classify=gpu", "*={queue}_php")
@@ -24,7 +24,11 @@ def test_a_burst_sorts_jobs_by_class_and_touches_nothing_else(site):
     router = site.start("pyresque", "route", *RULES, "--json", BURST=1)
     assert router.finish() == 0
     assert json.loads(router.output.splitlines()[-1])["message"] == "Stopped after moving 501 jobs"
-    assert (items(site, "q"), items(site, "gpu"), items(site, "q_php")) == ([], gpu, rest)
+    assert (site.resque.items("q"), site.resque.items("gpu"), site.resque.items("q_php")) == (
+        [],
+        gpu,
+        rest,
+    )
     assert (site.status("id1")["status"], site.keys("*stat:*")) == (1, [])
 
 
@@ -104,5 +108,5 @@ def test_the_hand_over_moves_the_listed_classes_and_pops_the_first_other(site):
     assert take() == (b"again", b"", None, None)
     assert take() == (b"job", b"", b"q", payload("B", "php"))
     assert take() == (b"empty", b"", None, None)
-    assert items(site, "q_py") == [*listed, bundled("A", "later")]
+    assert site.resque.items("q_py") == [*listed, bundled("A", "later")]
     assert routing.past_moves(site.resque.store).routes == [("q", "q_py")]

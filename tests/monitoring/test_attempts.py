@@ -11,7 +11,7 @@ from pyresque.store.history.attempts import Attempt
 from tests.support.waiting import eventually
 
 
-def told(site, job_id):
+def attempts_of(site, job_id):
     return [(one.number, one.outcome, one.error) for one in history(site).attempts(job_id)]
 
 
@@ -31,10 +31,10 @@ def test_attempts_outlast_the_job_and_the_latest_runs(site, concurrency):
     flaky, failed = site.push("Flaky", {"password": "hunter2"}, track=False), site.push("Fail")
     plain = site.resque.enqueue("q", "Pid", retry=[1])
     began, worker = time.time(), site.drain(CONCURRENCY=concurrency)
-    assert told(site, plain) == [(1, "done", None)]
+    assert attempts_of(site, plain) == [(1, "done", None)]
     site.redis.delete("resque:pyresque:1:history")
 
-    assert told(site, flaky) == [
+    assert attempts_of(site, flaky) == [
         (1, "retry", "OSError: [hidden] is wrong"),
         (2, "retry", "pyresque.JobTimeout: Job ran past its timeout of 0.3 s"),
         (3, "done", None),
@@ -42,7 +42,7 @@ def test_attempts_outlast_the_job_and_the_latest_runs(site, concurrency):
     first, second, third = history(site).attempts(flaky)
     assert began < first.started < second.started < third.started - 0.29
     assert second.duration > 0.29 and f":{worker.pid}:" in third.worker
-    assert told(site, failed) == [(1, "failed", "ValueError: boom")]
+    assert attempts_of(site, failed) == [(1, "failed", "ValueError: boom")]
     assert site.keys("*attempts:*") == sorted(
         f"resque:pyresque:1:attempts:{job_id}" for job_id in (flaky, failed)
     )
@@ -53,7 +53,7 @@ def test_an_attempt_shows_while_the_next_job_is_still_running(site):
     site.push("Wait")
     site.worker()
     site.marked(1)
-    assert told(site, token) == [(1, "failed", "ValueError: boom")]
+    assert attempts_of(site, token) == [(1, "failed", "ValueError: boom")]
 
 
 def test_each_job_of_a_batch_has_its_own_attempts(site):
@@ -65,8 +65,8 @@ def test_each_job_of_a_batch_has_its_own_attempts(site):
     odd, even = (site.push("Halve", [n]) for n in (1, 2))
     site.drain()
     error = "ValueError: 1 is odd"
-    assert told(site, odd) == [(1, "retry", error), (2, "failed", error)]
-    assert told(site, even) == [(1, "done", None)]
+    assert attempts_of(site, odd) == [(1, "retry", error), (2, "failed", error)]
+    assert attempts_of(site, even) == [(1, "done", None)]
 
 
 def test_an_operators_retry_adds_to_the_attempts(site):

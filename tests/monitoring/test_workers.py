@@ -6,7 +6,7 @@ import pytest
 
 from pyresque.admin import Admin, workers
 from pyresque.admin.workers import Unreachable
-from tests.faults.tools import frozen
+from tests.support.processes import frozen
 from tests.support.waiting import eventually
 
 HERE = socket.gethostname()

@@ -9,7 +9,8 @@ import psutil
 import pytest
 import yaml
 
-from tests.support.site import BIN, is_alive
+from tests.support.processes import is_alive
+from tests.support.site import BIN
 from tests.support.waiting import eventually
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

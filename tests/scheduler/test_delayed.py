@@ -6,7 +6,7 @@ import time
 import pytest
 
 from pyresque.admin import Admin
-from tests.support.site import title
+from tests.support.processes import title
 from tests.support.waiting import eventually
 
 SCHEDULE = "resque:delayed_queue_schedule"
@@ -16,7 +16,7 @@ def item(args="[null]", queue="q", name="Mark"):
     return f'{{"class":"{name}","args":{args},"queue":"{queue}"}}'
 
 
-def file_under(site, second, *items):
+def schedule_at(site, second, *items):
     """As PHP does it: the list first, then the schedule."""
     if items:
         site.redis.rpush(f"resque:delayed:{second}", *items)
@@ -31,8 +31,8 @@ def promote(site, **env):
 def test_overdue_timestamps_go_oldest_first_with_no_jobs_module(site):
     (site.folder / "jobs.py").unlink()
     for second in reversed(range(1000, 1250)):
-        file_under(site, second, *([] if second == 1050 else [item(f"[[{second}]]")]))
-    file_under(site, 4_000_000_000, item())
+        schedule_at(site, second, *([] if second == 1050 else [item(f"[[{second}]]")]))
+    schedule_at(site, 4_000_000_000, item())
     jobs = promote(site)
     assert [job["args"][0][0] for job in jobs] == [n for n in range(1000, 1250) if n != 1050]
     assert len({job["id"] for job in jobs}) == 249
@@ -42,7 +42,7 @@ def test_overdue_timestamps_go_oldest_first_with_no_jobs_module(site):
 def test_arguments_keep_their_bytes_through_delay_retry_failure_and_an_operators_retry(site):
     args = b'[{"a":9007199254740993,"b":12345678901234567890,"c":[],"d":{},"e":1.0,"f":"\\/"}]'
     site.write("pyresque.toml", "retry.default = [0]")
-    file_under(site, 1000, item(args.decode(), name="Fail"))
+    schedule_at(site, 1000, item(args.decode(), name="Fail"))
     site.drain(SCHEDULER=1)
     assert site.stat("processed") == 2
     assert args in site.redis.lindex("resque:failed", 0)
@@ -54,8 +54,8 @@ def test_bad_items_are_kept_as_failures_and_block_nothing(site):
     bad = [b"", b"null", b"[]", b'{"class":', b"\xff", b'{"class":"X"}']
     site.redis.set("resque:queue:string", "not a list")
     site.redis.set("resque:delayed:999", "not a list")
-    file_under(site, 999)
-    file_under(site, 1000, *bad, item(queue="string"), item("[1,2]"))
+    schedule_at(site, 999)
+    schedule_at(site, 1000, *bad, item(queue="string"), item("[1,2]"))
     assert [job["args"] for job in promote(site)] == [[1, 2]]
     *unreadable, misplaced = site.failures()
     assert [base64.b64decode(f["payload"]["args"][0]["raw_base64"]) for f in unreadable] == bad
@@ -63,23 +63,23 @@ def test_bad_items_are_kept_as_failures_and_block_nothing(site):
 
 
 def test_further_elements_of_args_are_phps_tracking_flag_and_prefix(site):
-    file_under(site, 1000, item('[{"a":1},true,"p"]'), item('[{"a":1},{"b":2}]'))
+    schedule_at(site, 1000, item('[{"a":1},true,"p"]'), item('[{"a":1},{"b":2}]'))
     tracked, positional = promote(site)
     assert (tracked["args"], tracked["prefix"]) == ([{"a": 1}], "p")
     assert site.keys("*:status") == [f"resque:job:p_{tracked['id']}:status"]
     assert positional["args"] == [{"a": 1}, {"b": 2}]
 
 
-def file_as_ruby(site, second, *items):
+def schedule_as_ruby(site, second, *items):
     for one in items:
         site.redis.sadd(f"resque:timestamps:{one}", f"delayed:{second}")
-    file_under(site, second, *items)
+    schedule_at(site, second, *items)
 
 
 def test_rubys_and_nodes_items_keep_their_arguments_and_leave_no_set_behind(site):
     each_args = ["[]", "[7]", '[{"a":1},5]', '[[1],true,"p"]']
-    file_as_ruby(site, 1000, *map(item, each_args))
-    file_as_ruby(site, 4_000_000_000, item("[7]"))
+    schedule_as_ruby(site, 1000, *map(item, each_args))
+    schedule_as_ruby(site, 4_000_000_000, item("[7]"))
     assert [job["args"] for job in promote(site)] == list(map(json.loads, each_args))
     [left] = site.keys("resque:timestamps:*")
     assert site.redis.smembers(left) == {b"delayed:4000000000"}
@@ -88,7 +88,7 @@ def test_rubys_and_nodes_items_keep_their_arguments_and_leave_no_set_behind(site
 
 @pytest.mark.parametrize("action", ["run_now", "remove"])
 def test_an_operator_who_takes_rubys_item_leaves_no_set_behind(site, action):
-    file_as_ruby(site, 4_000_000_000, item('[{"a":1},5]'))
+    schedule_as_ruby(site, 4_000_000_000, item('[{"a":1},5]'))
     delayed = Admin(site.resque).delayed
     assert getattr(delayed, action)(delayed.soonest()[0].ref)
     queued = [json.loads(job)["args"] for job in site.resque.items("q")]
@@ -100,7 +100,7 @@ def test_jobs_filed_under_a_second_that_is_being_emptied_are_promoted_once(site)
     for scheduler in (site.scheduler(), site.scheduler()):
         scheduler.said("Starting the scheduler")
     for number in range(2000):
-        file_under(site, 1000, item(f"[[{number}]]"))
+        schedule_at(site, 1000, item(f"[[{number}]]"))
     eventually(lambda: not site.redis.exists(SCHEDULE))
     assert [json.loads(job)["args"][0][0] for job in site.resque.items("q")] == list(range(2000))
 
@@ -110,7 +110,7 @@ def test_several_schedulers_and_a_kill_queue_as_many_as_were_delayed(site):
     for scheduler in schedulers:
         scheduler.said("Starting the scheduler")
     for second in range(1000, 1003):
-        file_under(site, second, *[item()] * 10_000)
+        schedule_at(site, second, *[item()] * 10_000)
     eventually(lambda: site.resque.size("q"))
     schedulers[0].kill()
     eventually(lambda: not site.redis.exists(SCHEDULE))
@@ -136,7 +136,7 @@ def test_hooks_run_before_a_promotion_and_a_failing_one_loses_nothing(site):
             if job.class_name != "Mark":
                 raise {"Veto": DontCreate, "Break": KeyError}[job.class_name]
     """)
-    file_under(site, 1000, item(name="Veto"), item(name="Break"), item('[{"a":1}]'))
+    schedule_at(site, 1000, item(name="Veto"), item(name="Break"), item('[{"a":1}]'))
     assert [job["class"] for job in promote(site)] == ["Mark"]
     assert site.marks()[-1] == ["q", "Mark", {"a": 1}]
     assert [(f["exception"], f["payload"]["class"]) for f in site.failures()] == [
@@ -151,7 +151,7 @@ def test_the_scheduler_takes_php_resques_signals(site, stop):
     assert (site.folder / "pid").read_text() == str(scheduler.pid)
     scheduler.send_signal(signal.SIGUSR2)
     eventually(lambda: title(scheduler.pid).endswith("Paused"))
-    file_under(site, 1000, item())
+    schedule_at(site, 1000, item())
     site.resque.enqueue_in(0.3, "other", "X", track=True)  # not held up by the pause
     eventually(lambda: site.resque.size("other"))
     assert site.resque.size("q") == 0

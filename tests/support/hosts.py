@@ -11,7 +11,7 @@ import subprocess
 import psutil
 import pytest
 
-from tests.faults.tools import server_version
+from tests.support.versions import server_version
 from tests.support.waiting import eventually
 
 NAME = "second-host"

@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
 import uuid
@@ -16,36 +17,12 @@ import psutil
 import redis
 
 from pyresque import Resque
-from tests.support.waiting import PATIENCE, eventually
+from tests.support.processes import Command, title
+from tests.support.processes import is_alive as is_alive
+from tests.support.waiting import eventually
 
 BIN = Path(sys.executable).parent
 SAMPLES = Path(__file__).with_name("samples.py")
-
-
-def is_alive(pid):
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-
-
-class Command(subprocess.Popen):
-    log: Path
-
-    @property
-    def output(self):
-        return self.log.read_text(errors="replace")
-
-    def said(self, text):
-        """Wait for `text` in the output."""
-        eventually(lambda: text in self.output or self.poll() is not None)
-        assert text in self.output
-
-    def finish(self):
-        return self.wait(PATIENCE)
-
-    def children(self):
-        return [child.pid for child in psutil.Process(self.pid).children() if is_alive(child.pid)]
 
 
 class Site:
@@ -144,6 +121,9 @@ class Site:
         eventually(lambda: self.status(job_id).get("status") == state)
         return self.status(job_id)["result"]
 
+    def queued_ids(self, queue="q"):
+        return [json.loads(raw)["id"] for raw in self.resque.items(queue)]
+
     def failures(self):
         return [json.loads(record) for record in self.redis.lrange("resque:failed", 0, -1)]
 
@@ -168,7 +148,8 @@ class Site:
         """Let the `Wait` jobs at this gate go on."""
         (self.folder / name).touch()
 
-    def close(self):
+    def close(self, prints_output=True):
+        """pytest shows what this prints if the test has failed."""
         for command in self.commands:
             if command.poll() is None:
                 family = psutil.Process(command.pid).children(recursive=True)
@@ -177,12 +158,18 @@ class Site:
                     with contextlib.suppress(psutil.NoSuchProcess):
                         member.kill()
                 command.wait()
-            print(f"--- {command.args}\n{command.output[-5000:]}")
+            if prints_output:
+                print(f"--- {command.args}\n{command.output[-5000:]}")
         self.resque.close()
         self.redis.close()
 
 
-def title(pid):
-    with contextlib.suppress(psutil.Error):
-        return " ".join(psutil.Process(pid).cmdline()).strip()
-    return ""
+@contextlib.contextmanager
+def temporary_site(address):
+    """For a measurement, which runs outside pytest."""
+    with tempfile.TemporaryDirectory() as folder:
+        site = Site(Path(folder), address)
+        try:
+            yield site
+        finally:
+            site.close(prints_output=False)

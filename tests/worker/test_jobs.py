@@ -205,7 +205,7 @@ def test_a_timeout_ends_every_kind_of_job(site, concurrency):
     }
 
 
-class TestWithManyJobsInHand:
+class TestWithManyJobsInFlight:
     def test_threads_and_tasks_run_together_and_no_more_are_taken(self, site):
         tokens = [site.push(name, {"value": n}) for n, name in enumerate(["Wait", "AsyncWait"] * 4)]
         site.worker(CONCURRENCY=5)

@@ -9,10 +9,11 @@ import sys
 import psutil
 import pytest
 
-from tests.support.site import BIN, is_alive, title
+from tests.support.processes import is_alive, title
+from tests.support.records import DIRTY
+from tests.support.site import BIN
 from tests.support.waiting import eventually
 
-DIRTY = "Resque_Job_DirtyExitException"
 both_modes = pytest.mark.parametrize("concurrency", [1, 4])
 
 

@@ -4,7 +4,7 @@ import signal
 import pytest
 
 from pyresque.settings import Settings
-from tests.support.site import title
+from tests.support.processes import title
 from tests.support.waiting import eventually
 
 

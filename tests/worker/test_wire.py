@@ -9,7 +9,7 @@ from datetime import datetime
 
 import pytest
 
-from tests.support.site import title
+from tests.support.processes import title
 from tests.support.waiting import eventually
 
 

@@ -158,7 +158,9 @@ def stalled(store: Store, seconds: float) -> dict[bytes, bytes]:
     return dict(zip(listed[::2], listed[1::2], strict=True))
 
 
-def fail_vanished(store: Store, found: Collection[bytes], missing: Mapping[bytes, bytes]) -> list[str]:
+def fail_vanished(
+    store: Store, found: Collection[bytes], missing: Mapping[bytes, bytes]
+) -> list[str]:
     """Returns the tokens of the flows that it has failed."""
     return list(map(to_text, store.run(_FAIL_VANISHED, found=found, missing=missing.items())))
 

@@ -1,4 +1,4 @@
--- Ends a flow, so that it starts nothing more. The caller cancels the jobs that are out.
+-- Ends a flow, so that it starts nothing more. The caller cancels the jobs that it has queued.
 --
 -- args:
 --   flow

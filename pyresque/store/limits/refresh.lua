@@ -28,7 +28,7 @@ local function correct_future_starts(limit)
   end
 end
 
--- Reads as few of the queue's first 500 jobs as it must. Nothing if they are too large to tell.
+-- Reads as few of the queue's first 500 jobs as it must. Returns nil if they are too large to tell.
 local function is_near_head(queue, digest)
   heads[queue] = heads[queue] or {count = 0, digests = {}}
   local head = heads[queue]

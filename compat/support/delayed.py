@@ -1,4 +1,4 @@
-"""Delayed jobs, for either side to file, cancel and release."""
+"""Delayed jobs, for either side to schedule, cancel and release."""
 
 from compat.support import snapshots
 from compat.support.scenario import RICH
@@ -13,13 +13,13 @@ STRATEGY = [0, 10, 60]
 BUNDLED = {"path": "a/é"}
 
 
-def file_with_php(php, at):
+def schedule_with_php(php, at):
     for second, args in enumerate(ARGUMENTS):
         php("ResqueScheduler::enqueueAt", at + second % 2, "q", r"Compat\Sign", args)
     php("bundle", "enqueueAt", [at], BUNDLED, KERNEL, STRATEGY)
 
 
-def file_with_python(resque, at):
+def schedule_with_python(resque, at):
     for second, args in enumerate(ARGUMENTS):
         resque.enqueue_at(at + second % 2, "q", r"Compat\Sign", args)
     resque.enqueue_at(at, "q", "BundledJob", BUNDLED, bundle=KERNEL, retry=STRATEGY)
@@ -27,11 +27,11 @@ def file_with_python(resque, at):
 
 def record(php):
     redis = php.site.redis
-    file_with_php(php, FUTURE)
+    schedule_with_php(php, FUTURE)
     filed = snapshots.take(redis)
 
     redis.flushall()
-    file_with_php(php, PAST)
+    schedule_with_php(php, PAST)
     # More elements in args become the tracking flag and the status prefix.
     item = {"class": r"Compat\Sign", "args": [{"a": 1}, True, "tenant"], "queue": "other"}
     php("ResqueScheduler::delayedPush", PAST, item)

@@ -1,3 +1,5 @@
+"""Payloads and routing, for the tests of moving jobs between PHP and Python."""
+
 import json
 
 from pyresque.store import routing
@@ -15,12 +17,8 @@ def bundled(class_name, value):
     return json.dumps({"class": WRAPPER, "args": [args], "id": f"id{value}"}).encode()
 
 
-def items(site, queue):
-    return site.resque.items(queue)
-
-
 def values(site, queue):
-    return [json.loads(raw)["args"][0]["value"] for raw in items(site, queue)]
+    return [json.loads(raw)["args"][0]["value"] for raw in site.resque.items(queue)]
 
 
 def route(site, rules, *queues):
