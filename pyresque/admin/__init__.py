@@ -11,7 +11,7 @@ from pyresque.admin.lookup import JobDetail
 from pyresque.admin.pauses import Pause
 from pyresque.admin.query import SEARCHED_STATES, Query
 from pyresque.admin.queues import BlockedKey, QueueInfo
-from pyresque.admin.recurring import RecurringInfo
+from pyresque.admin.recurring import RecurringInfo, WouldOverlap
 from pyresque.admin.search import Match, SearchStep
 from pyresque.admin.workers import WorkerInfo
 from pyresque.errors import CancelUnconfirmed
@@ -47,4 +47,5 @@ __all__ = [
     "Stats",
     "Trend",
     "WorkerInfo",
+    "WouldOverlap",
 ]
