@@ -40,7 +40,8 @@ log = logging.getLogger("pyresque")
 
 T = TypeVar("T")
 
-_MOST_REPORTED = 1000
+_MOST_REPORTED, _MOST_CLAIMED, _MOST_BYTES = 1000, 250, 1_000_000
+"""For one fetch, as Redis serves nobody else while it runs."""
 _SHORT_JOB, LONG_STREAK = 0.002, 100
 _UNREAD = int(Tracking.UNREAD)
 _DRAINED, _QUEUES_CHANGED = FetchCode.DRAINED, FetchCode.QUEUES_CHANGED
@@ -60,6 +61,7 @@ class Fetcher:
         """Jobs that have ended but are not yet reported to Redis."""
         self.with_lock: set[int] = set()
         self.is_drained = False
+        self.most_to_claim = 10
         self.only_queue: bytes | None = None
         """Set for one fetch that fills up a batch."""
         self.paused: Sequence[bytes] = ()
@@ -107,10 +109,13 @@ class Fetcher:
             raise JobStopped
 
     def prepare(self) -> None:
-        self._reporting = self.outcomes[:_MOST_REPORTED]
-        del self.outcomes[:_MOST_REPORTED]
-        for outcome in self._reporting:
+        count = size = 0
+        for outcome in self.outcomes[:_MOST_REPORTED]:
             del self.in_flight[outcome.claim.number]
+            count, size = count + 1, size + len(outcome.data)
+            if size > _MOST_BYTES:
+                break
+        self._reporting, self.outcomes[:count] = self.outcomes[:count], []
         self._count_streak()
         worker_shows_job = self.has_short_jobs and self._config.settings.concurrency == 1
         self._working = SHOW_LATER if worker_shows_job else SHOW_FIRST_CLAIM
@@ -150,6 +155,10 @@ class Fetcher:
         now, shared = time.time(), self._shared
         for claim in new_claims:
             self.in_flight[claim.number] = claim, now
+        if new_claims:  # the next payloads are probably as large as the last
+            self.most_to_claim = min(
+                _MOST_BYTES // (len(new_claims[-1].raw) + 1) + 1, _MOST_CLAIMED
+            )
         if self.with_lock:
             self.with_lock -= {outcome.claim.number for outcome in self._reporting}
         self._reporting = []

@@ -82,7 +82,7 @@ class Runner:
         self._may_end_burst = self.shared.may_end_burst
         self._title: tuple[bytes, int] | None = None
         # Half of the slots at a time, so that Redis works on one half while the other runs.
-        self._most_at_once = min((settings.concurrency + 1) // 2, 250)
+        self._most_at_once = (settings.concurrency + 1) // 2
 
     def accept(self, fetched: Fetched) -> Sequence[Claim]:
         """Returns the new claims that are to be processed."""
@@ -208,7 +208,7 @@ class Runner:
         if self.batches.next_members:
             return len(self.batches.next_members[1])
         used = len(self.fetcher.in_flight) - shared.sharing_a_slot
-        free = min(shared.slots - used, self._most_at_once)
+        free = min(shared.slots - used, self._most_at_once, self.fetcher.most_to_claim)
         return max(min(free, most - shared.claimed) if most else free, 0)
 
     def report_draining(self) -> None:

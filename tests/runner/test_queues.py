@@ -57,3 +57,19 @@ def test_a_burst_worker_finds_what_its_last_job_enqueues_among_many_queues(site)
     site.push("First")
     site.drain(QUEUE="q,*")
     assert site.marks() == ["second"]
+
+
+def test_large_payloads_and_results_go_through_redis_a_few_at_a_time(site):
+    site.jobs("""
+        @job("Same")
+        async def same(text: str):
+            return text
+    """)
+    for _ in range(60):
+        site.push("Same", {"text": "x" * 600_000})
+    site.redis.config_resetstat()
+    site.drain(CONCURRENCY=200)
+    assert site.stat("processed") == 60
+    # Each fetch trims the queue once if it claims, and counts twice if it reports.
+    assert calls(site, "ltrim") >= 25
+    assert calls(site, "incrby") >= 60
