@@ -15,6 +15,7 @@ from sentry_sdk.transport import make_transport
 from pyresque import telemetry
 from pyresque.display import compact
 from pyresque.errors import ConfigurationError, JobCancelled
+from pyresque.integrations.sentry_masking import mask_event
 from pyresque.jobs import hooks, secrets
 from pyresque.jobs.context import BatchRun, JobRun, running
 from pyresque.jobs.policies import NEVER_REACHED_THE_APP
@@ -24,7 +25,6 @@ from pyresque.wire.trace_context import carrier_of
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32}-[0-9a-f]{16})-")
 _LARGEST_ARGUMENTS = 8000
 """Sentry drops an event that is too large, so longer arguments go as the start of their text."""
-_FREE_FORM = ("breadcrumbs", "extra", "logentry", "message", "request", "tags", "user")
 
 _described: ContextVar[JobRun] = ContextVar("pyresque.described_to_sentry")
 
@@ -90,7 +90,7 @@ def _describe(job: JobRun) -> None:
 
 
 def _finish_event(job: JobRun, event: Any, _hint: object) -> Any:
-    _mask(event, job)
+    mask_event(event, job)
     event.setdefault("transaction", job.class_name)
     tags = event.setdefault("tags", {})
     tags |= {"job.class": job.class_name, "job.queue": job.queue}
@@ -107,21 +107,3 @@ def _finish_event(job: JobRun, event: Any, _hint: object) -> Any:
             else args,
         }
     return event
-
-
-def _mask(event: dict[str, Any], job: JobRun) -> None:
-    masked = secrets.of(job).masked
-    event |= {part: masked(event[part]) for part in _FREE_FORM if part in event}
-    contexts = event.get("contexts", {})
-    contexts |= {name: masked(contexts[name]) for name in contexts.keys() - {"trace", "runtime"}}
-    is_shared = isinstance(job, BatchRun) or isinstance(job.runs_on, BatchRun)
-    for part in ("exception", "threads"):
-        for entry in event.get(part, {}).get("values", ()):
-            if "value" in entry:
-                entry["value"] = masked(entry["value"])
-            for frame in (entry.get("stacktrace") or {}).get("frames", ()):
-                # The variables of a batch handler, and the runner's own, hold other jobs' data.
-                if is_shared or (frame.get("module") or "").partition(".")[0] == "pyresque":
-                    frame.pop("vars", None)
-                elif "vars" in frame:
-                    frame["vars"] = masked(frame["vars"])

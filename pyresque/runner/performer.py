@@ -14,6 +14,7 @@ from pyresque.client.call import Call
 from pyresque.errors import DirtyExit, DontPerform, InvalidPayload, Retry, UnknownJob
 from pyresque.flows.shapes import Shape
 from pyresque.flows.staging import Staged, Stager, is_result_used
+from pyresque.integrations.sentry_masking import masked_events
 from pyresque.jobs import hooks
 from pyresque.jobs.batch import BatchDefinition
 from pyresque.jobs.context import RESULT_DEPTH, Host, JobRun, current_job, running
@@ -208,7 +209,8 @@ class Performer:
         outcome = self._policies.retry_or_fail(job.claim, job.payload, error, self._worker)
         if not (isinstance(error, Retry) and outcome.verdict is Verdict.RETRY):
             self._enter_hook(job)
-            report_failure(job, error, outcome)
+            with masked_events(job):
+                report_failure(job, error, outcome)
             self._leave_hook(job)
         elif self._verbose:
             log.info("%s asked to be retried in %g s", job, outcome.delay)

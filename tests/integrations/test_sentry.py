@@ -166,3 +166,28 @@ def test_a_wrong_dsn_stops_the_start(site):
     worker = site.worker(SENTRY_DSN="no address")
     assert worker.finish() == 2
     assert "SENTRY_DSN is not valid" in worker.output
+
+
+@both_modes
+def test_an_app_that_only_calls_init_is_sent_no_secret_either(site, sentry, concurrency):
+    site.jobs("""
+        import sentry_sdk
+        sentry_sdk.init(auto_enabling_integrations=False)
+
+        @job("Login")
+        def login(name, password):
+            copy = password
+            raise ValueError(f"{name}: {copy}")
+
+        @job("Send", batch=2)
+        def send(items: list[dict]):
+            raise KeyError(items[0]["token"])
+    """)
+    site.push("Login", {"name": "ann", "password": "hunter2"})
+    site.push("Send", {"token": "hunter3"})
+    site.drain(CONCURRENCY=concurrency)
+    errors = {error["type"]: error for error in map(error_of, sentry.items)}
+    assert errors.keys() == {"ValueError", "KeyError"}
+    assert errors["ValueError"]["value"] == "ann: [hidden]"
+    assert "ann" in errors["ValueError"]["stacktrace"]["frames"][-1]["vars"]["name"]
+    assert b"hunter" not in sentry.bytes

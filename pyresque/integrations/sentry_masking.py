@@ -1,0 +1,43 @@
+"""Keeping a job's secrets out of Sentry's events, with or without `use_sentry`."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from pyresque import telemetry
+from pyresque.jobs import secrets
+from pyresque.jobs.context import BatchRun, JobRun
+
+_FREE_FORM = ("breadcrumbs", "extra", "logentry", "message", "request", "tags", "user")
+
+
+@contextlib.contextmanager
+def masked_events(job: JobRun) -> Iterator[None]:
+    """For an app that has set Sentry up by itself. `use_sentry` masks all of a job's events."""
+    sentry: Any = sys.modules.get("sentry_sdk")
+    if not (telemetry.reports_failures and hasattr(sentry, "new_scope")):
+        yield
+        return
+    with sentry.new_scope() as scope:
+        scope.add_event_processor(lambda event, _hint: mask_event(event, job))
+        yield
+
+
+def mask_event(event: dict[str, Any], job: JobRun) -> dict[str, Any]:
+    masked = secrets.of(job).masked
+    event |= {part: masked(event[part]) for part in _FREE_FORM if part in event}
+    contexts = event.get("contexts", {})
+    contexts |= {name: masked(contexts[name]) for name in contexts.keys() - {"trace", "runtime"}}
+    is_shared = isinstance(job, BatchRun) or isinstance(job.runs_on, BatchRun)
+    for part in ("exception", "threads"):
+        for entry in event.get(part, {}).get("values", ()):
+            if "value" in entry:
+                entry["value"] = masked(entry["value"])
+            for frame in (entry.get("stacktrace") or {}).get("frames", ()):
+                # The variables of a batch handler, and the runner's own, hold other jobs' data.
+                if is_shared or (frame.get("module") or "").partition(".")[0] == "pyresque":
+                    frame.pop("vars", None)
+                elif "vars" in frame:
+                    frame["vars"] = masked(frame["vars"])
+    return event
