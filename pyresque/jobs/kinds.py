@@ -1,6 +1,8 @@
 """Annotations in msgspec's terms, with the fields of records and of Pydantic models."""
 
+import dataclasses
 import functools
+from collections.abc import Callable
 from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
@@ -42,6 +44,18 @@ def is_model(kind: types.Type) -> bool:
     return isinstance(kind, types.CustomType) and hasattr(kind.cls, "model_validate")
 
 
+@functools.cache
+def validator_of(record: Any) -> Callable[[object], object] | None:
+    """What builds a Pydantic dataclass, which msgspec would take for a plain one."""
+    if "__pydantic_decorators__" not in vars(get_origin(record) or record):
+        return None
+    import pydantic
+
+    # Its annotations may name classes defined after it.
+    pydantic.dataclasses.rebuild_dataclass(get_origin(record) or record, raise_errors=False)
+    return pydantic.TypeAdapter(record).validate_python
+
+
 def is_plain(kind: types.Type) -> bool:
     """Whether any value that msgspec's strict mode accepts for it is exactly what was sent."""
     match kind:
@@ -73,10 +87,13 @@ def model_fields(model: Any) -> Fields | None:
     validators = filter(_reads_input, decorators.field_validators.values())
     self_read = {name for validator in validators for name in validator.info.fields}
     self_read |= {name for old in decorators.validators.values() for name in old.info.fields}
-    config = model.model_config
+    if dataclasses.is_dataclass(model):
+        config, fields = vars(model)["__pydantic_config__"], vars(model)["__pydantic_fields__"]
+    else:
+        model.model_rebuild(raise_errors=False)  # its annotations may name classes defined after it
+        config, fields = model.model_config, model.model_fields
     kinds: dict[str, types.Type] = {}
-    model.model_rebuild(raise_errors=False)  # its annotations may name classes defined after it
-    for name, field in model.model_fields.items():
+    for name, field in fields.items():
         is_self_read = not self_read.isdisjoint((name, "*"))
         kind = ANY if is_self_read else _field_kind(field.annotation, *field.metadata)
         alias = field.validation_alias or name

@@ -9,7 +9,7 @@ import inspect
 import numbers
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import PurePath
-from typing import Any
+from typing import Any, get_origin
 
 from msgspec import inspect as types
 
@@ -48,6 +48,8 @@ def loosened(value: Any, kind: types.Type, ignored: Ignored) -> Any:
     if read := _SCALARS.get(type(kind)):
         return read(value)
     if isinstance(kind, kinds.RECORDS):
+        if validate := kinds.validator_of(kind.cls):
+            return _validated(value, kind, validate, ignored)
         is_array = getattr(kind, "array_like", False)
         return value if is_array else _record(value, kinds.record_fields(kind), ignored)
     match kind:
@@ -214,6 +216,19 @@ def _model(value: object, model: Any, ignored: Ignored) -> Any:
     if model.__pydantic_root_model__:
         return loosened(value, fields.kinds["root"], ignored)
     return _record(value, fields, ignored)
+
+
+def _validated(
+    value: object, kind: kinds.Record, validate: Callable[[Any], Any], ignored: Ignored
+) -> Any:
+    """A Pydantic dataclass is built here. msgspec and Pydantic then leave the instance as it is."""
+    is_generic = get_origin(kind.cls) is not None  # only msgspec fills in its type variables
+    fields = kinds.record_fields(kind) if is_generic else kinds.model_fields(kind.cls)
+    loose = _record(value, fields, ignored) if fields else value
+    try:
+        return validate(loose)
+    except (ValueError, TypeError) as error:
+        raise Mismatch(str(error)) from None
 
 
 def _choices(kind: types.LiteralType | types.EnumType) -> Sequence[Any]:
