@@ -4,7 +4,7 @@ import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from inspect import Parameter
-from types import SimpleNamespace
+from types import MethodType, SimpleNamespace
 from typing import Any, get_type_hints
 
 from pyresque.errors import ArgumentError
@@ -244,10 +244,25 @@ def _as_sent(numbered: dict[str, Any]) -> Arguments:
 
 
 def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    """That of the outermost wrapper which names all its parameters, or else of the function."""
+    options: dict[str, Any] = {}
+    if _names_its_parameters(wrapper := inspect.unwrap(function, stop=_has_own_signature)):
+        is_bound = inspect.ismethod(function) and not inspect.ismethod(wrapper)
+        function = MethodType(wrapper, function.__self__) if is_bound else wrapper  # type: ignore[attr-defined]
+        options["follow_wrapped"] = False
     if sys.version_info >= (3, 14):
         # Otherwise every annotation is evaluated here, also those that only a type checker reads.
-        return inspect.signature(function, annotation_format=Format.FORWARDREF)
-    return inspect.signature(function)
+        options["annotation_format"] = Format.FORWARDREF
+    return inspect.signature(function, **options)
+
+
+def _has_own_signature(function: Callable[..., Any]) -> bool:
+    return hasattr(function, "__signature__") or _names_its_parameters(function)
+
+
+def _names_its_parameters(function: Callable[..., Any]) -> bool:
+    code = getattr(function, "__code__", None)
+    return code is not None and not code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
 
 
 def annotation_of(function: Callable[..., Any], parameter: Parameter) -> Any:

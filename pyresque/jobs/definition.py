@@ -77,6 +77,7 @@ class Definition:
         self.name = name
         self.target = target
         self.is_async = self._is_async()
+        self.function = _always_awaitable(target) if self.is_async else target
         self.queue = options.get("queue", "default")
         self.unique = options.get("unique", False)
         self._logged_keys: set[str] = set()
@@ -149,7 +150,7 @@ class Definition:
     def call(self, job: JobRun) -> Any:
         """The job's result, or an awaitable of it if `is_async`."""
         positional, keywords = self.binder.bind(self.arguments(job.payload))
-        return self.target(*positional, **keywords)
+        return self.function(*positional, **keywords)
 
     def _new_binder(self) -> Binder:
         return Binder(self.target, self._log_ignored)
@@ -182,6 +183,16 @@ def is_async(function: Callable[..., Any]) -> bool:
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         raise ConfigurationError(f"{function.__name__} yields, so calling it would do nothing.")
     return any(map(inspect.iscoroutinefunction, (function, inspect.unwrap(function))))
+
+
+def _always_awaitable(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A plain wrapper around an `async def` may answer by itself, as a cache or a guard does."""
+
+    async def call(*args: Any, **kwargs: Any) -> Any:
+        result = function(*args, **kwargs)
+        return await result if inspect.isawaitable(result) else result
+
+    return function if inspect.iscoroutinefunction(function) else call
 
 
 def _check(options: JobOptions) -> None:
