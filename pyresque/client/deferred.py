@@ -25,11 +25,23 @@ class Outbox:
         """Drop the jobs collected so far."""
         self._jobs.clear()
 
-    def close(self, *, send: bool) -> None:
-        jobs, self._jobs, self._is_closed = self._jobs, [], True
+    @property
+    def has_jobs(self) -> bool:
+        return bool(self._jobs)
+
+    def flush(self) -> None:
+        """Send the jobs collected so far."""
+        jobs, self._jobs = self._jobs, []
         with enqueue_path.intercepted(self._outer):
-            for sender, group in groupby(jobs if send else (), lambda pair: pair[0]):
+            for sender, group in groupby(jobs, lambda pair: pair[0]):
                 sender.send([job for _, job in group])
+
+    def close(self, *, send: bool) -> None:
+        self._is_closed = True
+        if send:
+            self.flush()
+        else:
+            self.discard()
 
     def __enter__(self) -> Self:
         self._stack.enter_context(self.collecting())

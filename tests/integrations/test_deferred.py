@@ -3,7 +3,7 @@ import contextlib
 
 import pytest
 
-from pyresque import deferred
+from pyresque import StoreError, deferred
 from pyresque.deferring import AsgiMiddleware, WsgiMiddleware
 
 
@@ -45,7 +45,7 @@ def test_tasks_have_their_own_blocks_and_one_that_outlives_its_block_still_sends
 
 
 @pytest.mark.parametrize(("status", "sent"), [(200, 2), (404, 2), (500, 0), (None, 0)])
-class TestMiddlewareSendsAfterAResponseThatSucceeded:
+class TestMiddlewareSendsOnlyForAResponseThatSucceeded:
     def test_under_asgi(self, site, status, sent):
         async def app(scope, receive, send):
             site.resque.enqueue("q", "X")
@@ -54,7 +54,7 @@ class TestMiddlewareSendsAfterAResponseThatSucceeded:
             await send({"type": "http.response.body", "body": b"%d" % status})
 
         async def send(message):
-            assert site.resque.size("q") == 0
+            assert site.resque.size("q") == sent
 
         with contextlib.suppress(TypeError):
             asyncio.run(AsgiMiddleware(app)({"type": "http"}, None, send))
@@ -73,5 +73,53 @@ class TestMiddlewareSendsAfterAResponseThatSucceeded:
         response = WsgiMiddleware(app)({}, lambda *_: None)
         with contextlib.suppress(TypeError), contextlib.closing(response):
             assert list(response) == [b"%d" % status]
-            assert site.resque.size("q") == 0
         assert site.resque.size("q") == sent
+
+
+START = {"type": "http.response.start", "status": 200}
+CHUNK = {"type": "http.response.body", "body": b"a", "more_body": True}
+END = {"type": "http.response.body", "body": b"b"}
+
+
+def test_the_client_gets_no_success_if_its_jobs_cannot_be_sent(site):
+    site.redis.set("resque:queue:q", "not a list")
+    received = []
+
+    async def asgi(scope, receive, send):
+        site.resque.enqueue("q", "X")
+        await send(START)
+        await send(END)
+
+    async def send(message):
+        received.append(message)
+
+    def wsgi(environ, start_response):
+        site.resque.enqueue("q", "X")
+        start_response("200 OK", [])
+        return [b"b"]
+
+    with pytest.raises(StoreError):
+        asyncio.run(AsgiMiddleware(asgi)({"type": "http"}, None, send))
+    response = WsgiMiddleware(wsgi)({}, lambda *_: None)
+    with pytest.raises(StoreError), contextlib.closing(response):
+        received.append(next(iter(response)))
+    assert received == []
+
+
+@pytest.mark.parametrize("messages", [[START, CHUNK], [START, END]], ids=["stream", "background"])
+def test_an_asgi_app_that_works_on_keeps_its_jobs_but_not_its_response(site, messages):
+    received = []
+
+    async def app(scope, receive, send):
+        site.resque.enqueue("q", "X")
+        for message in messages:
+            await send(message)
+        while received != messages:
+            await asyncio.sleep(0.01)
+        assert site.resque.size("q") == 0  # it may not have committed yet
+
+    async def send(message):
+        received.append(message)
+
+    asyncio.run(asyncio.wait_for(AsgiMiddleware(app)({"type": "http"}, None, send), 20))
+    assert site.resque.size("q") == 1
