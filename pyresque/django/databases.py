@@ -6,12 +6,19 @@ import os
 from collections.abc import Callable, Iterator
 
 from asgiref.sync import SyncToAsync
+from django.conf import settings
 from django.db import close_old_connections, connections
 
 from pyresque.jobs import hooks
 from pyresque.jobs.context import JobRun
 
 _async_jobs: set[int] = set()
+
+
+def check_health_by_default() -> None:
+    """Or each connection that has died would fail a job. Call before Django fills in its False."""
+    for database in settings.DATABASES.values():
+        database.setdefault("CONN_HEALTH_CHECKS", True)
 
 
 def add_hooks() -> None:
@@ -70,7 +77,11 @@ def _close_broken(*_: object, check_health: bool = False) -> None:
     for connection in connections.all(initialized_only=True):
         if connection.connection is None or not connection.autocommit:  # in a transaction
             continue
-        if connection.errors_occurred or (check_health and connection.health_check_enabled):
+        is_due = check_health and connection.health_check_enabled
+        if is_due and not connection.settings_dict["OPTIONS"].get("pool"):
+            # Django then checks before the next query, if any. A pool checks only when it lends.
+            connection.health_check_done = is_due = False
+        if connection.errors_occurred or is_due:
             if connection.is_usable():
                 connection.errors_occurred = False
             else:

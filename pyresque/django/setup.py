@@ -5,6 +5,7 @@ from django.utils.module_loading import autodiscover_modules
 
 from pyresque.django import databases
 
+databases.check_health_by_default()
 databases.add_hooks()
 django.setup()
 autodiscover_modules("jobs")

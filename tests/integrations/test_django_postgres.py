@@ -9,7 +9,7 @@ pytestmark = pytest.mark.skipif(not programs(), reason="needs PostgreSQL's pg_ct
 
 POOL = {"OPTIONS": {"pool": {"min_size": 1, "max_size": 1, "timeout": 20}}}
 PERSISTENT = {"CONN_MAX_AGE": None}
-CHECKED = {"CONN_HEALTH_CHECKS": True}
+UNCHECKED = {"CONN_HEALTH_CHECKS": False}
 
 JOBS = """
     import asyncio, os, signal, threading
@@ -80,12 +80,12 @@ def status_of(site, class_name):
 
 def assert_recovers(site, class_name, options):
     """Without health checks, Django learns of a dead connection from the query that fails."""
-    if "CONN_HEALTH_CHECKS" not in options:
+    if "CONN_HEALTH_CHECKS" in options:
         assert status_of(site, class_name) == 3
     assert [status_of(site, class_name) for _ in range(3)] == [4, 4, 4]
 
 
-@pytest.mark.parametrize("options", [POOL, POOL | CHECKED], ids=["pool", "checked pool"])
+@pytest.mark.parametrize("options", [POOL, POOL | UNCHECKED], ids=["pool", "unchecked pool"])
 def test_jobs_recover_after_the_worker_itself_used_the_pool(site, postgres, configure, options):
     configure(options)
     site.worker()
@@ -99,7 +99,7 @@ def test_jobs_recover_after_the_worker_itself_used_the_pool(site, postgres, conf
 
 
 @pytest.mark.parametrize(
-    "options", [{}, POOL, POOL | CHECKED], ids=["default", "pool", "checked pool"]
+    "options", [{}, POOL, POOL | UNCHECKED], ids=["default", "pool", "unchecked pool"]
 )
 def test_async_jobs_recover_beside_a_long_one(site, postgres, configure, options):
     configure(options)
@@ -123,7 +123,7 @@ def test_failure_hooks_on_threads_give_their_connections_back(site, configure):
 
 @pytest.mark.parametrize("options", [PERSISTENT, POOL], ids=["persistent", "pool"])
 def test_a_schedulers_hooks_recover(site, postgres, configure, options):
-    configure(options | CHECKED)
+    configure(options)
     site.worker(QUEUE="other", SCHEDULER=1)
     for count in (1, 2):
         site.resque.enqueue_in(0.01, "q", "Query")
