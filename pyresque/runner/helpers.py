@@ -108,9 +108,8 @@ class Helpers:
         return not (self.tasks or self.calls or processes or is_busy)
 
     def mark(self, options: dict[str, Any]) -> None:
-        """An environment that the job has chosen is left as it is."""
-        if options.get("env") is None:
-            options["env"], self.has_marked = {**os.environ, MARKER: self.marker}, True
+        env = os.environ if options.get("env") is None else options["env"]
+        options["env"], self.has_marked = {**env, MARKER: self.marker}, True
 
     def add_subprocess(self, pid: int) -> None:
         if len(self.subprocesses) % 100 == 99:
