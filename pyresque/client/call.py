@@ -2,8 +2,11 @@
 
 from typing import Unpack
 
+from msgspec import structs
+
 from pyresque.client.new_job import Moment, Options, new_job
 from pyresque.timing import Duration
+from pyresque.wire import retry
 from pyresque.wire.outgoing import NewJob
 
 
@@ -22,8 +25,11 @@ class Call:
         delay: Duration | None = None,
         **options: Unpack[Options],
     ) -> None:
+        # ResqueBundle would retry it under a new id, unseen by the flow, so it is not asked to.
+        plan = retry.schedule(options.pop("retry")) if "retry" in options else None
         # Only its status can tell how a job ended that a PHP worker ran.
-        self.job = new_job(queue, class_name, args, at, delay, **options | {"track": True})
+        job = new_job(queue, class_name, args, at, delay, **options | {"track": True})
+        self.job = structs.replace(job, retry=plan)
 
     def __repr__(self) -> str:
         return f"<{self.job.class_name} in {self.job.queue}>"

@@ -16,12 +16,13 @@ local function is_claim_cancelled(session, job)
     or is_being_cancelled(job)
 end
 
--- So that the job can be looked up afterwards, whether or not it is tracked.
+-- So that the job can be looked up afterwards, whether or not it is tracked. Retrying a flow needs
+-- the payloads of its members.
 local function record_cancellation(job)
   if not job.id or job.id == '' or is_flow_being_cancelled(job) then return end
   job.replies = job.status_key ~= NO_KEY -- Only a worker knows whether its class has `reply=True`.
   call('HSET', keys.cancelled(job.id), 'at', now, 'queue', job.queue, 'payload', job.raw,
     'reason', job.reason or '')
   call('HINCRBY', keys.cancelled(job.id), 'count', 1)
-  call('EXPIRE', keys.cancelled(job.id), DAY)
+  call('EXPIRE', keys.cancelled(job.id), slot_of(job.id) and KEEP_FAILED_FLOW or DAY)
 end
