@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import os
+import threading
 
 from pyresque.jobs.context import JobRun
 from pyresque.jobs.definition import Definition
@@ -11,10 +12,30 @@ from pyresque.lifecycle import Claim, Outcome
 from pyresque.runner.foreground import in_lifespan
 from pyresque.runner.runner import Runner
 from pyresque.runner.serial import SerialLoop
-from pyresque.runner.stopping import Stopper
+from pyresque.runner.stopping import Stopper, StopReason
 from pyresque.settings import Settings
 from pyresque.store.base import Store
 from pyresque.worker.heartbeat import Heartbeat
+
+
+class _TimedStopper(Stopper):
+    """A timer stands in for the worker. A signal could clash with the test runner's own."""
+
+    _timer: threading.Timer | None = None
+
+    def watch(self, job: JobRun, timeout: float, has_lock: bool) -> None:
+        super().watch(job, timeout, has_lock)
+        if timeout:
+            self._timer = threading.Timer(timeout, self._request, (job, StopReason.TIMEOUT))
+            self._timer.daemon = True
+            self._timer.start()
+
+    def forget(self, job: JobRun) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer.join()
+            self._timer = None
+        super().forget(job)
 
 
 class _InlineRunner(Runner):
@@ -40,7 +61,7 @@ def drain(settings: Settings, policies: Policies, store: Store) -> list[tuple[Jo
         with in_lifespan() as event_loop:
             config = heartbeat.config_for(heartbeat.open_runner(), wakeup_fd)
             config.shared.slots, config.shared.may_end_burst = 1, True
-            runner = _InlineRunner(config, Stopper(config))
+            runner = _InlineRunner(config, _TimedStopper(config))
             runner.finished = []
             SerialLoop(runner, event_loop, restore_process=lambda: None).serve()
     runner.take_history()()

@@ -86,3 +86,40 @@ def test_jobs_can_be_drained_inside_an_async_test(site):
         """,
     )
     assert site.start("python", "inside.py").finish() == 0
+
+
+def test_a_job_that_runs_past_its_timeout_fails_as_in_a_worker(site):
+    site.write(
+        "slow.py",
+        """
+        import asyncio, time
+        from pyresque import job
+        from pyresque.testing import Sandbox
+
+        @job(timeout=0.05)
+        def plain():
+            for _ in range(300):
+                time.sleep(0.01)
+
+        @job(timeout=0.05)
+        async def not_plain():
+            await asyncio.sleep(3)
+
+        @job(timeout=0.05, batch=2)
+        def batched(items: list[int]):
+            plain()
+
+        @job(timeout=600)
+        def quick():
+            return "done"
+
+        with Sandbox() as sandbox:
+            plain.enqueue(), not_plain.enqueue(), batched.enqueue(1), quick.enqueue()
+            print([run.result for run in sandbox.drain(raises=False) if run.result])
+            print([failure.exception for failure in sandbox.admin.failed.latest()])
+        """,
+    )
+    run = site.start("python", "slow.py")
+    assert run.finish() == 0
+    results, failures = run.output.splitlines()[-2:]
+    assert (results, failures.count("JobTimeout")) == ("['done']", 3)
