@@ -1,5 +1,6 @@
 """Who gets in, and whether a change was really theirs."""
 
+import asyncio
 import hashlib
 import hmac
 import inspect
@@ -17,6 +18,26 @@ from pyresque.web.cookies import Cookie
 Check = Callable[[Request], bool | Awaitable[bool]]
 
 LOGIN_SECONDS = 7 * 86400
+FREE_GUESSES = 300
+GUESSES_A_SECOND = 5
+LONGEST_WAIT = 5
+
+
+class Guesses:
+    """Wrong tokens, counted over all clients, as an address is easily changed or shared."""
+
+    def __init__(self) -> None:
+        self._forgotten_at = 0.0
+
+    def count(self) -> None:
+        now = time.monotonic()
+        latest = now + FREE_GUESSES / GUESSES_A_SECOND + LONGEST_WAIT
+        self._forgotten_at = min(max(self._forgotten_at, now) + 1 / GUESSES_A_SECOND, latest)
+
+    async def wait(self) -> None:
+        """The right token must wait too, or a guesser would only look for a quick answer."""
+        if (delay := self._forgotten_at - FREE_GUESSES / GUESSES_A_SECOND - time.monotonic()) > 0:
+            await asyncio.sleep(delay)
 
 
 class Access:
@@ -25,10 +46,18 @@ class Access:
         self._key = _digest(token)
         self._check = check
         self._logins = logins
+        self.guesses = Guesses()
 
     async def admits(self, request: Request) -> bool:
-        if self.is_token(_bearer(request)):
+        if not (self.has_token and (offered := _bearer(request))):
+            return await self._admits_without_token(request)
+        await self.guesses.wait()
+        if self.is_token(offered) or await self._admits_without_token(request):
             return True
+        self.guesses.count()
+        return False
+
+    async def _admits_without_token(self, request: Request) -> bool:
         login = self.login_of(request)
         if login and not await run_in_threadpool(self._logins.has_ended, login):
             return True

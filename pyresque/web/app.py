@@ -128,6 +128,8 @@ def _route(method: str, path: str, handler: Handler, *, is_public: bool = False)
             if dashboard.read_only and not is_public:
                 raise HTTPException(403, "This dashboard is read-only.")
             await context.read_body()
+        if handler is login.log_in:  # here, so that waiting takes up no thread
+            await dashboard.access.guesses.wait()
         return await run_in_threadpool(handler, context)  # the admin API blocks
 
     return Route(path, endpoint, methods=[method])

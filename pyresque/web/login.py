@@ -22,6 +22,7 @@ def ask(context: RequestContext, back: str, code: int, problem: str = "") -> Res
 def log_in(context: RequestContext) -> Response:
     access = context.dashboard.access
     if not access.is_token(context.form.get("token", [""])[0]):
+        access.guesses.count()
         return ask(context, context.query.get("back", "/"), 403, "That is not the token.")
     response = context.go_back()
     access.log_in(context.request, response)
