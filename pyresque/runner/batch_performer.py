@@ -73,7 +73,7 @@ class BatchPerformer:
         if items := self._enter_hooks():
             with self._failing_all():
                 with hooks.batch_middleware.around(list(self._batch.members)):
-                    self._take_results(self._definition.target(items))
+                    self._take_results(self._definition.function(items))
                 self._stage_flows()
             self._leave_hooks()
 
@@ -81,7 +81,7 @@ class BatchPerformer:
         if items := self._enter_hooks():
             with self._failing_all():
                 with hooks.batch_middleware.around(list(self._batch.members)):
-                    self._take_results(await self._definition.target(items))
+                    self._take_results(await self._definition.function(items))
                 if any(isinstance(result, FLOWS) for result in self._results):
                     await asyncio.to_thread(self._stage_flows)
             self._leave_hooks()

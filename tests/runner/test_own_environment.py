@@ -9,10 +9,9 @@ from pyresque.process.identity import is_running
 def test_what_it_leaves_in_the_background_stops_with_the_job(site, name, concurrency):
     site.jobs("""
         import subprocess
-        from types import MappingProxyType
 
         COMMAND = "sleep 60 > /dev/null & echo $! $OWN $QUEUE > pid"
-        ENV = MappingProxyType({"PATH": os.environ["PATH"], "OWN": "own"})
+        ENV = {"PATH": os.environ["PATH"], "OWN": "own"}
 
         @job("Plain")
         def plain():

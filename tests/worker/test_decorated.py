@@ -28,6 +28,10 @@ def test_a_decorator_may_change_the_parameters_or_answer_for_an_async_def(site, 
         async def guarded(order: int):
             return order
 
+        @job("Cached", batch=2)
+        @lambda function: wraps(function)(lambda items: ["cached"])
+        async def cached(items: list[int]): ...
+
         class Service:
             @passing_on
             def double(self, order: int):
@@ -40,6 +44,7 @@ def test_a_decorator_may_change_the_parameters_or_answer_for_an_async_def(site, 
         (site.push("Save", {"order": 7, "dry": True}), [True, 7]),
         (site.push("Guarded", {"order": "7"}), 7),
         (site.push("Guarded", {"order": "0"}), "skipped"),
+        (site.push("Cached", [7]), "cached"),
         (site.push("Service::double", {"order": "7"}), 14),
     ]
     site.drain(CONCURRENCY=concurrency)
