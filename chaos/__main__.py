@@ -1,64 +1,58 @@
 """`python -m chaos`. Exits with 1 if a promise was broken, and then keeps the logs."""
 
 import argparse
+import itertools
+import pickle
 import shutil
 import signal
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
-from chaos.checker import DIRTY_EXIT
-from chaos.run import Result, run
+from chaos.fleet import OLD_COMMIT, unpack_old_code
+from chaos.plan import PHASES, Phase
+from chaos.report import Report
+from chaos.run import run
 
 
 def main() -> int:
     parser = argparse.ArgumentParser("python -m chaos", description=__doc__)
-    parser.add_argument("--jobs", type=int, default=50_000)
-    parser.add_argument("--faults", type=int, default=50)
+    parser.add_argument("--jobs", type=int, default=2_000_000)
+    parser.add_argument("--faults", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=1, help="fixes the jobs and the faults' order")
-    parser.add_argument("--app", default="chaos.jobs", help="the workers' APP_INCLUDE")
+    parser.add_argument("--phase", choices=PHASES, help="run only this one")
+    parser.add_argument("--app", default="chaos.new_jobs", help="the workers' APP_INCLUDE")
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that nothing is left running
 
-    began, folder = time.monotonic(), Path(tempfile.mkdtemp(prefix="pyresque-chaos-"))
-    result = run(options.jobs, options.faults, options.seed, folder, options.app)
-    _summarise(result, time.monotonic() - began)
-    if not result.problems:
-        print("Every job is accounted for.")
-        shutil.rmtree(folder)
-        return 0
-    seen: Counter[str] = Counter()
-    for problem in result.problems:
-        seen[kind := problem.partition(":")[0]] += 1
-        if seen[kind] <= 10:
-            print(problem)
-    print(f"Broken promises: {_listed(seen)}. The logs are in {folder}")
-    return 1
+    report, root = Report(), Path(tempfile.mkdtemp(prefix="pyresque-chaos-"))
+    phases = [PHASES[options.phase]] if options.phase else list(PHASES.values())
+    shares = zip(phases, _split(options.jobs, phases), _split(options.faults, phases), strict=True)
+    for phase, jobs, faults in shares:
+        print(f"Phase {phase.name}: {jobs:,} jobs and {faults:,} faults.", flush=True)
+        began, folder = time.monotonic(), root / phase.name
+        folder.mkdir()
+        old_code = unpack_old_code(folder / "0.1.0") if phase.has_old_workers else None
+        if phase.has_old_workers and not old_code:
+            print(f"Git has no commit {OLD_COMMIT} here, so this goes on without 0.1.0 workers.")
+        result = run(phase, jobs, faults, options.seed, folder, options.app, old_code)
+        report.add(phase.name, result, time.monotonic() - began)
+        if result.findings.problems:
+            (folder / "evidence.pickle").write_bytes(pickle.dumps(result.evidence))
+    report.print()
+    if report.problems:
+        print(f"The logs and the evidence are in {root}")
+        return 1
+    print("Every job is accounted for.")
+    shutil.rmtree(root)
+    return 0
 
 
-def _summarise(result: Result, seconds: float) -> None:
-    evidence = result.evidence
-    interrupted = sum(failure["exception"] == DIRTY_EXIT for failure in evidence.failures)
-    figures = {
-        "jobs": len(evidence.orders),
-        "tracked": len(evidence.statuses),
-        "enqueues of unknown outcome": sum(not order.is_sure for order in evidence.orders),
-        "runs": len(evidence.runs),
-        "runs killed midway": sum(run.end is None for run in evidence.runs),
-        "failed as planned": len(evidence.failures) - interrupted,
-        "failed as dirty exits": interrupted,
-        "seconds": round(seconds),
-        "faults": result.faults.total(),
-    }
-    for name, figure in figures.items():
-        print(f"{name:<30}{figure:>10,}")
-    print(_listed(result.faults))
-
-
-def _listed(counts: Counter[str]) -> str:
-    return ", ".join(f"{name.replace('_', ' ')} {count}" for name, count in counts.most_common())
+def _split(total: int, phases: Sequence[Phase]) -> list[int]:
+    sums = [0, *itertools.accumulate(phase.share for phase in phases)]
+    return [b - a for a, b in itertools.pairwise(round(total * one / sums[-1]) for one in sums)]
 
 
 if __name__ == "__main__":

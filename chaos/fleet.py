@@ -1,56 +1,81 @@
-"""The processes of a run: one Redis, and hosts that each reach it through their own proxy."""
+"""The processes of a phase: hosts that each reach Redis through their own proxy."""
 
 import contextlib
 import os
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Iterable
 from pathlib import Path
 
 import psutil
 
-from chaos.plan import QUEUES
+from chaos.plan import BULK, HIGH, LOW
 from chaos.proxy import Proxy
+from chaos.servers import Servers
 from pyresque.settings import Settings
+from tests.support.site import is_alive
 
 LEASE = 3
 HOSTS = (
     ("worker", {"COUNT": "2"}),
     ("worker", {"CONCURRENCY": "8"}),
     ("worker", {"COUNT": "2", "CONCURRENCY": "50", "MAX_JOBS": "5000"}),
+    ("worker", {"QUEUE": BULK}),
+    ("worker", {"QUEUE": BULK}),
     ("scheduler", {}),
     ("scheduler", {}),
 )
+OLD_COMMIT = "9e2a71d"
+"""Release 0.1.0."""
 _ROOT = Path(__file__).parent.parent
 
 
 class Host:
-    def __init__(self, role: str, env: dict[str, str], port: int, log: Path) -> None:
+    def __init__(self, role: str, env: dict[str, str], servers: Servers, log: Path) -> None:
         self.role, self.log = role, log
-        self.proxy = Proxy(port)
+        self.proxy = Proxy(servers.master.port)
+        self.is_bulk = env.get("QUEUE") == BULK
+        self.is_spared = False
+        """Set while it is the only host with a class, which would fail without it."""
+        self.release = 0
+        self.old_code: Path | None = None
+        """Set if it is to run 0.1.0."""
         self._is_pool = "COUNT" in env
         self._env = {
             name: value
             for name, value in os.environ.items()
             if name.lower() not in Settings.__dataclass_fields__
         }
-        self._env |= {"QUEUE": ",".join(QUEUES), "LEASE": str(LEASE), "INTERVAL": "1"}
-        self._env |= {"REDIS_BACKEND": self.proxy.address, "PYTHONPATH": str(_ROOT), **env}
+        # Sentinel tells its clients the master's own address, so no proxy can stand between.
+        backend = servers.backend if servers.sentinel else self.proxy.address
+        self._env |= {"QUEUE": f"{HIGH},{LOW}", "LEASE": str(LEASE), "INTERVAL": "1"}
+        self._env |= {"REDIS_BACKEND": backend, "PYTHONPATH": str(_ROOT), **env}
         self._orphans: list[psutil.Process] = []
-        self.start()
+        self._lock = threading.RLock()
 
     def start(self) -> None:
-        with self.log.open("ab") as output:
+        with self._lock, self.log.open("ab") as output:
+            env = self._env | {"CHAOS_RELEASE": str(self.release)}
+            if self.old_code:
+                env |= {"PYTHONPATH": f"{self.old_code}:{_ROOT}", "APP_INCLUDE": "chaos.jobs"}
             self.main = psutil.Popen(
                 [sys.executable, "-m", f"pyresque.cli.{self.role}"],
                 cwd=self.log.parent,
-                env=self._env,
+                env=env,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
             )
+
+    def stop(self, number: int) -> list[psutil.Process]:
+        """Returns the processes that are to end."""
+        with self._lock:
+            leaving = self.everyone()
+            send([self.main], number)
+        return leaving
 
     def workers(self) -> list[psutil.Process]:
         return children([self.main]) if self._is_pool else [self.main]
@@ -59,20 +84,34 @@ class Host:
         return children(self.workers())
 
     def everyone(self) -> list[psutil.Process]:
-        self._orphans = list(filter(is_alive, self._orphans))
-        return list({self.main, *self.workers(), *self.runners(), *self._orphans})
+        with self._lock:
+            self._orphans = alive(self._orphans)
+            return list({self.main, *self.workers(), *self.runners(), *self._orphans})
 
     def kill_main(self) -> None:
         """A pool's workers outlive it for a while, and must not outlive the run."""
-        send([self.main], signal.SIGSTOP)
-        self._orphans += children([self.main])
-        send([self.main], signal.SIGKILL)
+        with self._lock:
+            send([self.main], signal.SIGSTOP)
+            self._orphans += children([self.main])
+            send([self.main], signal.SIGKILL)
 
     def close(self) -> None:
         self.kill_main()
         send(self.everyone(), signal.SIGKILL)
         self.main.wait()
         self.proxy.close()
+
+
+def unpack_old_code(folder: Path) -> Path | None:
+    """None if this checkout lacks the commit, as a shallow clone does."""
+    command = ["git", "archive", OLD_COMMIT, "pyresque"]
+    try:
+        archive = subprocess.run(command, cwd=_ROOT, capture_output=True, check=True).stdout
+    except (FileNotFoundError, subprocess.CalledProcessError):
+        return None
+    folder.mkdir()
+    subprocess.run(["tar", "x"], cwd=folder, input=archive, check=True)
+    return folder
 
 
 def children(parents: Iterable[psutil.Process]) -> list[psutil.Process]:
@@ -90,7 +129,5 @@ def send(processes: Iterable[psutil.Process], number: int) -> None:
             process.send_signal(number)
 
 
-def is_alive(process: psutil.Process) -> bool:
-    with contextlib.suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
+def alive(processes: Iterable[psutil.Process]) -> list[psutil.Process]:
+    return [process for process in processes if process.is_running() and is_alive(process.pid)]

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 NAME = "ledger"
-STARTED, RETURNED, RAISED = range(3)
-# 32 bytes divide a page. A kill can cut a write short only where it crosses from one to the next.
-_ENTRY = struct.Struct("<BBIIId10x")
+STARTED, PROGRESSED, RETURNED, RAISED, STOPPED = range(5)
+BY_OLD_WORKER, BY_QUICK_CLAIM = 1, 2
+# 64 bytes divide a page. A kill can cut a write short only where it crosses from one to the next.
+_ENTRY = struct.Struct("<BBBBBIIIdd31x")
 
 
 @dataclass(slots=True)
@@ -19,29 +20,62 @@ class Run:
     attempt: int
     worker: int
     start: float
-    end: float | None = None
+    last_seen: float
+    ending: int | None = None
     """None if it was killed."""
-    has_returned: bool = False
+    step: int = 0
+    queued_at: float = 0
+    flags: int = 0
+    first_page: int = 0
+    """The checkpoint that it started from."""
+    last_page: int = 0
+
+    @property
+    def has_returned(self) -> bool:
+        return self.ending == RETURNED
 
 
 class Writer:
     def __init__(self) -> None:
         self._file = os.open(NAME, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
 
-    def note(self, event: int, n: int, attempt: int) -> None:
-        entry = _ENTRY.pack(event, attempt, n, os.getpid(), os.getppid(), time.monotonic())
+    def note(
+        self, event: int, page: int, n: int, step: int, attempt: int, flags: int, queued_at: float
+    ) -> None:
+        who = os.getpid(), os.getppid()
+        entry = _ENTRY.pack(event, page, step, attempt, flags, n, *who, queued_at, time.time())
         os.write(self._file, entry)
 
 
 def read(folder: Path) -> Iterator[Run]:
     """The runs that ended, then those that did not."""
-    running: dict[tuple[int, int, int], Run] = {}
-    for event, attempt, n, runner, worker, at in _ENTRY.iter_unpack((folder / NAME).read_bytes()):
+    running: dict[tuple[int, int, int, int], Run] = {}
+    for entry in _ENTRY.iter_unpack((folder / NAME).read_bytes()):
+        event, page, step, attempt, flags, n, runner, worker, queued_at, at = entry
+        key = n, step, attempt, runner
         if event == STARTED:
-            if twin := running.get((n, attempt, runner)):
+            if twin := running.get(key):
                 yield twin
-            running[n, attempt, runner] = Run(n, attempt, worker, at)
-        elif run := running.pop((n, attempt, runner), None):
-            run.end, run.has_returned = at, event == RETURNED
-            yield run
+            running[key] = Run(n, attempt, worker, at, at, None, step, queued_at, flags, page, page)
+        elif run := running.get(key):
+            run.last_seen, run.last_page = at, max(page, run.last_page)
+            if event != PROGRESSED:
+                run.ending = event
+                yield running.pop(key)
     yield from running.values()
+
+
+class Watcher:
+    """Follows the ledger from now on."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / NAME
+        self._offset = self._path.stat().st_size // _ENTRY.size * _ENTRY.size
+
+    def has_seen(self, n: int) -> bool:
+        with self._path.open("rb") as file:
+            file.seek(self._offset)
+            new = file.read()
+        new = new[: len(new) // _ENTRY.size * _ENTRY.size]
+        self._offset += len(new)
+        return any(entry[5] == n for entry in _ENTRY.iter_unpack(new))

@@ -1,25 +1,69 @@
-"""The kinds of job in a run, and what each is expected to do."""
+"""The phases of a run, its kinds of job, and what each is expected to do."""
 
 from dataclasses import dataclass
 
-QUEUES = ("high", "low")
+QUEUES = HIGH, LOW, BULK = ("high", "low", "bulk")
+"""`bulk` gets long runs of short untracked jobs, which its workers take by quick claims."""
 LOCKS = 16
+FLOW_STEPS = ((0,), (1,), (2, 3, 4), (5,))
+"""A flow's jobs by their argument `step`. Step 0 returns a chain of a job, a group and a job."""
+PAGES = 6
+
+
+@dataclass(frozen=True)
+class Phase:
+    """Each has its own Redis and its own fleet."""
+
+    name: str
+    share: float
+    has_old_workers: bool = False
+    has_sentinel: bool = False
+
+
+PHASES = {
+    phase.name: phase
+    for phase in (
+        Phase("direct", 0.55),
+        Phase("upgrade", 0.25, has_old_workers=True),
+        Phase("sentinel", 0.2, has_sentinel=True),
+    )
+}
 
 
 @dataclass(frozen=True)
 class Kind:
     name: str
     share: float
+    """0 if only operators and deploys send it."""
     retries: int = 0
     raises: int = 0
     """How many of its first attempts raise."""
+    raises_every: int = 1
+    """Only every so many jobs of the kind do that."""
     is_locked: bool = False
+    times_out: bool = False
+    is_new: bool = False
+    """It needs what 0.1.0 lacks, and so is not sent until every worker is upgraded."""
+
+    def raises_on(self, n: int, attempt: int) -> bool:
+        return attempt <= self.raises and n % self.raises_every == 0
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """So that kinds are still compared by identity in evidence that was saved."""
+        return kind_named, (self.name,)
 
 
+PLAIN = Kind("Plain", 50)
+FLOW = Kind("Flow", 0.3, retries=2, is_new=True)
+PAGED = Kind("Paged", 0.15, retries=2, is_new=True)
+DEBOUNCED = Kind("Debounced", 2, is_new=True)
+LIMITED = Kind("Limited", 0.2, is_new=True)
+ADDED = Kind("Added", 0, is_new=True)
+LONG = Kind("Long", 0, retries=2), Kind("LongAsync", 0)
 KINDS = {
     kind.name: kind
     for kind in (
-        Kind("Plain", 50),
+        *(PLAIN, FLOW, PAGED, DEBOUNCED, LIMITED, ADDED, *LONG),
         Kind("Async", 35),
         Kind("Retried", 8, retries=2),
         Kind("Slow", 0.3),
@@ -31,8 +75,27 @@ KINDS = {
         Kind("Locked", 2, is_locked=True),
         Kind("Rated", 1),
         Kind("LockedRated", 0.5, retries=2, is_locked=True),
+        Kind("Batched", 1.5, raises=1, raises_every=20, is_new=True),
+        Kind("BatchedAsync", 1.5, retries=2, raises=1, raises_every=10, is_new=True),
+        Kind("OverrunsThread", 0.03, times_out=True, is_new=True),
+        Kind("OverrunsTask", 0.015, retries=2, times_out=True, is_new=True),
     )
 }
+
+
+def kind_named(class_name: str) -> Kind:
+    """Each deploy adds a class of the kind `Added`, with its release as a suffix."""
+    return KINDS[class_name.rstrip("0123456789")]
+
+
+def is_broken_step(n: int, step: int) -> bool:
+    """Such a job of a flow fails until an operator retries it."""
+    return n % 8 == 0 and step == 1 + n // 8 % 5
+
+
+def limit_of(release: int) -> int:
+    """How many `Limited` jobs may run at once. Each deploy changes it."""
+    return 1 if release % 2 else 3
 
 
 @dataclass(slots=True)
@@ -40,7 +103,10 @@ class Order:
     """A job that a producer sent. Its place in the list of orders is its argument `n`."""
 
     kind: Kind
+    queue: str = HIGH
     token: str | None = None
     """Set if it is tracked."""
+    status_delay: float | None = 0
+    """How long after the push its status was written, or None until it is."""
     is_sure: bool = True
     """False if the producer was told that the enqueue may not have happened."""

@@ -1,103 +1,98 @@
-"""Sending a run's jobs at an even pace: most as PHP does, some through pyresque's client."""
+"""Sending a phase's jobs at an even pace: most as PHP does, some through pyresque's client."""
 
+import heapq
 import random
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import redis
 
-from chaos.plan import KINDS, LOCKS, QUEUES, Order
+from chaos.plan import BULK, DEBOUNCED, FLOW, HIGH, KINDS, LOCKS, LOW, PLAIN, QUEUES, Kind, Order
+from chaos.servers import Servers
 from pyresque import Resque
 from pyresque.errors import OutcomeUnknown, StoreError
 
 _TICK = 0.02
 _MOST_AT_ONCE = 500
 _CLIENT_SHARE = 0.01
+_ROUND, _BULK_IN_A_ROUND = 4000, 1200
+_LATEST_STATUS = 57
 
 Command = tuple[str | int, ...]
 
 
-class Producers:
-    def __init__(self, jobs: int, seconds: float, seed: int, direct: redis.Redis, via: str) -> None:
-        """The client's jobs go through the proxy at `via`."""
-        dice = random.Random(seed)
-        kinds = list(KINDS.values())
-        self.orders = list(map(Order, dice.choices(kinds, [k.share for k in kinds], k=jobs)))
-        self._dice, self._seconds, self._redis, self._via = dice, seconds, direct, via
-        self._by_php = jobs - int(jobs * _CLIENT_SHARE)
-        self._batch = 0
-        self._began = time.monotonic()
-        self._stopping = threading.Event()
-        self._threads = [threading.Thread(target=work) for work in (self._php, self._client)]
-        for thread in self._threads:
-            thread.start()
+def id_of(n: int) -> str:
+    """The letter keeps PHP's `==` from comparing two ids as numbers."""
+    return f"c{n:031d}"
 
-    @property
-    def are_done(self) -> bool:
-        return not any(thread.is_alive() for thread in self._threads)
+
+def plan_orders(jobs: int, seed: int, has_old_workers: bool) -> list[Order]:
+    dice = random.Random(seed)
+    kinds = [kind for kind in KINDS.values() if not (kind.is_new and has_old_workers)]
+    by_php, orders = jobs - int(jobs * _CLIENT_SHARE), []
+    for n, kind in enumerate(dice.choices(kinds, [kind.share for kind in kinds], k=jobs)):
+        if n >= by_php:
+            orders.append(Order(PLAIN if kind is DEBOUNCED else kind))
+        elif n % _ROUND < _BULK_IN_A_ROUND:
+            is_plain = dice.random() > 0.001
+            orders.append(Order(PLAIN if is_plain else dice.choice(_unusual(kinds)), BULK))
+        else:
+            orders.append(Order(kind, dice.choice((HIGH, LOW))))
+    return orders
+
+
+def _unusual(kinds: Sequence[Kind]) -> list[Kind]:
+    """Any kind may turn up among quick claims, but for one whose jobs must arrive in order."""
+    return [kind for kind in kinds if kind.share and kind is not DEBOUNCED]
+
+
+class Producers:
+    def __init__(
+        self, orders: list[Order], seconds: float, seed: int, servers: Servers, backend: str
+    ) -> None:
+        """`backend` is for the client."""
+        self.orders = orders
+        self._dice, self._seconds, self._servers = random.Random(seed), seconds, servers
+        self._backend = backend
+        self._total = len(orders)
+        self._by_php = self._total - int(self._total * _CLIENT_SHARE)
+        self._batch = 0
+        self._late: list[tuple[float, float, int]] = []
+        """When each late status is to be written, when its job was pushed, and the job."""
+        self._began = time.time()
+        self._adding = threading.Lock()
+        self._stopping = threading.Event()
 
     def stop(self) -> None:
         self._stopping.set()
 
-    def _due(self, total: int) -> int:
-        return min(int(total * (time.monotonic() - self._began) / self._seconds), total)
+    def add(self, kind: Kind, queue: str, count: int = 1, suffix: str = "") -> int:
+        """Push tracked jobs beyond the plan, and return the number of the last."""
+        with self._adding:
+            numbers = range(len(self.orders), len(self.orders) + count)
+            self.orders += [Order(kind, queue, id_of(n)) for n in numbers]
+        self._once([*map(self._status, numbers), *(self._rpush(n, suffix) for n in numbers)])
+        return numbers[-1]
 
-    def _php(self) -> None:
+    def push_as_php(self) -> None:
         sent = 0
-        while sent < self._by_php and not self._stopping.wait(_TICK):
+        while (sent < self._by_php or self._late) and not self._stopping.wait(_TICK):
             upto = min(self._due(self._by_php), sent + _MOST_AT_ONCE)
+            while sent < upto < self._by_php and self.orders[upto].queue == BULK:
+                upto += 1  # all at once, or the workers would keep running out of them
             self._push(range(sent, upto))
             sent = upto
 
-    def _push(self, numbers: range) -> None:
-        """PHP pushes first, and writes the status afterwards."""
-        now = time.time()
-        status = f'{{"status":1,"updated":{int(now)},"started":{int(now)},"result":null}}'
-        pushes: list[Command] = [("SADD", "resque:queues", *QUEUES)]
-        statuses: list[Command] = []
-        for n in numbers:
-            order, queue, luck = self.orders[n], QUEUES[n % 2], self._dice.random()
-            head = f'{{"class":"{order.kind.name}","args":[{{"n":{n},"lock":{n % LOCKS}}}]'
-            if luck < 0.1:
-                second = int(now) + n % 3
-                pushes.append(("RPUSH", f"resque:delayed:{second}", f'{head},"queue":"{queue}"}}'))
-                pushes.append(("ZADD", "resque:delayed_queue_schedule", second, second))
-                continue
-            payload = f'{head},"id":"{n:032x}","prefix":"","queue_time":{now:.6f}}}'
-            pushes.append(("RPUSH", f"resque:queue:{queue}", payload))
-            if luck < 0.4:
-                order.token = f"{n:032x}"
-                statuses.append(("SET", f"resque:job:{order.token}:status", status))
-        self._once(pushes)
-        time.sleep(_TICK / 4)
-        self._once(statuses)
-
-    def _once(self, commands: Sequence[Command]) -> None:
-        """A number written with each batch tells after a restart whether Redis took it."""
-        self._batch += 1
-        is_unsure = False
-        while not self._stopping.is_set():
-            try:
-                if not is_unsure or int(self._redis.get("chaos:batch") or 0) < self._batch:
-                    transaction = self._redis.pipeline()
-                    for command in (*commands, ("SET", "chaos:batch", self._batch)):
-                        transaction.execute_command(*command)
-                    transaction.execute()
-                return
-            except (redis.ConnectionError, redis.exceptions.ExecAbortError):
-                is_unsure = True
-                time.sleep(_TICK)
-
-    def _client(self) -> None:
-        resque, n = Resque(self._via, prefix="resque", timeout=1), self._by_php
-        while n < len(self.orders) and not self._stopping.is_set():
-            if n - self._by_php >= self._due(len(self.orders) - self._by_php):
+    def enqueue_from_python(self) -> None:
+        resque, n = Resque(self._backend, prefix="resque", timeout=1), self._by_php
+        while n < self._total and not self._stopping.is_set():
+            if n - self._by_php >= self._due(self._total - self._by_php):
                 time.sleep(_TICK)
                 continue
             order, args = self.orders[n], {"n": n, "lock": n % LOCKS}
             try:
-                order.token = resque.enqueue_in(n % 2, "high", order.kind.name, args, track=True)
+                order.token = resque.enqueue_in(n % 2, HIGH, order.kind.name, args, track=True)
             except OutcomeUnknown:
                 order.is_sure = False
             except StoreError:  # it did not happen, so a second try makes no second job
@@ -105,3 +100,70 @@ class Producers:
                 continue
             n += 1
         resque.close()
+
+    def _due(self, total: int) -> int:
+        return min(int(total * (time.time() - self._began) / self._seconds), total)
+
+    def _push(self, numbers: range) -> None:
+        """PHP pushes first, and writes the status afterwards: some of them much later."""
+        now, pushes = time.time(), [("SADD", "resque:queues", *QUEUES)]
+        latest = min(_LATEST_STATUS, max(self._began + self._seconds - now, 0))
+        for n in numbers:
+            order, luck = self.orders[n], self._dice.random()
+            needs_status = order.kind in (FLOW, DEBOUNCED)
+            if luck < 0.1 and order.queue != BULK and not needs_status:
+                pushes += self._delay(n, int(now) + n % 3)
+                continue
+            pushes.append(self._rpush(n))
+            is_late = self._dice.random() < 0.01
+            if needs_status or (luck < 0.4 and order.queue != BULK) or is_late or luck < 0.0005:
+                order.token, order.status_delay = id_of(n), None
+                due = now + is_late * self._dice.uniform(0, latest)
+                heapq.heappush(self._late, (due, now, n))
+        self._once(pushes)
+        time.sleep(_TICK / 4)
+        due = list(self._take_due_statuses())
+        self._once([self._status(n) for _, n in due])
+        for pushed_at, n in due:
+            self.orders[n].status_delay = time.time() - pushed_at
+
+    def _take_due_statuses(self) -> Iterator[tuple[float, int]]:
+        while self._late and self._late[0][0] <= time.time():
+            yield heapq.heappop(self._late)[1:]
+
+    def _head(self, n: int, suffix: str = "") -> str:
+        name = self.orders[n].kind.name + suffix
+        return f'{{"class":"{name}","args":[{{"n":{n},"lock":{n % LOCKS}}}]'
+
+    def _rpush(self, n: int, suffix: str = "") -> Command:
+        tail = f'"id":"{id_of(n)}","prefix":"","queue_time":{time.time():.6f}}}'
+        return "RPUSH", f"resque:queue:{self.orders[n].queue}", f"{self._head(n, suffix)},{tail}"
+
+    def _delay(self, n: int, second: int) -> list[Command]:
+        item = f'{self._head(n)},"queue":"{self.orders[n].queue}"}}'
+        return [
+            ("RPUSH", f"resque:delayed:{second}", item),
+            ("ZADD", "resque:delayed_queue_schedule", second, second),
+        ]
+
+    def _status(self, n: int) -> Command:
+        now = int(time.time())
+        status = f'{{"status":1,"updated":{now},"started":{now},"result":null}}'
+        return "SET", f"resque:job:{id_of(n)}:status", status
+
+    def _once(self, commands: Sequence[Command]) -> None:
+        """A number written with each batch tells after a restart whether Redis took it."""
+        with self._servers.php_writes:
+            self._batch += 1
+            client, is_unsure = self._servers.client, False
+            while commands and not self._stopping.is_set():
+                try:
+                    if not is_unsure or int(client.get("chaos:batch") or 0) < self._batch:
+                        transaction = client.pipeline()
+                        for command in (*commands, ("SET", "chaos:batch", self._batch)):
+                            transaction.execute_command(*command)
+                        transaction.execute()
+                    return
+                except (redis.ConnectionError, redis.exceptions.ExecAbortError):
+                    is_unsure = True
+                    time.sleep(_TICK)

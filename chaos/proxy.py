@@ -41,9 +41,12 @@ class Proxy:
         self._is_closed = False
         _in_background(self._accept)
 
-    def cut(self) -> None:
-        for connection in self._connections.copy():
+    def cut(self) -> int:
+        """Returns how many connections there were."""
+        connections = self._connections.copy()
+        for connection in connections:
             _hang_up(connection.client, connection.server)
+        return len(connections)
 
     def stall(self) -> None:
         """Hold all traffic until `resume`, with the sockets open."""

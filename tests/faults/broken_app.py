@@ -1,18 +1,102 @@
-"""The chaos run's app, in a worker that has been broken on purpose."""
+"""The chaos run's app, in a worker that has been broken on purpose in many ways at once."""
 
-import chaos.jobs  # noqa: F401
+import importlib
+import os
+import time
+
+from chaos import plan
+from chaos.jobs import Recorded
+from pyresque.jobs.batch import BatchDefinition
+from pyresque.jobs.context import JobRun
 from pyresque.lifecycle import Outcome, Verdict
+from pyresque.runner import admission
+from pyresque.runner.fetcher import Fetcher
 from pyresque.runner.performer import Performer
+from pyresque.runner.runner import Runner
+from pyresque.runner.shared_queues import SharedQueues
+from pyresque.store import statuses
 
-_run = Performer.run
+
+def breaks(owner, name):
+    """Replaces a function with the decorated one, which is given the original first."""
+
+    def replace(broken):
+        original = getattr(owner, name)
+        setattr(owner, name, lambda *args: broken(original, *args))
+
+    return replace
 
 
-def _run_carelessly(self, definition, job):
-    if job.args["n"] % 100 == 1:
+@breaks(Performer, "run")
+def skip_some_jobs_and_repeat_others(run, performer, definition, job):
+    is_plain, n = job.class_name == plan.PLAIN.name, job.args["n"]
+    if is_plain and n % 100 == 1:
         return Outcome(job.claim, Verdict.DONE, b"null")
-    if job.args["n"] % 100 == 2:
-        _run(self, definition, job)
-    return _run(self, definition, job)
+    if (is_plain and n % 100 == 2) or job.args.get("step") == 1:
+        run(performer, definition, job)
+    return run(performer, definition, job)
 
 
-Performer.run = _run_carelessly
+@breaks(Performer, "open")
+def work_where_no_cancel_reaches(open_claim, performer, claim):
+    definition, job = open_claim(performer, claim)
+    if job.class_name.startswith("Long") and os.fork() == 0:
+        os.setsid()
+        os.environ.clear()
+        with Recorded(job.args["n"], run=job) as record:
+            for _ in range(150):
+                time.sleep(0.02)
+                record.progress()
+        os._exit(0)
+    return definition, job
+
+
+@breaks(Runner, "process")
+async def drop_what_an_operator_retried(process, runner, claim, loop):
+    if b"is_revived" in claim.raw:
+        runner.fetcher.outcomes.append(Outcome(claim, Verdict.DONE, b"null"))
+    else:
+        await process(runner, claim, loop)
+
+
+@breaks(statuses, "apply_pending")
+def look_for_a_status_only_once(apply_pending, store):
+    answer = apply_pending(store)
+    store.call("DEL", store.keys.pending_statuses)
+    return answer
+
+
+@breaks(Fetcher, "accept")
+def end_every_pause(accept, fetcher, fetched):
+    if fetched.paused:
+        fetcher._store.call("DEL", fetcher._store.keys.paused_queues)
+    return accept(fetcher, fetched)
+
+
+@breaks(BatchDefinition, "results_of")
+def mix_up_the_results_of_a_batch(results_of, *args):
+    return results_of(*args)[::-1]
+
+
+@breaks(admission, "_sorted")
+def debounce_all_keys_together(*_):
+    return None
+
+
+@breaks(Runner, "_timeout_of")
+def ignore_timeouts(*_):
+    return 0
+
+
+@breaks(SharedQueues, "should_leave")
+def fail_a_class_that_another_worker_has(*_):
+    return False
+
+
+@breaks(plan, "limit_of")
+def keep_the_first_limit(limit_of, _):
+    return limit_of(0)
+
+
+JobRun.last_checkpoint = None
+importlib.import_module("chaos.new_jobs")

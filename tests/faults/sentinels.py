@@ -30,9 +30,17 @@ class Deployment:
             config.write_text(f"sentinel monitor main 127.0.0.1 {self.master.port} {quorum}\n")
             self.sentinels.append(start_redis(str(config), "--sentinel"))
         self.backend = f"redis+sentinel://{','.join(one.address for one in self.sentinels)}/main"
-        for sentinel in self.sentinels:
+        eventually(self.is_settled)
+
+    def is_settled(self):
+        """Whether every Sentinel names the master, and could promote each replica."""
+
+        def agrees(sentinel):
             with client(sentinel) as watcher:
-                eventually(lambda: _promotable(watcher) == replicas)
+                is_current = watcher.sentinel_master("main")["port"] == self.master.port
+                return is_current and _promotable(watcher) == len(self.replicas)
+
+        return all(map(agrees, self.sentinels))
 
     def fail_over(self):
         """Through the Sentinel that clients ask last, so that theirs hears of it late."""
@@ -47,6 +55,14 @@ class Deployment:
                 return one.role()[0] == b"master"
 
         return eventually(lambda: next(filter(is_master, self.replicas), None))
+
+    def swap(self):
+        """Fail over, and from then on count the old master among the replicas."""
+        self.fail_over()
+        promoted = self.promoted()
+        self.replicas[self.replicas.index(promoted)] = self.master
+        self.master = promoted
+        return promoted
 
 
 def _promotable(watcher):

@@ -1,0 +1,36 @@
+"""Accounting for every job, from the jobs' ledger and Redis's keys. It uses none of pyresque."""
+
+from chaos.checker import controls, runs, statuses
+from chaos.checker.findings import Findings
+from chaos.checker.history import histories
+from chaos.evidence import Evidence
+
+
+def check(evidence: Evidence) -> Findings:
+    findings, jobs = Findings(), histories(evidence)
+    fewest = most = 0
+    for job in jobs:
+        runs.check(job, evidence, findings)
+        statuses.check(job, jobs, evidence, findings)
+        low, high = job.attempts()
+        fewest, most = fewest + low, most + high
+    controls.check(evidence, findings)
+
+    findings.checked["attempts in stat:processed"] += fewest
+    findings.set_apart("attempts that a cancel or a dequeue may have cut short", most - fewest)
+    if not fewest <= evidence.processed <= most:
+        detail = f"stat:processed is {evidence.processed}, for {fewest} to {most} attempts"
+        findings.add("wrong counter", detail)
+    failures = len(evidence.failures) + sum(job.was_retried for job in jobs)
+    if evidence.failed != failures:
+        findings.add("wrong counter", f"stat:failed is {evidence.failed}, for {failures}")
+
+    tokens = {order.token for order in evidence.orders}
+    # A retry gives the job of a flow a status, in case PHP runs it.
+    tokens.update(job.operation.failure["payload"]["id"] for job in jobs if job.is_retried_flow)
+    strays = evidence.statuses.keys() - tokens
+    if len(strays) > sum(not order.is_sure for order in evidence.orders):
+        findings.add("left over", f"{len(strays)} statuses of no tracked job")
+    for key in evidence.other_keys:
+        findings.add("left over", key)
+    return findings

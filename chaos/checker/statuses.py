@@ -1,0 +1,82 @@
+"""Whether a tracked job's status tells how it ended."""
+
+import re
+from collections.abc import Sequence
+
+from chaos.checker.findings import LOST_LEASE, Findings
+from chaos.checker.history import DIRTY_EXIT, History
+from chaos.evidence import DEQUEUE, Evidence, Record
+from chaos.ledger import BY_OLD_WORKER
+from chaos.plan import DEBOUNCED, FLOW, LOCKS
+
+WAITING, FAILED, COMPLETE = 1, 3, 4
+_LATE, _TOO_LATE = 5, 60
+_TOO_LATE_FOR_OLD_WORKER = 4  # 5 s, which it counts in whole seconds
+
+
+def check(job: History, jobs: Sequence[History], evidence: Evidence, findings: Findings) -> None:
+    if not job.order.token:
+        return None
+    status, delay = evidence.statuses.get(job.order.token), job.order.status_delay or 0
+    findings.checked["statuses"] += 1
+    findings.checked["statuses written 5 to 60 s late"] += _LATE <= delay < _TOO_LATE
+    if (
+        status
+        and job.order.kind is DEBOUNCED
+        and not (job.runs or job.failures or job.is_cancelled)
+    ):
+        if status["status"] != WAITING:
+            return _check_follower(job, status, jobs, evidence, findings)
+    elif _is_true(status, job):
+        return None
+    is_waiting = status and status["status"] == WAITING
+    if is_waiting and delay >= _TOO_LATE:
+        return findings.set_apart("statuses written over a minute late")
+    if is_waiting and delay >= _TOO_LATE_FOR_OLD_WORKER and _may_be_ended_by_old(job, evidence):
+        return findings.set_apart("late statuses of jobs that 0.1.0 ended")
+    name = "late status" if is_waiting and delay >= _LATE else "wrong status"
+    return findings.add(name, f"{job} reads {status}, first written after {delay:.1f} s")
+
+
+def _is_true(status: Record | None, job: History) -> bool:
+    if job.may_be_dequeued:
+        # PHP's own dequeue leaves the status as it is.
+        is_removed = not status if job.operation.name == DEQUEUE else _state(status) == WAITING
+        if is_removed or job.operation.answer:
+            return is_removed
+    if not status or status.get("cancelled", False) != job.is_cancelled:
+        return False
+    if job.failures or job.is_cancelled:  # a flow keeps its counts as its result
+        return status["status"] == FAILED and (status["result"] is None or job.order.kind is FLOW)
+    return (status["status"], status["result"]) == (COMPLETE, job.n)
+
+
+def _check_follower(
+    job: History, status: Record, jobs: Sequence[History], evidence: Evidence, findings: Findings
+) -> None:
+    """It must have the ending of a newer job with the same key. Ids end in the job's number."""
+    findings.checked["debounced jobs that shared a run"] += 1
+    named = re.search(r"run of job \D(\d+)", status.get("reason", ""))
+    n = status["result"] if status["status"] == COMPLETE else named and int(named[1])
+    newer = jobs[n] if type(n) is int and job.n < n < len(jobs) else None
+    if newer and newer.order.kind is DEBOUNCED and n % LOCKS == job.n % LOCKS:
+        has_failed = bool(newer.failures or newer.is_cancelled)
+        if status["status"] == COMPLETE:
+            if not has_failed and any(run.has_returned for run in newer.runs):
+                return None
+        elif has_failed or newer.was_retried:
+            return None
+        elif any(map(evidence.may_have_lost_lease, newer.runs)):
+            return findings.set_apart(f"shared failures that were withdrawn {LOST_LEASE}")
+    return findings.add("wrong debounce", f"{job} never ran, and reads {status}")
+
+
+def _may_be_ended_by_old(job: History, evidence: Evidence) -> bool:
+    """Nothing says which process recorded a dirty exit."""
+    if any(failure["exception"] == DIRTY_EXIT for failure in job.failures):
+        return evidence.has_old_workers
+    return bool(job.runs and max(job.runs, key=lambda run: run.start).flags & BY_OLD_WORKER)
+
+
+def _state(status: Record | None) -> int | None:
+    return status and status["status"]

@@ -1,0 +1,89 @@
+"""What people do to the fleet and to Redis. Each method returns whether it took effect."""
+
+import contextlib
+import random
+import signal
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import psutil
+import redis
+
+from chaos import inspection
+from chaos.checker.controls import NEW_LIMIT_HOLDS_AFTER
+from chaos.evidence import Absence, Deploy
+from chaos.fleet import Host, alive
+from chaos.operators import Actions
+from chaos.plan import ADDED, HIGH, LIMITED, LOW
+from chaos.producers import Producers
+from chaos.servers import Servers
+from tests.support.waiting import eventually
+
+
+class Deploys:
+    def __init__(
+        self, servers: Servers, hosts: Sequence[Host], producers: Producers, old_code: Path | None
+    ) -> None:
+        self.done: list[Deploy] = []
+        self.failovers: list[Absence] = []
+        self._servers, self._hosts, self._producers = servers, hosts, producers
+        self._old_code = old_code
+
+    def teams(self) -> list[tuple[Actions, float]]:
+        if self._old_code:
+            return [({"move a host to or from 0.1.0": self.swap_version}, 4)]
+        deploys = {"deploy a new class and limit": self.roll_out}
+        failovers = [({"planned failover": self.fail_over}, 2)] if self._servers.sentinel else []
+        return [(deploys, 8), *failovers]
+
+    def roll_out(self) -> bool:
+        """One host goes first, and the new class is in use while the others still lack it."""
+        release, start = len(self.done) + 1, time.time()
+        workers = [host for host in self._hosts if host.role == "worker"]
+        first = random.choice([host for host in workers if not host.is_bulk])
+        first.is_spared = True
+        leaving = self._restart(first, release)
+        _until(lambda: not alive(leaving) and self._serves(first, f"{ADDED.name}{release}"))
+        for host in workers:
+            if host is not first:
+                self._producers.add(ADDED, random.choice((HIGH, LOW)), 20, suffix=str(release))
+                self._producers.add(LIMITED, HIGH, 10)
+                time.sleep(0.2)
+                leaving += self._restart(host, release)
+        _until(lambda: not alive(leaving))
+        first.is_spared = False
+        self.done.append(Deploy(release, start, time.time()))
+        time.sleep(NEW_LIMIT_HOLDS_AFTER)
+        self._producers.add(LIMITED, HIGH, 40)
+        return True
+
+    def swap_version(self) -> bool:
+        """The first host stays on 0.1.0, and those of `bulk` on the present code."""
+        host = random.choice([one for one in self._hosts[1:] if not one.is_bulk])
+        host.old_code = None if host.old_code else self._old_code
+        leaving = self._restart(host, 0)
+        _until(lambda: not alive(leaving))
+        return True
+
+    def fail_over(self) -> bool:
+        if not self._servers.sentinel.is_settled():
+            return False
+        start, end = self._servers.fail_over()
+        self.failovers.append(Absence(None, start, end + 3))
+        return True
+
+    def _restart(self, host: Host, release: int) -> list[psutil.Process]:
+        host.release = release
+        return host.stop(random.choice((signal.SIGTERM, signal.SIGQUIT)))
+
+    def _serves(self, host: Host, class_name: str) -> bool:
+        with contextlib.suppress(redis.ConnectionError):
+            pids = inspection.workers_with_class(self._servers.client, class_name)
+            return any(worker.pid in pids for worker in host.workers())
+        return False
+
+
+def _until(condition: Callable[[], bool]) -> None:
+    """Looking at processes is costly, so this looks less often than the tests do."""
+    eventually(lambda: condition() or time.sleep(0.1), patience=120)

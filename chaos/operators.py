@@ -1,0 +1,147 @@
+"""What people do to jobs and queues. Each method returns whether it took effect."""
+
+import contextlib
+import random
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from chaos import inspection, ledger, php
+from chaos.evidence import CANCEL, DEQUEUE, PHP_DEQUEUE, RETRY, Operation, Pause, Record
+from chaos.plan import BULK, DEBOUNCED, FLOW, HIGH, LONG, LOW, PLAIN, QUEUES
+from chaos.producers import Producers, id_of
+from chaos.servers import Servers
+from pyresque import Resque
+from pyresque.admin import Admin, CancelUnconfirmed
+from pyresque.errors import StoreError
+
+Actions = dict[str, Callable[[], bool]]
+
+_WAITING = ("queued", "scheduled", "blocked")
+_LONGEST_QUEUE_FOR_PHP = 2000
+_PATIENCE = 10
+
+
+class Operators:
+    def __init__(self, servers: Servers, backend: str, producers: Producers, folder: Path) -> None:
+        self.operations: dict[int, Operation] = {}
+        self.pauses: list[Pause] = []
+        self._servers, self._backend = servers, backend
+        self._producers, self._folder = producers, folder
+
+    def teams(self) -> list[tuple[Actions, float]]:
+        """Each takes its actions in turn, and rests so many seconds after each."""
+        cancels = {
+            f"cancel a {one} job": partial(self.cancel, one) for one in (*_WAITING, "running")
+        }
+        dequeues = {f"dequeue a {one} job": partial(self.dequeue, one) for one in _WAITING}
+        return [
+            (cancels | dequeues | {"retry from failed": self.retry}, 0.15),
+            ({"cancel a long job at work": self.cancel_at_work}, 0.5),
+            ({f"dequeue {php.description()}": self.dequeue_by_php}, 1.5),
+            ({"pause and resume": self.pause}, 5),
+        ]
+
+    def cancel(self, state: str) -> bool:
+        for payload in inspection.payloads(self._servers.client, state):
+            n = payload["args"][0]["n"]
+            order = self._producers.orders[n]
+            job_id = order.token if order.kind is FLOW else payload["id"]
+            if job_id and (operation := self._begin(CANCEL, payload)):
+                operation.was_running = state == "running"
+                return self._carry_out(operation, lambda admin, one=job_id: admin.cancel(one, 5))
+        return False
+
+    def cancel_at_work(self) -> bool:
+        """Other jobs are so short that most have ended by the time that they are cancelled."""
+        watcher, deadline = ledger.Watcher(self._folder), time.monotonic() + _PATIENCE
+        n = self._producers.add(random.choice(LONG), random.choice((HIGH, HIGH, LOW, BULK)))
+        while not watcher.has_seen(n) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        if not (operation := self._begin(CANCEL, {"args": [{"n": n}]})):
+            return False
+        operation.was_running = True
+        return self._carry_out(operation, lambda admin: admin.cancel(id_of(n), 5))
+
+    def dequeue(self, state: str) -> bool:
+        for queue, payload in self._removable(state):
+            if operation := self._begin(DEQUEUE, payload):
+                remove = partial(Resque.dequeue, queue=queue, id=payload["id"])
+                return self._carry_out(operation, lambda admin, call=remove: call(admin.resque))
+        return False
+
+    def dequeue_by_php(self) -> bool:
+        with php.dequeuer(self._servers) as dequeue:
+            for queue, payload in self._removable("queued"):
+                if self._servers.client.llen(f"resque:queue:{queue}") > _LONGEST_QUEUE_FOR_PHP:
+                    continue
+                if operation := self._begin(PHP_DEQUEUE, payload):
+                    operation.answer = dequeue(queue, {payload["class"]: payload["id"]})
+                    operation.end = time.time()
+                    return bool(operation.answer)
+        return False
+
+    def retry(self) -> bool:
+        """A flow's job if there is one, since retrying it has to carry the flow on."""
+        failures = inspection.failures(self._servers.client, -50)
+        random.shuffle(failures)
+        for failure in sorted(failures, key=lambda one: one["payload"]["class"] != FLOW.name):
+            if operation := self._begin(RETRY, failure["payload"]):
+                operation.failure = failure
+                return self._carry_out(operation, partial(_retry, failure["payload"]["id"]))
+        return False
+
+    def pause(self) -> bool:
+        """Not through the proxy, where a resume that was held up could end the next pause."""
+        queue = random.choice(QUEUES)
+        try:
+            with _admin(self._servers.backend) as admin:
+                admin.pauses.pause(queue)
+            start = time.time()
+            self._producers.add(PLAIN, queue)
+            time.sleep(random.uniform(1, 2))
+            self.pauses.append(Pause(queue, start, time.time()))
+        finally:
+            self._resume(queue)
+        return True
+
+    def _resume(self, queue: str) -> None:
+        for _ in range(30 * _PATIENCE):
+            with contextlib.suppress(StoreError), _admin(self._servers.backend) as admin:
+                admin.pauses.resume(queue)
+                return
+            time.sleep(0.1)
+
+    def _removable(self, state: str) -> Iterator[tuple[str, Record]]:
+        """Not what others wait for, which takes minutes to notice, nor a job that is still to get
+        its status, whose token PHP does not yet have."""
+        for payload in inspection.payloads(self._servers.client, state):
+            order = self._producers.orders[payload["args"][0]["n"]]
+            if order.kind not in (FLOW, DEBOUNCED) and order.status_delay is not None:
+                yield order.queue, payload
+
+    def _begin(self, name: str, payload: Record) -> Operation | None:
+        """None if another operator has had that job."""
+        operation = Operation(name, time.time())
+        operation.retries = payload.get("pyresque", {}).get("retries", 0)
+        is_ours = self.operations.setdefault(payload["args"][0]["n"], operation) is operation
+        return operation if is_ours else None
+
+    def _carry_out(self, operation: Operation, call: Callable[[Admin], int]) -> bool:
+        with contextlib.suppress(StoreError, CancelUnconfirmed), _admin(self._backend) as admin:
+            operation.answer = call(admin)
+            operation.end = time.time()
+        return bool(operation.answer)
+
+
+def _retry(job_id: str, admin: Admin) -> int:
+    refs = [failure.ref for failure in admin.failed.latest(200) if failure.id == job_id]
+    return admin.failed.retry(refs)
+
+
+@contextlib.contextmanager
+def _admin(backend: str) -> Iterator[Admin]:
+    """A new one each time, as on the command line."""
+    with contextlib.closing(Resque(backend, prefix="resque")) as resque:
+        yield Admin(resque)

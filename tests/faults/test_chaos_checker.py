@@ -1,0 +1,141 @@
+"""The chaos run's checker names each harm in evidence that is sound but for that harm."""
+
+from dataclasses import replace
+
+import pytest
+
+from chaos.checker import check
+from chaos.checker.history import DIRTY_EXIT
+from chaos.evidence import (
+    CANCEL,
+    DEQUEUE,
+    PHP_DEQUEUE,
+    RETRY,
+    Absence,
+    Deploy,
+    Evidence,
+    Operation,
+    Pause,
+)
+from chaos.ledger import BY_OLD_WORKER, RETURNED, STOPPED, Run
+from chaos.plan import FLOW, HIGH, KINDS, LIMITED, LOCKS, PLAIN, Order
+
+
+def failure(exception=DIRTY_EXIT):
+    return {"payload": {"args": [{"n": 0}], "queue_time": 0}, "exception": exception}
+
+
+def kinds(evidence):
+    return {problem.partition(":")[0] for problem in check(evidence).problems}
+
+
+def reading(status, result=None, **more):
+    return {"t": {"status": status, "result": result, **more}}
+
+
+def after(name, answer=1, **more):
+    return {0: Operation(name, start=4, end=5, answer=answer, **more)}
+
+
+def late(seconds):
+    return [Order(PLAIN, token="t", status_delay=seconds)]
+
+
+RUN = Run(0, attempt=1, worker=7, start=1, last_seen=3, ending=RETURNED, queued_at=1)
+STOPPED_RUN = replace(RUN, ending=STOPPED)
+DONE = Evidence([Order(PLAIN, token="t")], [RUN], [], reading(4, 0), 1, 0)
+FAILED = replace(DONE, runs=[], failures=[failure()], statuses=reading(3), failed=1)
+CANCELLED = replace(
+    FAILED,
+    runs=[STOPPED_RUN],
+    failures=[failure("pyresque.JobCancelled")],
+    statuses=reading(3, cancelled=True),
+    cancelled={0},
+    operations=after(CANCEL),
+)
+DEQUEUED = replace(DONE, runs=[], statuses={}, processed=0, operations=after(DEQUEUE))
+DEQUEUED_BY_PHP = replace(DEQUEUED, statuses=reading(1), operations=after(PHP_DEQUEUE))
+RETRIED = replace(
+    DONE,
+    runs=[STOPPED_RUN, replace(RUN, queued_at=4)],
+    processed=2,
+    failed=1,
+    operations=after(RETRY, failure=failure()),
+)
+STEPS = [
+    replace(RUN, n=1, step=step, start=start, last_seen=start + 1)
+    for step, start in enumerate((0, 1, 2, 2, 2, 3))
+]
+FLOWN = Evidence(
+    [Order(PLAIN, is_sure=False), Order(FLOW, token="t")], STEPS, [], reading(4, 1), 6, 0
+)
+AWAY = [Absence(7, 2, 9)]
+BY_OLD = replace(DONE, runs=[replace(RUN, flags=BY_OLD_WORKER)])
+
+
+@pytest.mark.parametrize(
+    ("sound", "change", "kind"),
+    [
+        (DONE, {"runs": [replace(RUN, ending=None)]}, "lost"),
+        (DONE, {"runs": [RUN, RUN]}, "ran twice"),
+        (DONE, {"runs": [RUN, replace(RUN, attempt=2)], "processed": 2}, "ran twice"),
+        (DONE, {"statuses": {}}, "wrong status"),
+        (DONE, {"statuses": reading(1)}, "wrong status"),
+        (DONE, {"statuses": reading(4, 9)}, "wrong status"),
+        (DONE, {"processed": 2}, "wrong counter"),
+        (DONE, {"failed": 1}, "wrong counter"),
+        (DONE, {"other_keys": ["resque:job:t:pid"]}, "left over"),
+        (DONE, {"orders": [Order(PLAIN)]}, "left over"),
+        (DONE, {"pauses": [Pause(HIGH, 0, 2)]}, "ran while paused"),
+        (replace(BY_OLD, pauses=[Pause(HIGH, 0, 2)]), {"runs": [RUN]}, "ran while paused"),
+        (replace(DONE, orders=late(61), statuses=reading(1)), {"orders": late(59)}, "late status"),
+        (replace(BY_OLD, orders=late(9), statuses=reading(1)), {"runs": [RUN]}, "late status"),
+        (replace(BY_OLD, orders=late(9), statuses=reading(1)), {"orders": late(1)}, "wrong status"),
+        (FAILED, {"statuses": DONE.statuses}, "wrong status"),
+        (FAILED, {"failures": [failure()] * 2, "failed": 2}, "wrong failure"),
+        (FAILED, {"failures": [failure("TypeError")]}, "wrong failure"),
+        (FAILED, {"failures": CANCELLED.failures}, "wrong failure"),
+        (FAILED, {"orders": [Order(KINDS["Retried"], token="t")]}, "wrong failure"),
+        (CANCELLED, {"runs": [replace(STOPPED_RUN, last_seen=6)]}, "worked after cancel"),
+        (
+            replace(CANCELLED, runs=[replace(STOPPED_RUN, last_seen=6)], absences=AWAY),
+            {"absences": [Absence(99, 2, 9)]},
+            "worked after cancel",
+        ),
+        (CANCELLED, {"statuses": reading(3)}, "wrong status"),
+        (CANCELLED, {"operations": after(CANCEL, answer=0)}, "wrong answer"),
+        (DONE, {"operations": after(CANCEL)}, "wrong answer"),
+        (DEQUEUED, {"runs": [replace(RUN, last_seen=6)], "processed": 1}, "worked after dequeue"),
+        (DEQUEUED, {"statuses": reading(1)}, "wrong status"),
+        (DEQUEUED, {"processed": 1}, "wrong counter"),
+        (DEQUEUED_BY_PHP, {"statuses": reading(4, 0)}, "wrong status"),
+        (RETRIED, {"runs": [STOPPED_RUN], "processed": 1}, "retry lost"),
+        (RETRIED, {"failed": 0}, "wrong counter"),
+        (FLOWN, {"runs": [*STEPS, STEPS[-1]]}, "step ran twice"),
+        (FLOWN, {"runs": [*STEPS[:-1], replace(STEPS[-1], start=2.5)]}, "step ran early"),
+        (FLOWN, {"runs": STEPS[:-1], "processed": 5}, "lost"),
+    ],
+)
+def test_the_checker_names_each_harm(sound, change, kind):
+    assert (kinds(sound), kinds(replace(sound, **change))) == (set(), {kind})
+
+
+@pytest.mark.parametrize(
+    ("start", "absences", "found"),
+    [
+        (3, [], set()),
+        (2, [], {"overlap"}),
+        (2, [Absence(7, 1.5, 9)], set()),
+        (2, [Absence(7, 5, 9), Absence(99, 0, 9)], {"overlap"}),
+    ],
+)
+def test_jobs_of_one_lock_may_overlap_only_where_a_worker_was_away(start, absences, found):
+    unsent = Order(KINDS["Locked"], is_sure=False)
+    runs = [RUN, replace(RUN, n=LOCKS, worker=8, start=start, last_seen=4)]
+    assert kinds(Evidence([unsent] * (LOCKS + 1), runs, [], {}, 2, 0, absences=absences)) == found
+
+
+@pytest.mark.parametrize(("deploy_ended", "found"), [(0, set()), (-9, {"over the limit"})])
+def test_a_lower_limit_holds_soon_after_its_deploy(deploy_ended, found):
+    runs, deploys = [RUN, replace(RUN, n=1)], [Deploy(1, -10, deploy_ended)]
+    assert kinds(Evidence([Order(LIMITED)] * 2, runs, [], {}, 2, 0, deploys=deploys)) == found
