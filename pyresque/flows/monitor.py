@@ -15,6 +15,7 @@ log = logging.getLogger("pyresque")
 STALLED_AFTER = 120
 """Seconds without an ending, after which a flow's jobs are searched for."""
 
+_PAGE = int(Format.WATCHED_PAGE)  # hiredis packs no enum
 _CHECK_PHP_EVERY = 0.1
 _SEARCH_AGAIN_AFTER = 3
 _FLOW_OR_DEBOUNCE_TOKEN = re.compile(rf'(?:"{FLOW_PREFIX}|"debounced":")([0-9a-f]+)'.encode())
@@ -42,12 +43,12 @@ class Monitor:
     def _check_queue(self, queue: bytes) -> float:
         """The oldest end first. The rest are checked in rotation, in case those are held up."""
         ended, left = flows.check_watched(self._store, queue, 0)
-        first = self._next_page.pop(queue, Format.WATCHED_PAGE)
+        first = self._next_page.pop(queue, _PAGE)
         if first < left:
             more, _ = flows.check_watched(self._store, queue, first)
-            self._next_page[queue] = first + Format.WATCHED_PAGE - more
+            self._next_page[queue] = first + _PAGE - more
             ended += more
-        return 0 if ended > Format.WATCHED_PAGE / 2 else _CHECK_PHP_EVERY
+        return 0 if ended > _PAGE / 2 else _CHECK_PHP_EVERY
 
     def _search_for_stalled(self) -> Iterator[float]:
         """A job can move to where we have already looked, so it takes three searches to be sure."""

@@ -222,6 +222,15 @@ def test_a_flow_whose_jobs_have_vanished_fails_and_one_that_only_waits_does_not(
     assert len(site.keys(OWN + "flow:*")) == 4
 
 
+def test_phps_endings_are_noticed_behind_many_jobs_that_still_wait(site):
+    token = group([Call("php", "A")] * 700).enqueue(client=site.resque)
+    last = json.loads(site.redis.rpop("resque:queue:php"))["id"]
+    site.redis.set(f"resque:job:{last}:status", '{"status":4,"result":null}')
+    scheduler = site.scheduler()
+    eventually(lambda: site.status(token)["result"] == counts(700, 1) or scheduler.poll())
+    assert scheduler.poll() is None
+
+
 def test_handback_names_the_flows_that_it_cannot_give_to_php(site):
     token = chain(Call("php", "A"), Call("php", "B")).enqueue(client=site.resque)
     assert token in site.cli("handback", "--yes", code=1)
