@@ -8,7 +8,7 @@ from pyresque.admin.workers import Workers
 from pyresque.client.removal import id_prefix_matcher, matcher, remove_from
 from pyresque.errors import CancelUnconfirmed, DirtyExit, JobCancelled
 from pyresque.lifecycle import Verdict
-from pyresque.store import cancels, failed, flows, places, scheduled
+from pyresque.store import cancels, failed, flows, places, scheduled, sessions
 from pyresque.store.base import Store
 from pyresque.timing import Delays
 from pyresque.wire.payload import FLOW_PREFIX, parse
@@ -38,6 +38,12 @@ class Cancel:
         finally:
             cancels.end(self._store, self._id)
             cancels.end(self._store, self._member_prefix)
+        for job in self._told_to_stop:
+            if job.claim and sessions.may_still_run(self._store, job.claim.session):
+                raise CancelUnconfirmed(
+                    f"Job {self._id} will not be retried, but {job.worker} fell silent while "
+                    "running it. Unless that worker has died, it stops the job when it is back."
+                )
         if self._count_cancelled() == before:
             for job in self._told_to_stop:
                 if self._was_killed(job, failures_before):

@@ -3,6 +3,7 @@
 import os
 import signal
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -10,7 +11,8 @@ from pyresque import JobCancelled
 from pyresque.admin import Admin, CancelUnconfirmed
 from pyresque.store import cancels
 from pyresque.wire.records import exception_name
-from tests.support.waiting import eventually
+from tests.faults.tools import frozen
+from tests.support.waiting import PATIENCE, eventually
 
 both_modes = pytest.mark.parametrize("concurrency", [1, 4])
 
@@ -128,3 +130,16 @@ def test_dequeue_reaches_plain_delayed_jobs_and_takes_none_for_no_arguments(site
         site.resque.enqueue(queue, "Mark", args)
     assert (site.resque.dequeue("q", args=None), site.resque.dequeue("q", "Mark")) == (2, 2)
     assert [one.job.queue for one in Admin(site.resque).delayed] == ["other"]
+
+
+def test_a_cancel_is_not_confirmed_by_the_lease_of_a_worker_that_may_be_alive(site):
+    token = site.push("Wait")
+    worker = site.worker(LEASE=1)
+    site.marked(1)
+    with frozen(worker.pid), ThreadPoolExecutor() as threads:  # its runner goes on with the job
+        cancel = threads.submit(Admin(site.resque).cancel, token, timeout=PATIENCE)
+        eventually(lambda: site.keys("*:orders:*"))
+        site.scheduler()
+        with pytest.raises(CancelUnconfirmed, match="fell silent"):
+            cancel.result()
+    assert site.json("status", token)["state"] == "cancelled"

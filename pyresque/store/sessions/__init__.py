@@ -26,6 +26,8 @@ _SEND_COMMAND = Script(__name__, "send_command")
 _PRUNE_PHP_WORKER = Script(__name__, "prune_php_worker")
 
 _PAGE = 100
+_KEEP_MARK_OF_THE_DEAD = 60
+"""Seconds, as in `expire.lua`. The mark of a session that only fell silent stays for a day."""
 
 
 class Registration(Struct, frozen=True):
@@ -103,6 +105,11 @@ def expire(store: Store, session: str, *, is_known_dead: bool) -> OrphanedJobs |
         return None
     claims = parse_claims(reply.claims)
     return OrphanedJobs(to_text(reply.worker), bool(reply.parent), reply.policies or b"{}", claims)
+
+
+def may_still_run(store: Store, session: str) -> bool:
+    """Whether its jobs were taken because of its silence alone, without its being known dead."""
+    return bool(store.call("TTL", store.keys.expired(session)) > _KEEP_MARK_OF_THE_DEAD)
 
 
 def unregister(store: Store, session: str, worker: str) -> None:
