@@ -111,6 +111,7 @@ class Keys:
     awaiting_status = KeyFamily(OWN + "fresh:{}")
     new_pending_statuses = Key(OWN + "late:inbox")
     pending_statuses = Key(OWN + "late:watched")
+    older_pending_statuses = Key(OWN + "late:older")
     pending_checked_at = Key(OWN + "late:checked")
     pending_result = KeyFamily(OWN + "late:result:{}")
     pending_results = Key(OWN + "late:results")

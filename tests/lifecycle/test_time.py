@@ -80,6 +80,31 @@ def test_a_status_may_come_a_minute_late_at_a_thousand_jobs_a_second(site):
     eventually(lambda: statuses.count_pending(site.resque.store) == 0)
 
 
+def add_pending_statuses(site, name, count, age):
+    """Of complete jobs, with the ids 0000000 and so on."""
+    head = f"{int(time.time()) - age}425:resque:job:"
+    for first in range(0, count, 10_000):
+        numbers = range(first, min(first + 10_000, count))
+        site.redis.rpush(OWN + name, *(f"{head}{n:07}:statusnull" for n in numbers))
+
+
+def test_a_status_may_come_late_however_many_young_ones_are_pending(site):
+    add_pending_statuses(site, "late:watched", 110_000, age=10)
+    statuses.apply_all_pending(site.resque.store)
+    assert site.redis.llen(OWN + "late:watched") <= 100_000
+    site.track("0000000")
+    site.worker()
+    site.reaches("0000000", 4)
+
+
+def test_the_number_of_pending_statuses_is_bounded(site):
+    add_pending_statuses(site, "late:older", 500_000, age=10)
+    add_pending_statuses(site, "late:watched", 101_000, age=10)
+    while statuses.apply_pending(site.resque.store)[0]:
+        pass
+    assert statuses.count_pending(site.resque.store) == 600_000
+
+
 def test_results_that_wait_for_a_status_take_a_bounded_amount_of_memory(site):
     site.jobs("job('Large')(lambda: 'x' * 1_000_000)")
     tokens = [site.push("Large", track=False) for _ in range(100)]

@@ -10,17 +10,18 @@
 --   count               of those still pending
 
 local BATCH, CHECK_EVERY = Format.PENDING_BATCH, 50
--- Past this many, which takes over 1,000 jobs a second, they are kept for a shorter time.
-local MOST_KEPT, SHORTEST_WINDOW = 100000, 5
+-- Nearly all statuses come within moments, and a long rotation would keep those waiting. So past
+-- MOST_WATCHED, the pending statuses that are no longer YOUNG move to a rotation of their own.
+local MOST_WATCHED, YOUNG, MOST_OLDER = 100000, 5, 500000
 
-local watched = keys.pending_statuses
-local is_crowded = call('LLEN', watched) > MOST_KEPT
+local watched, older = keys.pending_statuses, keys.older_pending_statuses
+local is_crowded = call('LLEN', watched) > MOST_WATCHED
 
-local window, is_second_over = is_crowded and SHORTEST_WINDOW or Format.LATE_WINDOW, {}
-local function is_over(pending)
+local ages = {}
+local function age_of(pending)
   local second = string.sub(pending, 1, 10)
-  if is_second_over[second] == nil then is_second_over[second] = math.abs(time[1] - second) > window end
-  return is_second_over[second]
+  ages[second] = ages[second] or math.abs(time[1] - second)
+  return ages[second]
 end
 
 local function apply(pending, old)
@@ -30,9 +31,9 @@ local function apply(pending, old)
   delete(keys.pending_result(key))
 end
 
--- Checks the head of a list, and moves what is still pending to the end of the rotation.
+-- Checks the head of a list, and moves what is still pending to the end of a rotation.
 local function check(list)
-  local batch, status_keys, kept = call('LRANGE', list, 0, BATCH - 1), {}, {}
+  local batch, status_keys, kept = call('LRANGE', list, 0, BATCH - 1), {}, {[watched] = {}, [older] = {}}
   if #batch == 0 then return false end
   for i = 1, #batch do
     local length, start = string.match(batch[i], '^(%d+):()', 12)
@@ -41,25 +42,32 @@ local function check(list)
   for i, status in ipairs(call('MGET', unpack(status_keys))) do
     if status and state_of(status) == State.WAITING then
       apply(batch[i], status)
-    elseif not status and not is_over(batch[i]) then
-      kept[#kept + 1] = batch[i]
+    elseif not status and age_of(batch[i]) <= Format.LATE_WINDOW then
+      local is_older = list == older or (is_crowded and age_of(batch[i]) > YOUNG)
+      table.insert(kept[is_older and older or watched], batch[i])
     end
   end
   call('LTRIM', list, #batch, -1)
-  if #kept > 0 then call('RPUSH', watched, unpack(kept)) end
+  if #kept[watched] > 0 then call('RPUSH', watched, unpack(kept[watched])) end
+  if #kept[older] > 0 and call('LLEN', older) + #kept[older] <= MOST_OLDER then
+    call('RPUSH', older, unpack(kept[older]))
+    call('EXPIRE', older, 3600)
+  end
   return #batch == BATCH
 end
 
 allow_when_full()
-local is_behind = is_crowded and is_over(call('LINDEX', watched, 0))
+local is_behind = is_crowded and age_of(call('LINDEX', watched, 0)) > YOUNG
 local since_check = math.abs(now - (read_string(keys.pending_checked_at) or 0))
-if args.is_urgent or is_behind or since_check >= CHECK_EVERY then
+local is_due = args.is_urgent or since_check >= CHECK_EVERY
+if is_due then
   call('SET', keys.pending_checked_at, now, 'EX', 1)
-  check(watched)
+  check(older)
 end
+if is_due or is_behind then check(watched) end
 local has_more = is_behind
 for _, list in ipairs({keys.new_pending_statuses, keys.stored_pending_statuses('old'), keys.stored_pending_statuses('new')}) do
   has_more = check(list) or has_more
 end
 call('EXPIRE', watched, 3600)
-return {has_more = has_more, count = call('LLEN', watched)}
+return {has_more = has_more, count = call('LLEN', watched) + call('LLEN', older)}
