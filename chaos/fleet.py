@@ -48,6 +48,7 @@ class Host:
             for name, value in os.environ.items()
             if name.lower() not in Settings.__dataclass_fields__
         }
+        self._env.pop("PYTHONDONTWRITEBYTECODE", None)  # or each restart compiles everything
         # Sentinel tells its clients the master's own address, so no proxy can stand between.
         backend = servers.backend if servers.sentinel else self.proxy.address
         self._env |= {"QUEUE": f"{HIGH},{LOW}", "LEASE": str(LEASE), "INTERVAL": "1"}

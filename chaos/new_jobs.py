@@ -28,10 +28,14 @@ def flow(n: int, lock: int = 0, step: int = 0):
     if step:
         # The last step takes the result of the flow from what the group has passed on.
         return run.previous["results"][-1] if step in FLOW_STEPS[-1] else n
-    first, members, last = (
-        [Call(run.queue, "Flow", {"n": n, "step": one}) for one in steps]
-        for steps in FLOW_STEPS[1:]
-    )
+
+    def prepare(step: int):
+        """A `Call` might be run by PHP, and so its status is watched as well."""
+        if n % 3:
+            return flow.using(queue=run.queue).prepare(n=n, step=step)
+        return Call(run.queue, "Flow", {"n": n, "step": step})
+
+    first, members, last = (map(prepare, steps) for steps in FLOW_STEPS[1:])
     return chain(*first, group(members, collect=True), *last)
 
 

@@ -19,7 +19,7 @@ from pyresque.errors import StoreError
 Actions = dict[str, Callable[[], bool]]
 
 _WAITING = ("queued", "scheduled", "blocked")
-_LONGEST_QUEUE_FOR_PHP = 2000
+_LONGEST_QUEUE_FOR_PHP = 1000
 _PATIENCE = 10
 
 

@@ -21,8 +21,9 @@ def description() -> str:
 
 @contextlib.contextmanager
 def dequeuer(servers: Servers) -> Iterator[Dequeue]:
-    """PHP keeps the queue under another key meanwhile, so Redis must be left alone."""
-    with servers.disturbed:
+    """PHP keeps the queue under another key meanwhile, so Redis must be left alone. It ends only
+    once it has emptied the queue, so the producers wait too."""
+    with servers.disturbed, servers.php_writes:
         if not (found := _with_dequeue()):
             yield partial(_dequeue, servers.client)
             return

@@ -78,7 +78,7 @@ class Producers:
     def push_as_php(self) -> None:
         sent = 0
         while (sent < self._by_php or self._late) and not self._stopping.wait(_TICK):
-            upto = min(self._due(self._by_php), sent + _MOST_AT_ONCE)
+            upto = min(max(self._due(self._by_php), sent), sent + _MOST_AT_ONCE)
             while sent < upto < self._by_php and self.orders[upto].queue == BULK:
                 upto += 1  # all at once, or the workers would keep running out of them
             self._push(range(sent, upto))

@@ -25,12 +25,7 @@ def check(evidence: Evidence) -> Findings:
     if evidence.failed != failures:
         findings.add("wrong counter", f"stat:failed is {evidence.failed}, for {failures}")
 
-    tokens = {order.token for order in evidence.orders}
-    # A retry gives the job of a flow a status, in case PHP runs it.
-    tokens.update(job.operation.failure["payload"]["id"] for job in jobs if job.is_retried_flow)
-    strays = evidence.statuses.keys() - tokens
-    if len(strays) > sum(not order.is_sure for order in evidence.orders):
-        findings.add("left over", f"{len(strays)} statuses of no tracked job")
+    statuses.check_others(evidence, findings)
     for key in evidence.other_keys:
         findings.add("left over", key)
     return findings

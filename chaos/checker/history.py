@@ -57,10 +57,6 @@ class History:
         return max(times, default=0) >= operation.start
 
     @property
-    def is_retried_flow(self) -> bool:
-        return self.order.kind is FLOW and self.was_retried
-
-    @property
     def may_be_dequeued(self) -> bool:
         operation = self.operation
         return bool(

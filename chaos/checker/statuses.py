@@ -38,6 +38,17 @@ def check(job: History, jobs: Sequence[History], evidence: Evidence, findings: F
     return findings.add(name, f"{job} reads {status}, first written after {delay:.1f} s")
 
 
+def check_others(evidence: Evidence, findings: Findings) -> None:
+    """A flow gives a status to those of its jobs that PHP might run."""
+    others = evidence.statuses.keys() - {order.token for order in evidence.orders}
+    of_flows = {token for token in others if token.startswith("flow-")}
+    for token in of_flows:
+        if evidence.statuses[token]["status"] not in (FAILED, COMPLETE):
+            findings.add("wrong status", f"{token} reads {evidence.statuses[token]}")
+    if len(others - of_flows) > sum(not order.is_sure for order in evidence.orders):
+        findings.add("left over", f"{len(others - of_flows)} statuses of no tracked job")
+
+
 def _is_true(status: Record | None, job: History) -> bool:
     if job.may_be_dequeued:
         # PHP's own dequeue leaves the status as it is.
