@@ -26,6 +26,7 @@ def main() -> int:
     parser.add_argument("--app", default="chaos.new_jobs", help="the workers' APP_INCLUDE")
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that nothing is left running
+    sys.setswitchinterval(0.0005)  # the proxies are threads, and must not wait for the others
 
     report, root = Report(), Path(tempfile.mkdtemp(prefix="pyresque-chaos-"))
     phases = [PHASES[options.phase]] if options.phase else list(PHASES.values())

@@ -31,6 +31,13 @@ def has_work(client: Any) -> bool:
     return bool(client.eval(_HAS_WORK, len(_PLACES), *_PLACES))
 
 
+def backlog(client: Any) -> int:
+    lengths = client.pipeline(transaction=False)
+    for queue in QUEUES:
+        lengths.llen(f"resque:queue:{queue}")
+    return sum(lengths.execute())
+
+
 def has_leases_or_limits(client: redis.Redis) -> bool:
     return bool(client.exists(OWN + "leases", OWN + "gates"))
 

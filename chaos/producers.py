@@ -1,5 +1,6 @@
 """Sending a phase's jobs at an even pace: most as PHP does, some through pyresque's client."""
 
+import contextlib
 import heapq
 import random
 import threading
@@ -8,6 +9,7 @@ from collections.abc import Iterator, Sequence
 
 import redis
 
+from chaos import inspection
 from chaos.plan import BULK, DEBOUNCED, FLOW, HIGH, KINDS, LOCKS, LOW, PLAIN, QUEUES, Kind, Order
 from chaos.servers import Servers
 from pyresque import Resque
@@ -17,7 +19,11 @@ _TICK = 0.02
 _MOST_AT_ONCE = 500
 _CLIENT_SHARE = 0.01
 _ROUND, _BULK_IN_A_ROUND = 4000, 1200
+_STATUSES, _STATUSES_IN_BULK = (0.4, 0.01), (0.0002, 0.001)
+"""The shares of jobs whose status follows at once, and late. One that has a status ends a run of
+quick claims."""
 _LATEST_STATUS = 57
+_LONGEST_BACKLOG = 8000
 
 Command = tuple[str | int, ...]
 
@@ -57,12 +63,18 @@ class Producers:
         self._backend = backend
         self._total = len(orders)
         self._by_php = self._total - int(self._total * _CLIENT_SHARE)
+        self._sent = 0
         self._batch = 0
         self._late: list[tuple[float, float, int]] = []
         """When each late status is to be written, when its job was pushed, and the job."""
         self._began = time.time()
         self._adding = threading.Lock()
         self._stopping = threading.Event()
+
+    @property
+    def progress(self) -> float:
+        """From 0 to 1. It falls behind the clock while the workers cannot keep up."""
+        return min(self._sent / self._by_php if self._by_php else 1, self._elapsed())
 
     def stop(self) -> None:
         self._stopping.set()
@@ -76,18 +88,19 @@ class Producers:
         return numbers[-1]
 
     def push_as_php(self) -> None:
-        sent = 0
-        while (sent < self._by_php or self._late) and not self._stopping.wait(_TICK):
-            upto = min(max(self._due(self._by_php), sent), sent + _MOST_AT_ONCE)
+        while (self._sent < self._by_php or self._late) and not self._stopping.wait(_TICK):
+            sent = upto = self._sent
+            if self._has_room():
+                upto = min(max(int(self._by_php * self._elapsed()), sent), sent + _MOST_AT_ONCE)
             while sent < upto < self._by_php and self.orders[upto].queue == BULK:
                 upto += 1  # all at once, or the workers would keep running out of them
             self._push(range(sent, upto))
-            sent = upto
+            self._sent = upto
 
     def enqueue_from_python(self) -> None:
         resque, n = Resque(self._backend, prefix="resque", timeout=1), self._by_php
         while n < self._total and not self._stopping.is_set():
-            if n - self._by_php >= self._due(self._total - self._by_php):
+            if n - self._by_php >= (self._total - self._by_php) * self.progress:
                 time.sleep(_TICK)
                 continue
             order, args = self.orders[n], {"n": n, "lock": n % LOCKS}
@@ -101,13 +114,18 @@ class Producers:
             n += 1
         resque.close()
 
-    def _due(self, total: int) -> int:
-        return min(int(total * (time.time() - self._began) / self._seconds), total)
+    def _elapsed(self) -> float:
+        return min((time.time() - self._began) / self._seconds, 1)
+
+    def _has_room(self) -> bool:
+        with contextlib.suppress(redis.ConnectionError):
+            return inspection.backlog(self._servers.client) < _LONGEST_BACKLOG
+        return False
 
     def _push(self, numbers: range) -> None:
         """PHP pushes first, and writes the status afterwards: some of them much later."""
         now, pushes = time.time(), [("SADD", "resque:queues", *QUEUES)]
-        latest = min(_LATEST_STATUS, max(self._began + self._seconds - now, 0))
+        latest = min(_LATEST_STATUS, (1 - self.progress) * self._seconds)
         for n in numbers:
             order, luck = self.orders[n], self._dice.random()
             needs_status = order.kind in (FLOW, DEBOUNCED)
@@ -115,8 +133,9 @@ class Producers:
                 pushes += self._delay(n, int(now) + n % 3)
                 continue
             pushes.append(self._rpush(n))
-            is_late = self._dice.random() < 0.01
-            if needs_status or (luck < 0.4 and order.queue != BULK) or is_late or luck < 0.0005:
+            tracked, late = _STATUSES_IN_BULK if order.queue == BULK else _STATUSES
+            is_late = self._dice.random() < late
+            if needs_status or is_late or luck < tracked:
                 order.token, order.status_delay = id_of(n), None
                 due = now + is_late * self._dice.uniform(0, latest)
                 heapq.heappush(self._late, (due, now, n))

@@ -31,6 +31,7 @@ from pyresque.errors import StoreError
 
 JOBS_A_SECOND, FAULTS_A_SECOND = 2700, 2.7
 _PATIENCE = 120
+_MOST_FAULTS_AHEAD = 3
 
 
 @dataclass
@@ -71,7 +72,7 @@ def run(
         stage.start(producers.enqueue_from_python)
         for team in (*operators.teams(), *deploys.teams()):
             stage.start(stage.take_turns, *team)
-        stage.strike(faults, seconds)
+        stage.strike(faults, producers)
         stage.wait("the producers and operators", lambda: saboteur.is_quiet and stage.is_idle)
         stage.wait("the jobs", lambda: not inspection.has_work(servers.client))
         stage.stop("worker")
@@ -132,15 +133,20 @@ class _Stage:
             if self._is_over.is_set():
                 return
 
-    def strike(self, faults: int, seconds: float) -> None:
-        began = time.monotonic()
-        while (done := self._saboteur.done.total()) < faults:
-            if time.monotonic() - began >= seconds * (done + 0.5) / faults:
-                self._saboteur.strike()
-            elif time.monotonic() - began >= seconds * (done - 3) / faults:
-                self._saboteur.ambush()
-            self._tick()
-        while time.monotonic() - began < seconds:
+    def strike(self, faults: int, producers: Producers) -> None:
+        """The faults keep in step with the jobs."""
+        saboteur, progress, moved_at = self._saboteur, 0.0, time.monotonic()
+        while (done := saboteur.done.total()) < faults or progress < 1:
+            if producers.progress > progress:
+                progress, moved_at = producers.progress, time.monotonic()
+            elif time.monotonic() > moved_at + _PATIENCE:
+                self.problems.append(f"stuck: waited {_PATIENCE} s for the queues to shrink")
+                producers.stop()
+                break
+            if done + 0.5 <= progress * faults:
+                saboteur.strike()
+            elif done < min(progress * faults + _MOST_FAULTS_AHEAD, faults):
+                saboteur.ambush()
             self._tick()
         self._is_over.set()
 
