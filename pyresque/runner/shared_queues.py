@@ -16,7 +16,7 @@ from msgspec import Struct
 from pyresque.errors import InvalidPayload, StoreError
 from pyresque.jobs.registry import registry
 from pyresque.process import identity
-from pyresque.store import queues, server, sessions
+from pyresque.store import queues, sessions
 from pyresque.store.base import Store
 from pyresque.wire.payload import class_key, parse
 from pyresque.wire.queue_names import matches
@@ -142,11 +142,11 @@ class SharedQueues:
     def _list_other_workers(self) -> list[OtherWorker]:
         store, here, found = self._store, socket.gethostname(), []
         ids = [worker for worker in sessions.worker_ids(store) if worker != self._worker]
-        now = server.now(store)
+        # An overdue lease counts, as all are after an outage. A dead worker's is soon removed.
         serving = {
             session.name
             for session in (sessions.all_sessions(store) if ids else ())
-            if session.expires > now and session.state != "stopping"
+            if session.state != "stopping"
         }
         for worker, keys in zip(ids, sessions.worker_keys(store, ids), strict=True):
             if (parsed := WorkerId.parse(worker)) is None:

@@ -3,9 +3,11 @@
 import json
 import signal
 import socket
+import time
 
 import pytest
 
+from tests.faults.tools import OWN, frozen
 from tests.support.waiting import eventually
 
 both_modes = pytest.mark.parametrize("concurrency", [1, 8])
@@ -74,3 +76,16 @@ def test_a_busy_queue_does_not_keep_a_runner_from_one_in_which_it_left_a_job(sit
     site.worker(QUEUE="q,low").said("Leaving")
     eventually(lambda: site.stat("processed") > 10)
     site.reaches(site.push("Mark"), 4)
+
+
+def test_a_class_is_left_to_a_worker_whose_lease_an_outage_has_made_overdue(site):
+    lacking = site.idle_worker()
+    site.jobs("job('New')(mark_value)")
+    having = site.idle_worker(LEASE=600)
+    with frozen(having.pid, *having.children()):
+        for session in site.redis.zrangebyscore(OWN + "leases", (time.time() + 300) * 1000, "inf"):
+            site.redis.zadd(OWN + "leases", {session: 1})
+        token = site.push("New")
+        eventually(lambda: "Leaving" in lacking.output or site.failures())
+    assert site.failures() == []
+    site.reaches(token, 4)
