@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from pyresque.admin import Admin
 from pyresque.process.outage import Outage
 from pyresque.store import statuses
 from pyresque.worker.maintenance import Maintenance
@@ -78,6 +79,24 @@ def test_a_status_may_come_a_minute_late_at_a_thousand_jobs_a_second(site):
 
     age_pending_statuses(site, 31)
     eventually(lambda: statuses.count_pending(site.resque.store) == 0)
+
+
+@pytest.mark.parametrize(("order", "between"), [(1, 600), (-1, 0)])
+def test_a_late_status_shows_that_a_retry_from_failed_has_completed(site, order, between):
+    site.jobs("job('Mendable')(lambda: open('gate').close() or 'mended')")
+    token, admin = site.push("Mendable", track=False), Admin(site.resque)
+    site.drain()
+    site.open_gate()
+    assert admin.failed.retry(failure.ref for failure in admin.failed.latest()) == 1
+    site.drain()
+    first, second = site.redis.lrange(OWN + "late:watched", 0, -1)[::order]
+    site.redis.delete(OWN + "late:watched")
+    site.redis.rpush(OWN + "late:watched", first)
+    add_pending_statuses(site, "late:watched", between, age=0)
+    site.redis.rpush(OWN + "late:watched", second)
+    site.track(token)
+    statuses.apply_all_pending(site.resque.store)
+    assert site.resque.status(token).result == "mended"
 
 
 def add_pending_statuses(site, name, count, age):

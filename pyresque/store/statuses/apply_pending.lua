@@ -24,6 +24,11 @@ local function age_of(pending)
   return ages[second]
 end
 
+-- A job that failed and then completed after all has two pending statuses, checked in any order.
+local function is_newer(pending, state)
+  return state == State.WAITING or (state == State.FAILED and string.sub(pending, 11, 11) == State.COMPLETE)
+end
+
 local function apply(pending, old)
   local key, result = unpair(string.sub(pending, 12))
   result = result ~= '' and result or read_string(keys.pending_result(key))
@@ -40,7 +45,7 @@ local function check(list)
     status_keys[i] = string.sub(batch[i], start, start + length - 1)
   end
   for i, status in ipairs(call('MGET', unpack(status_keys))) do
-    if status and state_of(status) == State.WAITING then
+    if status and is_newer(batch[i], state_of(read_string(status_keys[i]))) then
       apply(batch[i], status)
     elseif not status and age_of(batch[i]) <= Format.LATE_WINDOW then
       local is_older = list == older or (is_crowded and age_of(batch[i]) > YOUNG)
