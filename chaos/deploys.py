@@ -32,10 +32,10 @@ class Deploys:
 
     def teams(self) -> list[tuple[Actions, float]]:
         if self._old_code:
-            return [({"move a host to or from 0.1.0": self.swap_version}, 4)]
+            return [({"move a host to or from 0.1.0": self.swap_version}, 5)]
         deploys = {"deploy a new class and limit": self.roll_out}
-        failovers = [({"planned failover": self.fail_over}, 2)] if self._servers.sentinel else []
-        return [(deploys, 8), *failovers]
+        failovers = [({"planned failover": self.fail_over}, 5)] if self._servers.sentinel else []
+        return [(deploys, 15), *failovers]
 
     def roll_out(self) -> bool:
         """One host goes first, and the new class is in use while the others still lack it."""

@@ -85,9 +85,7 @@ def gather(client: Any) -> dict[str, Any]:
     keys = {key.decode() for key in client.scan_iter("resque:*", count=10_000)}
     tracked = [key for key in keys if key.startswith("resque:job:") and key.endswith(":status")]
     others = sorted(keys.difference(tracked, _EXPECTED))
-    cancelled = (
-        client.hget(key, "payload") for key in others if key.startswith(OWN + "cancelled:")
-    )
+    cancelled = [key for key in others if key.startswith(OWN + "cancelled:")]
     lifetimes = client.pipeline(transaction=False)
     for key in others:
         lifetimes.ttl(key)
@@ -96,13 +94,19 @@ def gather(client: Any) -> dict[str, Any]:
         "statuses": dict(_statuses(client, tracked)),
         "processed": int(client.get("resque:stat:processed") or 0),
         "failed": int(client.get("resque:stat:failed") or 0),
-        "cancelled": {json.loads(raw)["args"][0]["n"] for raw in cancelled if raw},
+        "cancelled": {_cancelled_job(client, key) for key in cancelled},
         "other_keys": [
             key
             for key, lifetime in zip(others, lifetimes.execute(), strict=True)
             if lifetime == -1 or not key.startswith("resque:pyresque:")
         ],
     }
+
+
+def _cancelled_job(client: Any, key: str) -> int:
+    """A debounced job that shares another's run has no payload any more, but its id says."""
+    raw = client.hget(key, "payload")
+    return json.loads(raw)["args"][0]["n"] if raw else int(key.rpartition(":c")[2])
 
 
 def _statuses(client: Any, keys: list[str]) -> Iterator[tuple[str, Record]]:

@@ -2,10 +2,13 @@
 
 import contextlib
 import random
+import threading
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+
+import redis
 
 from chaos import inspection, ledger, php
 from chaos.evidence import CANCEL, DEQUEUE, PHP_DEQUEUE, RETRY, Operation, Pause, Record
@@ -29,6 +32,7 @@ class Operators:
         self.pauses: list[Pause] = []
         self._servers, self._backend = servers, backend
         self._producers, self._folder = producers, folder
+        self._cancelling = threading.RLock()
 
     def teams(self) -> list[tuple[Actions, float]]:
         """Each takes its actions in turn, and rests so many seconds after each."""
@@ -37,20 +41,20 @@ class Operators:
         }
         dequeues = {f"dequeue a {one} job": partial(self.dequeue, one) for one in _WAITING}
         return [
-            (cancels | dequeues | {"retry from failed": self.retry}, 0.15),
-            ({"cancel a long job at work": self.cancel_at_work}, 0.5),
+            (cancels | dequeues | {"retry from failed": self.retry}, 0.25),
+            ({"cancel a long job at work": self.cancel_at_work}, 1.5),
             ({f"dequeue {php.description()}": self.dequeue_by_php}, 1.5),
             ({"pause and resume": self.pause}, 5),
         ]
 
     def cancel(self, state: str) -> bool:
-        for payload in inspection.payloads(self._servers.client, state):
-            n = payload["args"][0]["n"]
-            order = self._producers.orders[n]
-            job_id = order.token if order.kind is FLOW else payload["id"]
-            if job_id and (operation := self._begin(CANCEL, payload)):
-                operation.was_running = state == "running"
-                return self._carry_out(operation, lambda admin, one=job_id: admin.cancel(one, 5))
+        with self._cancelling:  # first, so that the job is chosen just before it is cancelled
+            for payload in inspection.payloads(self._servers.client, state):
+                order = self._producers.orders[payload["args"][0]["n"]]
+                job_id = order.token if order.kind is FLOW else payload["id"]
+                if job_id and (operation := self._begin(CANCEL, payload)):
+                    operation.was_running = state == "running"
+                    return self._cancel(operation, job_id)
         return False
 
     def cancel_at_work(self) -> bool:
@@ -62,7 +66,7 @@ class Operators:
         if not (operation := self._begin(CANCEL, {"args": [{"n": n}]})):
             return False
         operation.was_running = True
-        return self._carry_out(operation, lambda admin: admin.cancel(id_of(n), 5))
+        return self._cancel(operation, id_of(n))
 
     def dequeue(self, state: str) -> bool:
         for queue, payload in self._removable(state):
@@ -105,6 +109,15 @@ class Operators:
         finally:
             self._resume(queue)
         return True
+
+    def _cancel(self, operation: Operation, job_id: str) -> bool:
+        """A cancel leaves a mark for a minute, which turns quick claims off. This lets the minute
+        pass at once, as there would otherwise be none."""
+        with self._cancelling:
+            is_done = self._carry_out(operation, lambda admin: admin.cancel(job_id, 5))
+            with contextlib.suppress(redis.ConnectionError):
+                self._servers.client.delete(inspection.OWN + "cancelling")
+        return is_done
 
     def _resume(self, queue: str) -> None:
         for _ in range(30 * _PATIENCE):
