@@ -15,7 +15,7 @@ from chaos.plan import BULK, HIGH, LOW
 from chaos.proxy import Proxy
 from chaos.servers import Servers
 from pyresque.settings import Settings
-from tests.support.site import is_alive
+from tests.support.processes import is_alive
 
 LEASE = 3
 HOSTS = (

@@ -11,7 +11,7 @@ from pyresque import JobCancelled
 from pyresque.admin import Admin, CancelUnconfirmed
 from pyresque.store import cancels
 from pyresque.wire.records import exception_name
-from tests.faults.tools import frozen
+from tests.support.processes import frozen
 from tests.support.waiting import PATIENCE, eventually
 
 both_modes = pytest.mark.parametrize("concurrency", [1, 4])

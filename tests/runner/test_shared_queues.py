@@ -7,7 +7,8 @@ import time
 
 import pytest
 
-from tests.faults.tools import OWN, frozen
+from tests.support.processes import frozen
+from tests.support.records import OWN
 from tests.support.waiting import eventually
 
 both_modes = pytest.mark.parametrize("concurrency", [1, 8])
