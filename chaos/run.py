@@ -4,16 +4,10 @@ the evidence."""
 import contextlib
 import gc
 import re
-import signal
-import threading
-import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-
-import redis
 
 from chaos import inspection, ledger
 from chaos.checker import check
@@ -21,17 +15,15 @@ from chaos.checker.findings import Findings
 from chaos.deploys import Deploys
 from chaos.evidence import Evidence
 from chaos.faults import Saboteur
-from chaos.fleet import HOSTS, Host, alive
-from chaos.operators import Actions, Operators
+from chaos.fleet import HOSTS, Host
+from chaos.operators import Operators
 from chaos.plan import Phase
 from chaos.producers import Producers, plan_orders
 from chaos.proxy import Proxy
 from chaos.servers import Servers
-from pyresque.errors import StoreError
+from chaos.stage import Stage
 
 JOBS_A_SECOND, FAULTS_A_SECOND = 2700, 2.7
-_PATIENCE = 120
-_MOST_FAULTS_AHEAD = 3
 
 
 @dataclass
@@ -59,7 +51,7 @@ def run(
             hosts.append(stack.enter_context(contextlib.closing(host)))
         proxy = stack.enter_context(contextlib.closing(Proxy(servers.master.port)))
         saboteur = Saboteur(seed, servers, hosts, proxy)
-        stage = stack.enter_context(contextlib.closing(_Stage(hosts, saboteur)))
+        stage = stack.enter_context(contextlib.closing(Stage(hosts, saboteur)))
         stage.wait("the start", lambda: all(h.runners() for h in hosts if h.role == "worker"))
 
         seconds = max(jobs / JOBS_A_SECOND, faults / FAULTS_A_SECOND, 1)
@@ -100,82 +92,3 @@ def _crashes(folder: Path) -> Iterator[str]:
     for log in sorted(folder.glob("*.log")):
         for line in re.findall(".*(?:The runner failed|died .exit code).*", log.read_text()):
             yield f"crash: {line} in {log.name}"
-
-
-class _Stage:
-    """Keeps the hosts up, as a process manager would, ends faults on time, and runs the threads."""
-
-    def __init__(self, hosts: list[Host], saboteur: Saboteur) -> None:
-        self.problems: list[str] = []
-        self.tried: Counter[str] = Counter()
-        self.effective: Counter[str] = Counter()
-        self._hosts, self._saboteur = hosts, saboteur
-        self._threads = ThreadPoolExecutor(max_workers=16)
-        self._running: list[Future[None]] = []
-        self._is_over = threading.Event()
-
-    @property
-    def is_idle(self) -> bool:
-        return not self._running
-
-    def start(self, work: Callable[..., None], *args: object) -> None:
-        self._running.append(self._threads.submit(work, *args))
-
-    def take_turns(self, actions: Actions, rest: float) -> None:
-        """However short the phase, each action is tried after the first second."""
-        time.sleep(1)
-        while True:
-            for name, action in actions.items():
-                self.tried[name] += 1
-                with contextlib.suppress(redis.ConnectionError, StoreError):
-                    self.effective[name] += action()
-                self._is_over.wait(rest)
-            if self._is_over.is_set():
-                return
-
-    def strike(self, faults: int, producers: Producers) -> None:
-        """The faults keep in step with the jobs."""
-        saboteur, progress, moved_at = self._saboteur, 0.0, time.monotonic()
-        while (done := saboteur.done.total()) < faults or progress < 1:
-            if producers.progress > progress:
-                progress, moved_at = producers.progress, time.monotonic()
-            elif time.monotonic() > moved_at + _PATIENCE:
-                self.problems.append(f"stuck: waited {_PATIENCE} s for the queues to shrink")
-                producers.stop()
-                break
-            if done + 0.5 <= progress * faults:
-                saboteur.strike()
-            elif done < min(progress * faults + _MOST_FAULTS_AHEAD, faults):
-                saboteur.ambush()
-            self._tick()
-        self._is_over.set()
-
-    def wait(self, what: str, condition: Callable[[], bool]) -> None:
-        deadline = time.monotonic() + _PATIENCE
-        while not condition():
-            if time.monotonic() > deadline:
-                self.problems.append(f"stuck: waited {_PATIENCE} s for {what}")
-                return
-            self._tick()
-
-    def stop(self, role: str) -> None:
-        leaving = [host for host in self._hosts if host.role == role]
-        self._hosts = [host for host in self._hosts if host not in leaving]
-        processes = [process for host in leaving for process in host.stop(signal.SIGQUIT)]
-        self.wait(f"each {role} to stop", lambda: not alive(processes))
-
-    def close(self) -> None:
-        self._is_over.set()
-        self._threads.shutdown(wait=False)
-
-    def _tick(self) -> None:
-        time.sleep(0.02)
-        self._saboteur.heal()
-        for thread in [one for one in self._running if one.done()]:
-            self._running.remove(thread)
-            thread.result()  # raises what the thread raised
-        for host in self._hosts:
-            if (code := host.main.poll()) is not None:
-                if code > 0:
-                    self.problems.append(f"crash: exit code {code} in {host.log.name}")
-                host.start()

@@ -68,9 +68,10 @@ def look_for_a_status_only_once(apply_pending, store):
 
 @breaks(Fetcher, "accept")
 def end_every_pause(accept, fetcher, fetched):
-    if fetched.paused:
+    claims = accept(fetcher, fetched)
+    if fetcher.paused:
         fetcher._store.call("DEL", fetcher._store.keys.paused_queues)
-    return accept(fetcher, fetched)
+    return claims
 
 
 @breaks(BatchDefinition, "results_of")
