@@ -1,10 +1,9 @@
 """Behaviour that php-resque's own tests pin down, and that leaves no trace in the scenario."""
 
-import signal
-
 import pytest
 
 from pyresque import DontCreate, RedisUnavailable, Resque, UnreadableValue, hooks
+from tests.support.processes import stop
 
 
 @pytest.fixture(autouse=True)
@@ -88,6 +87,5 @@ def test_a_job_without_an_id_runs_and_blocking_is_accepted(site):
     worker = site.idle_worker(BLOCKING=1)
     site.push_raw(r'{"class":"Compat\\Sign","args":[{"a":1}]}')
     assert site.marked(1) == [["python", {"a": 1}]]
-    worker.send_signal(signal.SIGQUIT)
-    assert worker.finish() == 0
+    stop(worker)
     assert (site.stat("processed"), site.keys("resque:job:*")) == (1, [])

@@ -137,7 +137,7 @@ def test_waiting_and_delayed_jobs_are_cancelled(site):
     kept = site.push("Mark", {"value": tokens[0]})
     assert [Admin(site.resque).cancel(token) for token in (*tokens, "nobody")] == [1, 1, 0]
     assert [site.status(token)["status"] for token in tokens] == [3, 3]
-    assert [json.loads(job)["id"] for job in site.resque.items("q")] == [kept]
+    assert site.queued_ids() == [kept]
 
 
 def test_history_is_capped_and_counts_every_run(site):

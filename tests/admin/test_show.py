@@ -7,7 +7,7 @@ import pytest
 from pyresque import chain, group
 from pyresque.admin import Query
 from pyresque.client.call import Call
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE, eventually
 
 SECRET = "hunter2-xyzzy"
 
@@ -29,6 +29,7 @@ def test_a_job_is_followed_through_its_attempts_without_its_prefix(site, admin):
     admin.pauses.resume("q")
     site.worker()
     eventually(lambda: admin.show(token).attempts)
+    eventually(lambda: admin.show(token).state != "running")  # the history may be written first
     job = admin.show(token)
     assert (job.state, job.waits_for, job.attempt) == ("scheduled", "its next attempt", 2)
     assert job.due == pytest.approx(job.attempts[0].started + 3600, abs=60)
@@ -38,14 +39,13 @@ def test_a_job_is_followed_through_its_attempts_without_its_prefix(site, admin):
     assert admin.search.act_on("run", [job.ref]) == 1
     eventually(lambda: admin.show(token).progress == "half")
     job = admin.show(f"shop_{token}")
-    assert (job.id, job.state, job.args, job.checkpoint) == (
-        *(token, "running"),
-        *({"account": 7}, {"page": 3}),
-    )
+    assert (job.id, job.state) == (token, "running")
+    assert (job.args, job.checkpoint) == ({"account": 7}, {"page": 3})
     assert job.worker == admin.workers.all()[0].id
 
     site.open_gate()
     eventually(lambda: len(admin.show(token).attempts) == 2)
+    site.resque.wait(token, PATIENCE, prefix="shop")
     for job in (admin.show(token), admin.show(f"shop_{token}")):
         assert (job.state, job.result, job.status_prefix) == ("complete", "done", "shop")
         assert [attempt.outcome for attempt in job.attempts] == ["retry", "done"]

@@ -37,7 +37,7 @@ def test_a_tracked_job_has_phps_bytes_and_takes_one_command(site):
     site.redis.config_resetstat()
     token = site.resque.enqueue("q", r"App\X", {"p": "a/é"}, track=True, status_prefix="t")
 
-    assert site.redis.info("commandstats")["cmdstat_evalsha"]["calls"] == 1
+    assert site.calls("evalsha") == 1
     assert re.fullmatch(
         re.escape(r'{"class":"App\\X","args":[{"p":"a\/\u00e9"}],')
         + rf'"id":"{token}","prefix":"t","queue_time":\d+\.\d+}}',

@@ -65,9 +65,7 @@ def test_blocked_jobs_free_their_slot_are_not_churned_and_start_in_order(site, w
     assert {site.status(token)["status"] for token in tokens} == {1}
 
     site.redis.config_resetstat()
-    eventually(
-        lambda: site.redis.info("commandstats").get("cmdstat_evalsha", {}).get("calls", 0) > 30
-    )
+    eventually(lambda: site.calls("evalsha") > 30)
     assert "cmdstat_rpush" not in site.redis.info("commandstats")
     site.open_gate()
     site.reaches(tokens[-1], 4)
@@ -247,3 +245,21 @@ def test_a_turn_passes_on_from_a_queue_that_nobody_serves(site):
     site.reaches(token, 4)
     site.drain(QUEUE="unserved")
     assert starts(site) == [-1, -2, *range(50)]
+
+
+def test_a_locks_turn_passes_on_from_a_paused_queue(site):
+    site.jobs("job('Locked', lock='all')(wait)")
+    admin = Admin(site.resque)
+    site.push("Locked", {"value": "holder"})
+    site.worker(CONCURRENCY=2)
+    site.marked(1)
+    site.push("Locked", {"value": "paused"}, queue="paused")
+    site.drain(QUEUE="paused")
+    admin.pauses.pause("paused")
+    site.idle_worker(QUEUE="paused")  # so the queue is served, and only the pause holds it
+    site.push("Locked", {"value": "q"})
+    eventually(lambda: admin.stats().blocked == 2)
+    site.open_gate()
+    assert site.marked(2) == ["holder", "q"]
+    admin.pauses.resume("paused")
+    assert site.marked(3)[2] == "paused"

@@ -10,6 +10,7 @@ from pyresque import Resque
 from pyresque.errors import OutcomeUnknown, RedisUnavailable
 from pyresque.store import claims, enqueue, limits, sessions
 from tests.faults.tools import FETCH, assert_completed_once, assert_serves
+from tests.support.processes import stop
 from tests.support.records import OWN
 from tests.support.versions import needs_redis
 from tests.support.waiting import PATIENCE, eventually
@@ -76,8 +77,7 @@ def test_a_job_claimed_for_a_runner_that_never_heard_goes_back_to_its_queue(site
     traps = [proxy.lose_reply(FETCH) for _ in range(100)]
     worker = site.worker()
     assert traps[0].answered.wait(PATIENCE)
-    worker.send_signal(signal.SIGQUIT)
-    assert worker.finish() == 0
+    stop(worker)
     assert (site.status(token)["status"], site.redis.llen("resque:queue:q")) == (1, 1)
     assert (site.marks(), site.stat("processed")) == ([], 0)
 

@@ -12,9 +12,8 @@ from pyresque.admin import Admin, CancelUnconfirmed
 from pyresque.store import cancels
 from pyresque.wire.records import exception_name
 from tests.support.processes import frozen
+from tests.support.site import both_modes
 from tests.support.waiting import PATIENCE, eventually
-
-both_modes = pytest.mark.parametrize("concurrency", [1, 4])
 
 
 @both_modes

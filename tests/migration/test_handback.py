@@ -1,6 +1,5 @@
 """`pyresque handback`."""
 
-import json
 import signal
 from itertools import count
 
@@ -139,7 +138,7 @@ def test_a_dead_workers_jobs_fail_or_are_retried_under_their_original_queue(site
     report = hand_back(site.resque.store)
     assert (report.dead_workers, report.held, report.untracked) == (1, 3, [later])
     assert [(one["payload"]["id"], one["queue"]) for one in site.failures()] == [(plain, "q")]
-    assert [json.loads(raw)["id"] for raw in site.resque.items("q")] == [again]
+    assert site.queued_ids() == [again]
     assert delayed(site) == [b'{"class":"Later","args":[[]],"queue":"q"}']
     assert [site.status(token).get("status") for token in (plain, again, later)] == [3, 1, None]
     assert site.keys(EVERY_OWN_KEY) + site.keys("resque:worker*") == []
@@ -152,7 +151,7 @@ def test_early_keeps_the_tokens_of_jobs_that_are_nearly_due(site):
     site.resque.enqueue_in(7200, "q", "Mark", track=True)
     report = site.json("handback", "--yes", "--early", "1h")
     assert (report["queued"], report["delayed"]) == (210, 1)
-    assert [json.loads(raw)["id"] for raw in site.resque.items("q")] == soon
+    assert site.queued_ids() == soon
     assert site.status(soon[0])["status"] == 1
 
 

@@ -14,6 +14,7 @@ import uuid
 from pathlib import Path
 
 import psutil
+import pytest
 import redis
 
 from pyresque import Resque
@@ -23,6 +24,9 @@ from tests.support.waiting import eventually
 
 BIN = Path(sys.executable).parent
 SAMPLES = Path(__file__).with_name("samples.py")
+
+both_modes = pytest.mark.parametrize("concurrency", [1, 4])
+"""Runs a test with the serial loop, and with the concurrent one."""
 
 
 class Site:
@@ -129,6 +133,10 @@ class Site:
 
     def stat(self, name):
         return int(self.redis.get(f"resque:stat:{name}") or 0)
+
+    def calls(self, command):
+        """How often Redis has run a command."""
+        return self.redis.info("commandstats").get(f"cmdstat_{command}", {}).get("calls", 0)
 
     def keys(self, pattern="*"):
         return sorted(key.decode() for key in self.redis.keys(pattern))

@@ -4,9 +4,9 @@ import signal
 
 import pytest
 
+from tests.support.site import both_modes
 from tests.support.waiting import eventually
 
-both_modes = pytest.mark.parametrize("concurrency", [1, 4])
 HANDLER = "from pyresque import job\n@job({!r})\ndef handler(): ...\n"
 
 

@@ -9,12 +9,10 @@ import sys
 import psutil
 import pytest
 
-from tests.support.processes import is_alive, title
+from tests.support.processes import is_alive, stop, title
 from tests.support.records import DIRTY
-from tests.support.site import BIN
+from tests.support.site import BIN, both_modes
 from tests.support.waiting import eventually
-
-both_modes = pytest.mark.parametrize("concurrency", [1, 4])
 
 
 def test_each_way_of_exiting_is_recorded_and_the_worker_goes_on(site):
@@ -97,10 +95,10 @@ def test_usr2_pauses_and_cont_resumes(site, concurrency):
     worker = site.idle_worker(CONCURRENCY=concurrency, INTERVAL=0.05)
     worker.send_signal(signal.SIGUSR2)
     eventually(lambda: title(worker.pid).endswith("Paused"))
-    looks = site.redis.info("commandstats")["cmdstat_evalsha"]["calls"]
-    eventually(lambda: site.redis.info("commandstats")["cmdstat_evalsha"]["calls"] > looks + 4)
+    looks = site.calls("evalsha")
+    eventually(lambda: site.calls("evalsha") > looks + 4)
     token = site.push("Mark")
-    eventually(lambda: site.redis.info("commandstats")["cmdstat_evalsha"]["calls"] > looks + 10)
+    eventually(lambda: site.calls("evalsha") > looks + 10)
     assert site.status(token)["status"] == 1
     worker.send_signal(signal.SIGCONT)
     site.reaches(token, 4)
@@ -303,6 +301,5 @@ class TestAPool:
         tokens = [site.push("Print", {"n": n}) for n in range(20)]
         assert all(site.reaches(token, 4) for token in tokens)
         assert [pool.output.count(f"line {n}.") for n in range(20)] == [1] * 20
-        pool.send_signal(signal.SIGQUIT)
-        assert pool.finish() == 0
+        stop(pool)
         assert pool.output.count("exit hook") == pool.output.count("imported") == 1

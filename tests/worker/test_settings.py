@@ -1,10 +1,9 @@
 import dataclasses
-import signal
 
 import pytest
 
 from pyresque.settings import Settings
-from tests.support.processes import title
+from tests.support.processes import stop, title
 from tests.support.waiting import eventually
 
 
@@ -79,8 +78,7 @@ def test_every_form_of_password_connects_and_none_is_shown(site, start_redis):
         eventually(lambda worker=worker: "Waiting" in title(worker.pid))
         shown = worker.output + title(worker.pid)
         assert not any(secret in shown for secret in ("p@ss", "p%40ss", "cEBzcw"))
-        worker.send_signal(signal.SIGQUIT)
-        assert worker.finish() == 0
+        stop(worker)
 
 
 def test_a_unix_socket_and_a_database_connect(site, start_redis):
