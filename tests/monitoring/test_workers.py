@@ -7,7 +7,6 @@ import pytest
 from pyresque.admin import Admin, workers
 from pyresque.admin.workers import Unreachable
 from tests.support.processes import frozen
-from tests.support.waiting import eventually
 
 HERE = socket.gethostname()
 
@@ -41,8 +40,8 @@ def test_a_live_worker_is_not_pruned_and_a_frozen_one_is_not_said_to_be_told(sit
     assert not admin.workers.forget(listed.id)
     monkeypatch.setattr(workers, "_TIME_TO_ANSWER", 0.3)
     with frozen(worker.pid), pytest.raises(Unreachable, match="has not answered"):
-        admin.workers.tell(listed.id, "pause")
-    eventually(lambda: admin.workers.all()[0].state == "paused")
+        admin.workers.tell(listed.id, "stop")  # the SIGCONT that thaws it could undo a pause
+    assert worker.finish() == 0
 
 
 def test_a_php_worker_whose_pid_has_passed_to_another_program_is_pruned_by_id(site):
