@@ -1,6 +1,7 @@
 """Keeping a job's secrets out of Sentry's events, with or without `use_sentry`."""
 
 import contextlib
+import itertools
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -30,14 +31,14 @@ def mask_event(event: dict[str, Any], job: JobRun) -> dict[str, Any]:
     contexts = event.get("contexts", {})
     contexts |= {name: masked(contexts[name]) for name in contexts.keys() - {"trace", "runtime"}}
     is_shared = isinstance(job, BatchRun) or isinstance(job.runs_on, BatchRun)
-    for part in ("exception", "threads"):
-        for entry in event.get(part, {}).get("values", ()):
-            if "value" in entry:
-                entry["value"] = masked(entry["value"])
-            for frame in (entry.get("stacktrace") or {}).get("frames", ()):
-                # The variables of a batch handler, and the runner's own, hold other jobs' data.
-                if is_shared or (frame.get("module") or "").partition(".")[0] == "pyresque":
-                    frame.pop("vars", None)
-                elif "vars" in frame:
-                    frame["vars"] = masked(frame["vars"])
+    parts = (event.get(part, {}).get("values", ()) for part in ("exception", "threads"))
+    for entry in (event, *itertools.chain(*parts)):  # a message has its stack at the top
+        if "value" in entry:
+            entry["value"] = masked(entry["value"])
+        for frame in (entry.get("stacktrace") or {}).get("frames", ()):
+            # The variables of a batch handler, and the runner's own, hold other jobs' data.
+            if is_shared or (frame.get("module") or "").partition(".")[0] == "pyresque":
+                frame.pop("vars", None)
+            elif "vars" in frame:
+                frame["vars"] = masked(frame["vars"])
     return event

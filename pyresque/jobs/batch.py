@@ -71,9 +71,11 @@ class BatchDefinition(Definition):
         return {name: getattr(item, name) for name in self._fields}
 
     def unbind(self, positional: Sequence[Any], keywords: dict[str, Any]) -> Arguments:
-        if len(positional) + bool(keywords) != 1:
+        if len(positional) + bool(keywords) > 1:
             raise TypeError(f"{self.name} takes one item for each job, or that item's fields.")
-        item = phpjson.decode(phpjson.encode(keywords or positional[0], "args"))
+        if self._fields is not None and (unknown := keywords.keys() - self._fields):
+            raise TypeError(f"An item of {self.name} has no field {min(unknown)!r}.")
+        item = phpjson.decode(phpjson.encode(positional[0] if positional else keywords, "args"))
         return item if isinstance(item, dict | list) else [item]
 
     def results_of(self, returned: object, count: int) -> list[Any]:

@@ -1,7 +1,9 @@
 """One run of one job, as the job and its hooks see it."""
 
+import threading
+from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from msgspec import Struct, structs
 
@@ -10,6 +12,8 @@ from pyresque.lifecycle import Claim
 from pyresque.wire import phpjson
 from pyresque.wire.payload import Arguments, Payload, parse, with_state
 from pyresque.wire.records import to_text
+
+T = TypeVar("T")
 
 RESULT_DEPTH = phpjson.MAX_DEPTH - 1
 LARGEST_CHECKPOINT = 64 * 1024
@@ -149,6 +153,23 @@ class BatchRun(JobRun):
 
 
 running: ContextVar[JobRun] = ContextVar("pyresque.job")
+_this_thread = threading.local()
+
+
+def current_owner() -> JobRun | None:
+    """The job whose code, or whose thread, is running."""
+    return getattr(_this_thread, "owner", running.get(None))
+
+
+def as_owner(job: JobRun | None, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+    """For a thread that works for a job, and does not have its context."""
+    before = dict(vars(_this_thread))
+    _this_thread.owner = job
+    try:
+        return function(*args, **kwargs)
+    finally:
+        vars(_this_thread).clear()
+        vars(_this_thread).update(before)
 
 
 def current_job() -> JobRun:

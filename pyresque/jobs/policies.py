@@ -9,7 +9,7 @@ from pyresque import telemetry
 from pyresque.display import printable
 from pyresque.errors import ArgumentError, InvalidPayload, JobCancelled, Retry, UnknownJob
 from pyresque.jobs import hooks, secrets
-from pyresque.jobs.context import Detached, JobRun, running
+from pyresque.jobs.context import BatchRun, Detached, JobRun, running
 from pyresque.jobs.definition import Policy as Policy
 from pyresque.jobs.registry import registry
 from pyresque.lifecycle import Claim, Outcome, Verdict
@@ -67,7 +67,10 @@ class Policies(Struct, frozen=True, omit_defaults=True):
         if isinstance(error, Retry):
             error.args = (f"The job asked to be put back more than {MAX_DEFERRALS} times.",)
         verdict = Verdict.CANCELLED if isinstance(error, JobCancelled) else Verdict.FAILED
-        record = records.failure(claim.raw, error, worker, claim.queue)
+        # A batch's error may repeat other jobs' secrets, which could not be told from this payload.
+        job = running.get(None)
+        hide = secrets.of(job).without_repeats if job and isinstance(job.runs_on, BatchRun) else str
+        record = records.failure(claim.raw, error, worker, claim.queue, hide)
         summary = _summary(error, claim, payload)
         return Outcome(claim, verdict, record, replies=self.of(payload).replies, error=summary)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any
 
-from pyresque.jobs.context import BatchRun, JobRun, running
+from pyresque.jobs.context import BatchRun, JobRun, current_owner
 from pyresque.jobs.registry import registry
 from pyresque.masking import MASK, Masker, leaves
 from pyresque.masking.text import Repeats, spellings, without
@@ -64,12 +64,12 @@ def of(job: JobRun | None) -> Secrets:
 
 def in_context() -> Secrets:
     """Those of the running job, and of the jobs that are passing the enqueue hooks."""
-    return find() if (find := _of_enqueue.get(None)) else of(running.get(None))
+    return find() if (find := _of_enqueue.get(None)) else of(current_owner())
 
 
 @contextlib.contextmanager
 def enqueueing(jobs: Sequence[NewJob]) -> Iterator[None]:
-    find: Callable[[], Secrets] = functools.partial(Secrets, running.get(None), jobs)
+    find: Callable[[], Secrets] = functools.partial(Secrets, current_owner(), jobs)
     token = _of_enqueue.set(functools.cache(find))
     try:
         yield

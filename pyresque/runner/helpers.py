@@ -20,7 +20,7 @@ from typing import Any, TypeVar
 import psutil
 import uvloop
 
-from pyresque.jobs.context import JobRun, running
+from pyresque.jobs.context import JobRun, as_owner, current_owner
 from pyresque.process.identity import is_running
 
 T = TypeVar("T")
@@ -29,7 +29,6 @@ MARKER = "PYRESQUE_JOB"
 """In a subprocess's environment. It tells whose a process is once its parent has gone."""
 
 interrupt_lock = threading.RLock()
-_this_thread = threading.local()
 _ARGUMENTS_BEFORE_ENV = 10  # of Popen
 _serials = itertools.count()
 
@@ -139,11 +138,6 @@ def _is_alive(process: psutil.Process) -> bool:
     return process.is_running() and is_running(process.pid)
 
 
-def current_owner() -> JobRun | None:
-    """The job whose code, or whose thread, is running."""
-    return getattr(_this_thread, "owner", running.get(None))
-
-
 def _helpers_of(job: JobRun) -> Helpers:
     with interrupt_lock:
         job.helpers = job.helpers or Helpers()
@@ -178,16 +172,6 @@ def _wrapped(original: Callable[..., Any], wrapper: Callable[..., Any]) -> Calla
     return method
 
 
-def _as_owner(job: JobRun | None, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
-    before = dict(vars(_this_thread))
-    _this_thread.owner = job
-    try:
-        return function(*args, **kwargs)
-    finally:
-        vars(_this_thread).clear()
-        vars(_this_thread).update(before)
-
-
 def _start_thread(job: JobRun, start: Callable[..., None], thread: threading.Thread) -> None:
     helpers = _helpers_of(job)
     if thread.daemon:
@@ -199,7 +183,7 @@ def _start_thread(job: JobRun, start: Callable[..., None], thread: threading.Thr
         with contextlib.suppress(JobStopped), contextlib.ExitStack() as stack:
             stack.callback(helpers.calls.discard, call)
             del thread.run
-            _as_owner(job, call.run, run)
+            as_owner(job, call.run, run)
 
     thread.run = run_for_job  # type: ignore[method-assign]
     helpers.calls.add(call)
@@ -215,8 +199,8 @@ def _submit(
 ) -> Future[Any]:
     """The work is the job's, but a thread that the pool starts for it is not."""
     calls, call = _helpers_of(job).calls, InterruptibleCall()
-    work = functools.partial(_as_owner, job, call.run, function, *args, **kwargs)
-    future: Future[Any] = _as_owner(None, submit, pool, work)
+    work = functools.partial(as_owner, job, call.run, function, *args, **kwargs)
+    future: Future[Any] = as_owner(None, submit, pool, work)
     calls.add(call)
     future.add_done_callback(lambda _: calls.discard(call))
     return future

@@ -22,10 +22,10 @@ from typing import Any
 from msgspec import Struct
 
 from pyresque.errors import DirtyExit, JobCancelled, JobTimeout
-from pyresque.jobs.context import BatchRun, JobRun
+from pyresque.jobs.context import BatchRun, JobRun, current_owner
 from pyresque.jobs.policies import Policy
 from pyresque.lifecycle import Claim, Outcome, Verdict
-from pyresque.runner.helpers import InterruptibleCall, JobStopped, current_owner, interrupt_lock
+from pyresque.runner.helpers import InterruptibleCall, JobStopped, interrupt_lock
 from pyresque.runner.shared import (
     EVERY_JOB,
     STACKS_SIGNAL,

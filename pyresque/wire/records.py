@@ -6,6 +6,7 @@ import hashlib
 import re
 import time
 import traceback
+from collections.abc import Callable
 from datetime import datetime
 from enum import IntEnum
 from types import FrameType
@@ -121,13 +122,19 @@ def working(queue: bytes, since: float, payload: bytes) -> bytes:
     return b'{"queue":%b,"run_at":"%b","payload":%b}' % (name, date(int(since)).encode(), payload)
 
 
-def failure(payload: bytes, error: BaseException, worker: str, queue: bytes) -> bytes:
+def failure(
+    payload: bytes,
+    error: BaseException,
+    worker: str,
+    queue: bytes,
+    hide: Callable[[str], str] = str,
+) -> bytes:
     """A record for `failed` that PHP can decode, whatever `payload` and `error` hold."""
-    lines = backtrace(error).splitlines() if has_traceback(error) else []
+    lines = hide(backtrace(error)).splitlines() if has_traceback(error) else []
     rest = phpjson.encode(
         {
             "exception": exception_name(type(error)),
-            "error": message(error),
+            "error": hide(message(error)),
             "backtrace": lines,
             "worker": phpjson.readable(worker),
             "queue": queue.decode(errors="replace"),

@@ -88,3 +88,22 @@ def test_a_failing_enqueue_hook_tells_no_secret(site):
     scheduler.said("went to the failed list: [hidden] has expired")
     scheduler.said("ValueError: [hidden] has expired")
     assert "secret-" not in scheduler.output
+
+
+def test_a_line_from_a_jobs_own_thread_is_masked(site):
+    site.jobs("""
+        import logging, threading
+        from concurrent.futures import ThreadPoolExecutor
+
+        @job("Threads")
+        def threads(api_key):
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(logging.warning, "pool %s", api_key)
+            thread = threading.Thread(target=logging.warning, args=("thread %s", api_key))
+            thread.start()
+            thread.join()
+    """)
+    site.push("Threads", {"api_key": "hunter2hunter2"})
+    output = site.drain().output
+    assert "pool [hidden]" in output
+    assert "thread [hidden]" in output

@@ -191,3 +191,26 @@ def test_an_app_that_only_calls_init_is_sent_no_secret_either(site, sentry, conc
     assert errors["ValueError"]["value"] == "ann: [hidden]"
     assert "ann" in errors["ValueError"]["stacktrace"]["frames"][-1]["vars"]["name"]
     assert b"hunter" not in sentry.bytes
+
+
+def test_the_stack_of_a_message_has_no_secret(site, sentry):
+    reporting_jobs(
+        site,
+        """
+        @job("Plain")
+        def plain(api_key):
+            held = [api_key]
+            sentry_sdk.capture_message("plain")
+
+        @job("Batch", batch=2)
+        def batch(items: list[dict]):
+            sentry_sdk.capture_message("batch")
+        """,
+        attach_stacktrace=True,
+    )
+    for name in ("Plain", "Batch", "Batch"):
+        site.push(name, {"api_key": "hunter2hunter2"})
+    site.drain()
+    assert [event["message"] for event in sentry.items] == ["plain", "batch"]
+    assert b"frames" in sentry.bytes
+    assert b"hunter2" not in sentry.bytes

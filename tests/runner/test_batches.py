@@ -385,3 +385,36 @@ def test_a_batch_runs_when_the_rest_of_it_is_in_a_paused_queue(site):
     Admin(site.resque).pauses.pause("q")
     site.push_raw(*['{"class":"Sum","args":[[1]]}'] * 5, *['{"class":"Pid"}'] * 1100)
     eventually(lambda: site.status(token)["status"] == 4, patience=25)
+
+
+def test_a_step_with_no_arguments_gets_the_previous_result_as_its_item(site):
+    site.jobs(f"""{TEXT}
+        @job("Next", queue="q", batch=4)
+        def next_number(numbers: list[int]):
+            return [number + 1 for number in numbers]
+
+        @job("Upper", batch=4)
+        def upper(items: list[Text]): ...
+
+        job("Start")(lambda: chain(next_number.prepare(1), next_number.prepare()))
+        job("Typo")(lambda: upper.enqueue(txet="a"))
+    """)
+    token = site.push("Start")
+    site.push("Typo")
+    site.drain()
+    assert site.status(token)["result"] == 3
+    assert [one["error"] for one in site.failures()] == ["An item of Upper has no field 'txet'."]
+
+
+def test_a_failure_record_keeps_no_secret_of_another_job(site):
+    site.jobs("""
+        @job("Refuse", batch=2)
+        def refuse(items: list[dict]):
+            raise ValueError(" ".join(item["api_key"] for item in items))
+    """)
+    for key in ("first-secret", "second-secret"):
+        site.push("Refuse", {"api_key": key})
+    site.drain()
+    first, second = site.redis.lrange("resque:failed", 0, -1)
+    assert (first.count(b"first-secret"), first.count(b"second-secret")) == (1, 0)
+    assert (second.count(b"first-secret"), second.count(b"second-secret")) == (0, 1)
