@@ -71,9 +71,10 @@ class Cancel:
     def _cancel_flow(self) -> None:
         """From then on it is the flow's jobs that are searched for."""
         flow = flows.id_for(self._id)
-        if self._is_flow or flows.running(self._store, flow):
+        # The flow ends first, or a job of it that a worker cancelled would make it fail.
+        self._is_flow |= flows.cancel(self._store, flow)
+        if self._is_flow:
             cancels.begin(self._store, self._member_prefix)
-            self._is_flow |= flows.cancel(self._store, flow)
             self._matches = id_prefix_matcher(self._member_prefix)
 
     def _stop_running_jobs(self) -> list[RunningJob]:

@@ -7,6 +7,7 @@ import pytest
 
 from pyresque import Call, JobCancelled, JobFailed, chain, deferred, group
 from pyresque.admin import Admin
+from pyresque.store import cancels
 from tests.support.records import OWN
 from tests.support.waiting import eventually
 
@@ -169,6 +170,19 @@ def test_cancelling_the_token_cancels_all_that_is_left(site, concurrency):
     assert site.keys(OWN + "late:[iw]*") == []
     assert site.keys(OWN + "cancelled:*") == [f"{OWN}cancelled:{token}"]
     assert (site.marks(), site.json("show", token)["state"]) == (["held"], "cancelled")
+
+
+def test_a_flow_reads_cancelled_although_a_worker_meets_its_job_midway(site, monkeypatch):
+    token, begin = chain(Call("q", "Mark")).enqueue(client=site.resque), cancels.begin
+
+    def begin_and_let_a_worker_in(store, job_id):
+        begin(store, job_id)
+        if job_id != token and site.resque.size("q"):
+            site.drain()
+
+    monkeypatch.setattr(cancels, "begin", begin_and_let_a_worker_in)
+    assert Admin(site.resque).cancel(token) == 1
+    assert (site.resque.status(token).state.name, site.marks()) == ("CANCELLED", [])
 
 
 def test_a_kill_while_a_flow_is_written_leaves_no_half_of_it(site):
