@@ -35,7 +35,7 @@ class Deploys:
             return [({"move a host to or from 0.1.0": self.swap_version}, 5)]
         deploys = {"deploy a new class and limit": self.roll_out}
         failovers = [({"planned failover": self.fail_over}, 5)] if self._servers.sentinel else []
-        return [(deploys, 15), *failovers]
+        return [(deploys, 25), *failovers]
 
     def roll_out(self) -> bool:
         """One host goes first, and the new class is in use while the others still lack it."""

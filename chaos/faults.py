@@ -27,14 +27,14 @@ _OF_PROCESSES = {
     "freeze_worker": 8,
     "freeze_runner": 3,
 }
-_OF_REDIS = {"flush_scripts": 2, "stall_redis": 2}
+_OF_REDIS = {"flush_scripts": 2, "stall_redis": 1}
 _WITHOUT_SENTINEL = {
     "partition": 5,
     "cut": 9,
     "lose_replies": 12,
     "delay_requests": 12,
     "disturb_clients": 6,
-    "restart_redis": 2,
+    "restart_redis": 1,
 }
 _ON_QUICK_CLAIMS = 0.3
 
@@ -80,7 +80,7 @@ class Saboteur:
     def ambush(self) -> None:
         """Strike a host that holds a quick claim right now, if too few faults have met one."""
         is_due = self.on_quick_claims.total() <= _ON_QUICK_CLAIMS * self.done.total()
-        if is_due and time.monotonic() > self._ambushed_at + 0.2:
+        if is_due and time.monotonic() > self._ambushed_at + 0.1:
             for host in self._with_quick_claims()[:1]:
                 self._ambushed_at = time.monotonic()
                 self.strike(host)

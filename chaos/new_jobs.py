@@ -5,14 +5,14 @@ import os
 import time
 
 from chaos.jobs import RETRY, Recorded, awaiting, taking
-from chaos.plan import FLOW_STEPS, PAGES, is_broken_step, limit_of
+from chaos.plan import DEBOUNCE_WINDOW, FLOW_STEPS, PAGES, is_broken_step, limit_of
 from pyresque import Call, chain, current_batch, current_job, group, job
 
 _RELEASE = int(os.environ["CHAOS_RELEASE"])
 
 job("OverrunsThread", timeout=0.1)(taking(0.02, times=150))
 job("OverrunsTask", timeout=0.1, retry=RETRY)(awaiting(0.02, times=150))
-job("Debounced", debounce=0.3, debounce_key="{lock}")(taking(0))
+job("Debounced", debounce=DEBOUNCE_WINDOW, debounce_key="{lock}")(taking(0))
 job("Limited", lock="shared", limit=limit_of(_RELEASE))(taking(0.01))
 for _number in range(1, _RELEASE + 1):
     job(f"Added{_number}")(taking(0))

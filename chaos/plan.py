@@ -8,6 +8,7 @@ LOCKS = 16
 FLOW_STEPS = ((0,), (1,), (2, 3, 4), (5,))
 """A flow's jobs by their argument `step`. Step 0 returns a chain of a job, a group and a job."""
 PAGES = 6
+DEBOUNCE_WINDOW = 0.5
 
 
 @dataclass(frozen=True)
@@ -54,10 +55,10 @@ class Kind:
 
 
 PLAIN = Kind("Plain", 50)
-FLOW = Kind("Flow", 0.3, retries=2, is_new=True)
-PAGED = Kind("Paged", 0.15, retries=2, is_new=True)
-DEBOUNCED = Kind("Debounced", 2, is_new=True)
-LIMITED = Kind("Limited", 0.2, is_new=True)
+FLOW = Kind("Flow", 0.2, retries=2, is_new=True)
+PAGED = Kind("Paged", 0.1, retries=2, is_new=True)
+DEBOUNCED = Kind("Debounced", 1, is_new=True)
+LIMITED = Kind("Limited", 0.1, is_new=True)
 ADDED = Kind("Added", 0, is_new=True)
 LONG = Kind("Long", 0, retries=2), Kind("LongAsync", 0)
 KINDS = {
@@ -66,17 +67,17 @@ KINDS = {
         *(PLAIN, FLOW, PAGED, DEBOUNCED, LIMITED, ADDED, *LONG),
         Kind("Async", 35),
         Kind("Retried", 8, retries=2),
-        Kind("Slow", 0.3),
-        Kind("SlowRetried", 0.3, retries=2),
-        Kind("Fails", 0.3, raises=1),
-        Kind("Flaky", 1, retries=2, raises=1),
+        Kind("Slow", 0.2),
+        Kind("SlowRetried", 0.2, retries=2),
+        Kind("Fails", 0.2, raises=1),
+        Kind("Flaky", 0.5, retries=2, raises=1),
         Kind("Doomed", 0.1, retries=2, raises=3),
         Kind("Crashes", 0.005, retries=2),
-        Kind("Locked", 2, is_locked=True),
-        Kind("Rated", 1),
-        Kind("LockedRated", 0.5, retries=2, is_locked=True),
-        Kind("Batched", 1.5, raises=1, raises_every=20, is_new=True),
-        Kind("BatchedAsync", 1.5, retries=2, raises=1, raises_every=10, is_new=True),
+        Kind("Locked", 1, is_locked=True),
+        Kind("Rated", 0.5),
+        Kind("LockedRated", 0.3, retries=2, is_locked=True),
+        Kind("Batched", 0.5, raises=1, raises_every=20, is_new=True),
+        Kind("BatchedAsync", 0.5, retries=2, raises=1, raises_every=10, is_new=True),
         Kind("OverrunsThread", 0.03, times_out=True, is_new=True),
         Kind("OverrunsTask", 0.015, retries=2, times_out=True, is_new=True),
     )

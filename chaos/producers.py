@@ -18,7 +18,7 @@ from pyresque.errors import OutcomeUnknown, StoreError
 _TICK = 0.02
 _MOST_AT_ONCE = 500
 _CLIENT_SHARE = 0.01
-_ROUND, _BULK_IN_A_ROUND = 4000, 1200
+_ROUND, _BULK_IN_A_ROUND = 7000, 1200
 _STATUSES, _STATUSES_IN_BULK = (0.4, 0.01), (0.0002, 0.001)
 """The shares of jobs whose status follows at once, and late. One that has a status ends a run of
 quick claims."""

@@ -23,7 +23,7 @@ from chaos.proxy import Proxy
 from chaos.servers import Servers
 from chaos.stage import Stage
 
-JOBS_A_SECOND, FAULTS_A_SECOND = 2700, 2.7
+JOBS_A_SECOND, FAULTS_A_SECOND = 2600, 2.6
 
 
 @dataclass

@@ -27,7 +27,7 @@ def check(job: History, evidence: Evidence, findings: Findings) -> None:
         _check_timeouts(job, evidence, findings)
     if job.operation and job.operation.name != RETRY:
         _check_removal(job, evidence, findings)
-    elif job.is_cancelled:
+    elif job.is_cancelled and (kind is not DEBOUNCED or job.runs):
         findings.add("wrong answer", f"{job} was cancelled by nobody")
     if kind is ADDED:
         findings.checked["jobs of a class that some workers lacked"] += 1

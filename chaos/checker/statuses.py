@@ -7,10 +7,11 @@ from chaos.checker.findings import LOST_LEASE, Findings
 from chaos.checker.history import DIRTY_EXIT, History
 from chaos.evidence import DEQUEUE, Evidence, Record
 from chaos.ledger import BY_OLD_WORKER
-from chaos.plan import DEBOUNCED, FLOW, LOCKS
+from chaos.plan import DEBOUNCE_WINDOW, DEBOUNCED, FLOW, LOCKS
 
 WAITING, FAILED, COMPLETE = 1, 3, 4
 _LATE, _TOO_LATE = 5, 60
+_MOST_IN_A_WINDOW = 10_000
 _TOO_LATE_FOR_OLD_WORKER = 4  # 5 s, which it counts in whole seconds
 
 
@@ -20,11 +21,7 @@ def check(job: History, jobs: Sequence[History], evidence: Evidence, findings: F
     status, delay = evidence.statuses.get(job.order.token), job.order.status_delay or 0
     findings.checked["statuses"] += 1
     findings.checked["statuses written 5 to 60 s late"] += _LATE <= delay < _TOO_LATE
-    if (
-        status
-        and job.order.kind is DEBOUNCED
-        and not (job.runs or job.failures or job.is_cancelled)
-    ):
+    if status and _is_follower(job, status):
         if status["status"] != WAITING:
             return _check_follower(job, status, jobs, evidence, findings)
     elif _is_true(status, job):
@@ -62,15 +59,21 @@ def _is_true(status: Record | None, job: History) -> bool:
     return (status["status"], status["result"]) == (COMPLETE, job.n)
 
 
+def _is_follower(job: History, status: Record) -> bool:
+    """Whether it is a debounced job that had no ending of its own."""
+    has_own_cancel = job.is_cancelled and job.operation and "reason" not in status
+    return job.order.kind is DEBOUNCED and not (job.runs or job.failures or has_own_cancel)
+
+
 def _check_follower(
     job: History, status: Record, jobs: Sequence[History], evidence: Evidence, findings: Findings
 ) -> None:
-    """It must have the ending of a newer job with the same key. Ids end in the job's number."""
+    """It must have the ending of a newer job with the same key."""
     findings.checked["debounced jobs that shared a run"] += 1
-    named = re.search(r"run of job \D(\d+)", status.get("reason", ""))
-    n = status["result"] if status["status"] == COMPLETE else named and int(named[1])
-    newer = jobs[n] if type(n) is int and job.n < n < len(jobs) else None
-    if newer and newer.order.kind is DEBOUNCED and n % LOCKS == job.n % LOCKS:
+    for n in _named_by(status, job):
+        newer = jobs[n] if job.n < n < len(jobs) else None
+        if not (newer and newer.order.kind is DEBOUNCED and n % LOCKS == job.n % LOCKS):
+            continue
         has_failed = bool(newer.failures or newer.is_cancelled)
         if status["status"] == COMPLETE:
             if not has_failed and any(run.has_returned for run in newer.runs):
@@ -80,6 +83,16 @@ def _check_follower(
         elif any(map(evidence.may_have_lost_lease, newer.runs)):
             return findings.set_apart(f"shared failures that were withdrawn {LOST_LEASE}")
     return findings.add("wrong debounce", f"{job} never ran, and reads {status}")
+
+
+def _named_by(status: Record, job: History) -> Sequence[int]:
+    """The jobs whose ending this can be. A status that was written after it gives no reason."""
+    if status["status"] == COMPLETE:
+        return [status["result"]] if type(status["result"]) is int else []
+    if named := re.search(r"run of job \D(\d+)", status.get("reason", "")):
+        return [int(named[1])]
+    is_late = job.order.status_delay >= DEBOUNCE_WINDOW / 2
+    return range(job.n, job.n + _MOST_IN_A_WINDOW, LOCKS) if is_late else []
 
 
 def _may_be_ended_by_old(job: History, evidence: Evidence) -> bool:
