@@ -31,8 +31,9 @@ def mask_event(event: dict[str, Any], job: JobRun) -> dict[str, Any]:
     contexts = event.get("contexts", {})
     contexts |= {name: masked(contexts[name]) for name in contexts.keys() - {"trace", "runtime"}}
     is_shared = isinstance(job, BatchRun) or isinstance(job.runs_on, BatchRun)
+    _attach_stack(event)
     parts = (event.get(part, {}).get("values", ()) for part in ("exception", "threads"))
-    for entry in (event, *itertools.chain(*parts)):  # a message has its stack at the top
+    for entry in itertools.chain(*parts):
         if "value" in entry:
             entry["value"] = masked(entry["value"])
         for frame in (entry.get("stacktrace") or {}).get("frames", ()):
@@ -42,3 +43,12 @@ def mask_event(event: dict[str, Any], job: JobRun) -> dict[str, Any]:
             elif "vars" in frame:
                 frame["vars"] = masked(frame["vars"])
     return event
+
+
+def _attach_stack(event: dict[str, Any]) -> None:
+    """Sentry would add it to a message only after this, with its variables unmasked."""
+    sentry: Any = sys.modules["sentry_sdk"]
+    is_message = event.keys().isdisjoint(("type", "exception", "stacktrace", "threads"))
+    if is_message and sentry.get_client().options["attach_stacktrace"]:
+        stack = sentry.utils.current_stacktrace()
+        event["threads"] = {"values": [{"stacktrace": stack, "crashed": False, "current": True}]}

@@ -10,7 +10,7 @@ from pyresque.display import printable
 from pyresque.errors import ArgumentError, InvalidPayload, JobCancelled, Retry, UnknownJob
 from pyresque.jobs import hooks, secrets
 from pyresque.jobs.context import BatchRun, Detached, JobRun, running
-from pyresque.jobs.definition import Policy as Policy
+from pyresque.jobs.definition import Policy
 from pyresque.jobs.registry import registry
 from pyresque.lifecycle import Claim, Outcome, Verdict
 from pyresque.wire import records

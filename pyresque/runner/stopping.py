@@ -23,7 +23,7 @@ from msgspec import Struct
 
 from pyresque.errors import DirtyExit, JobCancelled, JobTimeout
 from pyresque.jobs.context import BatchRun, JobRun, current_owner
-from pyresque.jobs.policies import Policy
+from pyresque.jobs.definition import Policy
 from pyresque.lifecycle import Claim, Outcome, Verdict
 from pyresque.runner.helpers import InterruptibleCall, JobStopped, interrupt_lock
 from pyresque.runner.shared import (

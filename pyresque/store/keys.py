@@ -80,6 +80,7 @@ class Keys:
     unique = KeyFamily(OWN + "unique:{}")
     position = KeyFamily(OWN + "position:{}")
     any_cancel = Key(OWN + "cancelling")
+    open_cancels = Key(OWN + "cancels")
     cancelling = KeyFamily(OWN + "cancelling:{}")
     cancelled = KeyFamily(OWN + "cancelled:{}")
     cleared_queue = KeyFamily(OWN + "bin:{}")

@@ -61,7 +61,8 @@ class Heartbeat:
         if not self._has_registered:
             recovery.prune(self._store)
         if time.monotonic() >= self._find_abandoned_at:
-            for abandoned in claims.find_abandoned(self._store):
+            policies = msgspec.json.encode(self._policies)
+            for abandoned in claims.find_abandoned(self._store, policies):
                 recovery.expire_session(self._store, abandoned, is_known_dead=True)
             self._find_abandoned_at = time.monotonic() + self._settings.lease
         replies = self.extend_leases(state)

@@ -101,6 +101,7 @@ def test_a_job_that_needs_more_gets_it(site):
     eventually(lambda: site.status(long)["result"] == "half")
     eventually(lambda: site.keys("*:pid") == [f"resque:job:{long}:pid"])
     assert Admin(site.resque).cancel(long) == 1
+    assert site.keys("*:cancelling*") == []  # which would keep quick claims off
     assert [one["payload"]["class"] for one in site.failures()] == ["Fail", "Long"]
     assert site.stat("processed") == 453
     assert site.redis.llen(f"resque:pyresque:reply:{locked}") == 1
@@ -131,6 +132,16 @@ def test_the_job_of_a_dead_worker_is_recorded(site, is_recovered_by_0_1_0):
     site.reaches(token, 3)
     assert [one["payload"]["id"] for one in site.failures()] == [token]
     assert site.keys(f"{QUICK}*") == []
+
+
+def test_a_job_that_0_1_0_left_behind_keeps_its_retry_policy(site):
+    site.jobs("job('Again', retry=[0])(mark_value)")
+    token = site.push("Again")
+    site.redis.rpush(f"{QUICK}:gone", site.redis.lpop("resque:queue:q"), "q", 1)
+    site.redis.hset(QUICK, "gone", "far:1:q")
+    site.worker()
+    eventually(lambda: site.status(token)["status"] > 2)
+    assert (site.status(token)["status"], site.failures()) == (4, [])
 
 
 @pytest.mark.parametrize("fault", ["lose_reply", "hold_request"])

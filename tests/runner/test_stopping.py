@@ -7,7 +7,7 @@ import pytest
 from chaos.proxy import Proxy
 from pyresque.admin import Admin
 from pyresque.process.identity import is_running
-from tests.support.site import is_alive
+from tests.support.processes import is_alive
 from tests.support.waiting import eventually
 
 both_modes = pytest.mark.parametrize("concurrency", [1, 4])

@@ -19,7 +19,6 @@ import redis
 
 from pyresque import Resque
 from tests.support.processes import Command, title
-from tests.support.processes import is_alive as is_alive
 from tests.support.waiting import eventually
 
 BIN = Path(sys.executable).parent

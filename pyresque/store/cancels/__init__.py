@@ -8,6 +8,7 @@ from pyresque.store.sessions import HeldJob
 from pyresque.wire.records import to_bytes
 
 _BEGIN = Script(__name__, "begin")
+_END = Script(__name__, "end")
 _CANCEL_CLAIM = Script(__name__, "cancel_claim")
 _CONFIRM = Script(__name__, "confirm")
 _REVIVE = Script(__name__, "revive")
@@ -31,7 +32,7 @@ def begin(store: Store, job_id: str) -> None:
 
 
 def end(store: Store, job_id: str) -> None:
-    store.call("DEL", store.keys.cancelling(job_id))
+    store.run(_END, id=to_bytes(job_id))
 
 
 def cancel_claim(store: Store, job: HeldJob) -> None:

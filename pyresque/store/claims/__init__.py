@@ -146,9 +146,9 @@ def show(
     )
 
 
-def find_abandoned(store: Store) -> list[str]:
+def find_abandoned(store: Store, policies: bytes) -> list[str]:
     """The sessions that have ended but still have a quick claim."""
-    return list(map(to_text, store.run(_FIND_ABANDONED)))
+    return list(map(to_text, store.run(_FIND_ABANDONED, policies=policies)))
 
 
 def report_progress(store: Store, session: str, claim: Claim, value: bytes) -> None:
