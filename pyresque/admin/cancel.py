@@ -101,7 +101,11 @@ class Cancel:
         """A PHP worker, or one of 0.1.0, records a job that it kills only as a failure."""
         exception = exception_name(JobCancelled if job.claim else DirtyExit)
         new_failures = newest_failures(self._store, failed.size(self._store) - failures_before)
-        if any(one.job.id == self._id and one.exception == exception for one in new_failures):
+        kills = (
+            one for one in new_failures if one.job.id == self._id and one.exception == exception
+        )
+        # An earlier attempt may have been told to stop too, and retried instead.
+        if any(one.payload and one.payload.retries == parse(job.raw).retries for one in kills):
             return True
         # Before 1.3, php-resque records nothing at all, and leaves the status at "running".
         status = status_of(self._store, job.raw)
