@@ -12,7 +12,7 @@ import redis
 
 from chaos import inspection, ledger, php
 from chaos.evidence import CANCEL, DEQUEUE, PHP_DEQUEUE, RETRY, Operation, Pause, Record
-from chaos.plan import BULK, DEBOUNCED, FLOW, HIGH, LONG, LOW, PLAIN, QUEUES
+from chaos.plan import BULK, DEBOUNCED, FLOW, HIGH, LONG, LOW, PLAIN, QUEUES, kind_named
 from chaos.producers import Producers, id_of
 from chaos.servers import Servers
 from pyresque import Resque
@@ -49,7 +49,10 @@ class Operators:
 
     def cancel(self, state: str) -> bool:
         with self._cancelling:  # first, so that the job is chosen just before it is cancelled
-            for payload in inspection.payloads(self._servers.client, state):
+            payloads = inspection.payloads(self._servers.client, state)
+            if state == "running" or random.random() < 0.5:  # the common kinds are the short ones
+                payloads.sort(key=lambda one: kind_named(one["class"]).share or PLAIN.share)
+            for payload in payloads:
                 order = self._producers.orders[payload["args"][0]["n"]]
                 job_id = order.token if order.kind is FLOW else payload["id"]
                 if job_id and (operation := self._begin(CANCEL, payload)):
