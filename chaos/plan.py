@@ -24,9 +24,9 @@ class Phase:
 PHASES = {
     phase.name: phase
     for phase in (
-        Phase("direct", 0.55),
-        Phase("upgrade", 0.25, has_old_workers=True),
-        Phase("sentinel", 0.2, has_sentinel=True),
+        Phase("direct", 0.6),
+        Phase("upgrade", 0.3, has_old_workers=True),
+        Phase("sentinel", 0.1, has_sentinel=True),
     )
 }
 
