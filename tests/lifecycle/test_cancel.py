@@ -164,3 +164,10 @@ def test_a_job_that_0_1_0_retries_during_its_cancel_counts_once(site, monkeypatc
     hold(0)
     monkeypatch.setattr(cancels, "cancel_claim", retry_and_then_kill)
     assert Admin(site.resque).cancel("j") == 1
+
+
+def test_a_cancel_whose_caller_died_leaves_no_mark_once_its_own_has_expired(site):
+    cancels.begin(site.resque.store, "abandoned")
+    site.redis.delete(OWN + "cancelling:abandoned")
+    assert Admin(site.resque).cancel("another") == 0
+    assert site.keys(OWN + "cancel*") == []
