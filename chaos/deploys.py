@@ -16,7 +16,7 @@ from chaos.evidence import Absence, Deploy
 from chaos.fleet import Host, alive
 from chaos.operators import Actions
 from chaos.plan import ADDED, HIGH, LIMITED, LOW
-from chaos.producers import Producers
+from chaos.producers import Producers, id_of
 from chaos.servers import Servers
 from tests.support.waiting import eventually
 
@@ -45,6 +45,9 @@ class Deploys:
         first.is_spared = True
         leaving = self._restart(first, release)
         _until(lambda: not alive(leaving) and self._serves(first, f"{ADDED.name}{release}"))
+        lasts = [self._producers.add(ADDED, one, 150, suffix=str(release)) for one in (HIGH, LOW)]
+        deadline = time.monotonic() + 10  # an operator may dequeue one
+        _until(lambda: all(map(self._has_ended, lasts)) or time.monotonic() > deadline)
         for host in workers:
             if host is not first:
                 self._producers.add(ADDED, random.choice((HIGH, LOW)), 20, suffix=str(release))
@@ -76,6 +79,11 @@ class Deploys:
     def _restart(self, host: Host, release: int) -> list[psutil.Process]:
         host.release = release
         return host.stop(random.choice((signal.SIGTERM, signal.SIGQUIT)))
+
+    def _has_ended(self, n: int) -> bool:
+        with contextlib.suppress(redis.ConnectionError):
+            return inspection.has_ended(self._servers.client, id_of(n))
+        return False
 
     def _serves(self, host: Host, class_name: str) -> bool:
         with contextlib.suppress(redis.ConnectionError):

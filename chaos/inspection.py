@@ -38,6 +38,11 @@ def backlog(client: Any) -> int:
     return sum(lengths.execute())
 
 
+def has_ended(client: Any, token: str) -> bool:
+    """Only the status of a job that has ended expires."""
+    return client.ttl(f"resque:job:{token}:status") > 0
+
+
 def has_leases_or_limits(client: redis.Redis) -> bool:
     return bool(client.exists(OWN + "leases", OWN + "gates"))
 

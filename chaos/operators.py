@@ -114,12 +114,14 @@ class Operators:
         return True
 
     def _cancel(self, operation: Operation, job_id: str) -> bool:
-        """A cancel leaves a mark for a minute, which turns quick claims off. This lets the minute
-        pass at once, as there would otherwise be none."""
+        """A cancel that a fault cut short leaves marks for a minute, which turn quick claims off.
+        This lets that minute pass at once, as there would otherwise be few of them."""
         with self._cancelling:
             is_done = self._carry_out(operation, lambda admin: admin.cancel(job_id, 5))
             with contextlib.suppress(redis.ConnectionError):
-                self._servers.client.delete(inspection.OWN + "cancelling")
+                self._servers.client.delete(
+                    inspection.OWN + "cancelling", inspection.OWN + "cancels"
+                )
         return is_done
 
     def _resume(self, queue: str) -> None:
