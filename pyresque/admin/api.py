@@ -5,14 +5,14 @@ from itertools import islice
 
 from msgspec import Struct, structs
 
-from pyresque import config
+from pyresque import config, display
 from pyresque.admin import queues
 from pyresque.admin.actions import Progress
 from pyresque.admin.cancel import Cancel
 from pyresque.admin.delayed import DelayedJobs
 from pyresque.admin.failures import Failures
 from pyresque.admin.flows import Flows
-from pyresque.admin.history import History
+from pyresque.admin.history import Attempt, History
 from pyresque.admin.jobs import JobInfo
 from pyresque.admin.lookup import JobDetail, Lookup
 from pyresque.admin.pauses import Pauses
@@ -103,7 +103,10 @@ class Admin:
 
     def peek(self, queue: str, limit: int = 50, offset: int = 0) -> list[JobInfo]:
         """The queued jobs in their order, and then the blocked ones."""
-        return [job.masked(self.masker) for job in queues.peek(self._store, queue, limit, offset)]
+        return [
+            job.masked(self._store, self.masker)
+            for job in queues.peek(self._store, queue, limit, offset)
+        ]
 
     def blocked_keys(self) -> list[BlockedKey]:
         """The locks and rate limits that jobs are waiting for."""
@@ -112,11 +115,26 @@ class Admin:
     def blocked(self, key: str, limit: int = 50, offset: int = 0) -> list[JobInfo]:
         """The jobs that wait for one of those, in the order of their turns."""
         jobs = islice(queues.blocked_jobs(self._store, key, offset), limit)
-        return [job.masked(self.masker) for job in jobs]
+        return [job.masked(self._store, self.masker) for job in jobs]
 
     def show(self, job_id: str, *, prefix: str = "") -> JobDetail | None:
         """Where a job is, or how it ended. Its status `prefix` only saves a search for it."""
         return self._lookup.show(job_id, prefix)
+
+    def attempts(self, job_id: str) -> list[Attempt]:
+        """They outlive a job that is deleted, which `show` no longer finds."""
+        return self._lookup.attempts(job_id)
+
+    def why_not_found(self, job_id: str, *, prefix: str = "") -> str:
+        """A sentence for when `show` has returned None."""
+        if attempts := self.attempts(job_id):
+            return (
+                f"Job {job_id} made {display.counted(len(attempts), 'attempt')}, but is no longer "
+                "stored. It may have been deleted, or have been taken by a PHP worker."
+            )
+        has_status = self.status(job_id, prefix=prefix) is not None
+        why = " It has a status, so PHP may have dequeued or dropped it." if has_status else ""
+        return f"No job has the id {job_id}.{why}"
 
     def status(self, job_id: str, *, prefix: str = "") -> Status | None:
         """As `Resque.status`, but masked, and under whichever prefix it is."""

@@ -75,4 +75,6 @@ class DelayedJobs:
         return next((job for page in pages for job in query_filter.select(page)), None)
 
     def _describe(self, stored: StoredJob) -> DelayedJob:
-        return DelayedJob(stored.ref, stored.page.due(stored.at), stored.job.masked(self._masker))
+        return DelayedJob(
+            stored.ref, stored.page.due(stored.at), stored.job.masked(self._store, self._masker)
+        )

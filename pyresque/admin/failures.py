@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from pyresque.admin import actions
 from pyresque.admin.actions import Progress
@@ -15,9 +15,9 @@ from pyresque.admin.stored import Ref, StoredJob, jobs_of
 from pyresque.client.resque import NOT_GIVEN
 from pyresque.lifecycle import JobState
 from pyresque.masking import Masker
-from pyresque.store import failed
+from pyresque.store import failed, flows
 from pyresque.store.base import Store
-from pyresque.store.places import Page, Place, Position, Walk
+from pyresque.store.places import Place, Position, Walk
 from pyresque.wire.payload import class_key
 
 
@@ -55,6 +55,9 @@ class _GroupCache(Struct):
     groups: dict[tuple[str, str], FailureGroup] = {}
     length: int = 0
     last: list[bytes] = []
+    stopped: int = 0
+    by_flow: Counter[str] = field(default_factory=Counter)
+    """The other records that are of a flow, which may yet be cancelled."""
 
 
 class Failures:
@@ -113,19 +116,29 @@ class Failures:
             start = Position(Place.FAILED, b"", cache.length)
             for page in Walk(self._store, [Place.FAILED], is_forward=True, start=start):
                 if page.first == 0:
-                    cache.groups.clear()
-                for stored, count in self._kinds(page):
+                    cache = self._cache = _GroupCache()
+                jobs = list(jobs_of(self._store, [page]))
+                cache.stopped += sum(job.was_stopped for job in jobs)
+                cache.by_flow.update(job.flow for job in jobs if job.flow and not job.was_stopped)
+                for stored, count in self._kinds(jobs):
                     _add(cache.groups, self._summary(stored), count)
                 cache.length, cache.last = page.first + len(page.entries), page.entries[-1:]
             return _largest_first(cache.groups)
+
+    def count_cancelled(self) -> int:
+        """The records of jobs that were cancelled, or whose flow was. It reads as `groups` does."""
+        self.groups()
+        with self._lock:
+            stopped, by_flow = self._cache.stopped, dict(self._cache.by_flow)
+        return stopped + sum(by_flow[flow] for flow in flows.cancelled_among(self._store, by_flow))
 
     def detail(self, ref: str) -> FailureDetail | None:
         parsed = Ref.parse(ref)
         stored = parsed and actions.find(self._store, parsed)
         if not (stored and (record := stored.record)):
             return None
-        hide = self._masker.for_job(stored.job.args)
-        job, error = stored.job.masked(self._masker), hide(str(record.error))
+        hide = stored.hider(self._masker)
+        job, error = stored.job.masked(self._store, self._masker), hide(str(record.error))
         lines = hide(record.lines())
         return FailureDetail(self._summary(stored), job, error, lines, str(record.worker))
 
@@ -137,10 +150,10 @@ class Failures:
         own = (ref for ref in refs if (one := Ref.parse(ref)) and one.place is Place.FAILED)
         return actions.apply_to_refs(self._store, "delete", own, progress)
 
-    def _kinds(self, page: Page) -> Iterator[tuple[StoredJob, int]]:
+    def _kinds(self, jobs: Iterable[StoredJob]) -> Iterator[tuple[StoredJob, int]]:
         """The newest record of each class and exception in a page, and how many there are."""
         counts, newest = Counter[tuple[str, str]](), {}
-        for stored in jobs_of(self._store, [page]):
+        for stored in jobs:
             kind = _kind(stored.job.class_name, stored.exception)
             counts[kind] += 1
             newest[kind] = stored

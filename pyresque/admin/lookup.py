@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 from msgspec import Struct, structs
 
+from pyresque.admin import waits
 from pyresque.admin.failures import matching_failures
 from pyresque.admin.history import Attempt, History
-from pyresque.admin.jobs import not_a_job
-from pyresque.admin.pauses import Pauses
+from pyresque.admin.jobs import describe, hider, not_a_job
 from pyresque.admin.query import Query
 from pyresque.admin.stored import StoredJob
 from pyresque.client.removal import Matcher, id_spelling, matcher
@@ -116,6 +116,10 @@ class Lookup:
                 return whole
         return found and self._for_display(found)
 
+    def attempts(self, job_id: str) -> list[Attempt]:
+        found = self._history.attempts(job_id)
+        return [structs.replace(one, error=self._masker.value(one.error)) for one in found]
+
     def describe(self, stored: StoredJob) -> JobDetail:
         return self._for_display(self._from_stored(stored))
 
@@ -126,7 +130,8 @@ class Lookup:
         # The result may repeat a secret of the arguments, which a running job still has.
         is_running = status.state is State.RUNNING
         job = next(running_jobs(self._store, matcher({"id": job_id})), None) if is_running else None
-        return structs.replace(status, result=self._masker.value(status.result, job and job.raw))
+        hide = hider(self._store, self._masker, job_id, job and describe(job.raw, "").args)
+        return structs.replace(status, result=hide(status.result))
 
     def ended(self, job_id: str, prefix: str = "") -> JobDetail | None:
         """How it last ended, unmasked. Its status decides, as records can be deleted."""
@@ -140,10 +145,14 @@ class Lookup:
             return endings[-1] if endings else None
         if (state := _FINAL_STATES.get(status.state)) is None:
             return None
-        found = next(
-            (one for one in reversed(endings) if one.state is state), JobDetail(job_id, state)
-        )
-        found.ended, found.result = found.ended or status.updated, status.result
+        # A record that failed reads as cancelled once its flow is, which its status does not.
+        fitting = [
+            one for one in endings if one.state is state or (one.ref and state is JobState.FAILED)
+        ]
+        found = fitting[-1] if fitting else JobDetail(job_id, state)
+        # The status of a job that returned a flow ends long after its own run.
+        found.ended = max(found.ended or 0, status.updated or 0) or None
+        found.result = status.result
         found.error, found.status_prefix = found.error or status.reason, prefix
         return found
 
@@ -159,7 +168,7 @@ class Lookup:
         for running in running_jobs(store, matches):
             found = _detail(job_id, JobState.RUNNING, running.raw, to_text(running.queue))
             status = status_of(store, running.raw)
-            found.worker = running.worker
+            found.worker, found.waits_for = running.worker, waits.of_running(store, running.worker)
             found.result = found.progress = status and status.result
             return found
         spelling = token or id_spelling(job_id)
@@ -201,25 +210,22 @@ class Lookup:
         if record := stored.record:
             found.ended, found.worker = stored.time, str(record.worker) or None
             found.backtrace = record.lines()
-            if found.state is JobState.FAILED:
+            if not stored.was_stopped:
                 found.error = f"{stored.exception}: {stored.error}"
         elif found.state is JobState.SCHEDULED:
             found.due, found.queued_at = stored.time, None
-            found.waits_for = _why_scheduled(stored)
+            found.waits_for = waits.of_scheduled(stored)
         elif job.blocked_by:
-            kind, _, key = job.blocked_by.partition(":")
-            found.waits_for = f"the {'lock' if kind == 'lock' else 'rate limit'} {key}"
+            found.waits_for = waits.of_blocked(self._store, job.blocked_by)
         else:
-            is_paused = any(pause.queue == job.queue for pause in Pauses(self._store).all())
-            ahead = stored.page.first + stored.at
-            found.waits_for = "its queue to be resumed" if is_paused else "a worker"
-            if ahead:
+            found.waits_for = waits.of_queued(self._store, job.queue)
+            if ahead := stored.page.first + stored.at:
                 found.waits_for += f", with {ahead:,} ahead of it"
         return found
 
     def _for_display(self, found: JobDetail) -> JobDetail:
         """Adds its attempts and its flow, and masks it."""
-        hide = self._masker.for_job(found.args)
+        hide = hider(self._store, self._masker, found.id, found.args)
         for name in _MAY_HOLD_SECRETS:
             setattr(found, name, hide(getattr(found, name)))
         if found.id:
@@ -233,14 +239,6 @@ class Lookup:
 
 def _carries(token: bytes, raw: bytes) -> bool:
     return token in raw
-
-
-def _why_scheduled(stored: StoredJob) -> str:
-    if stored.payload and stored.payload.has_run:
-        return "its next attempt"
-    if stored.payload and stored.payload.retry_state.debounced:
-        return "its debounce window to close"
-    return "its time"
 
 
 def _detail(job_id: str | None, state: JobState, raw: bytes, queue: str) -> JobDetail:

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from pyresque.admin.stored import STATES, StoredJob
+from pyresque.admin.stored import STATES, StoredJob, jobs_at
 from pyresque.client.removal import id_spelling
 from pyresque.masking import Masker
 from pyresque.store.base import Store
@@ -30,7 +30,7 @@ class Query(Struct, frozen=True, kw_only=True):
     text: str | Sequence[str] = ""
     """Phrases that occur in the arguments, the class or the error, or that are the id."""
     args: Mapping[str, object] = {}
-    """Names that have exactly these values, at any depth. 7 and "7" are the same."""
+    """Names, or paths such as `user.id`, that have exactly these values. 7 and "7" are the same."""
     class_name: str | None = None
     queue: str | None = None
     exception: str | None = None
@@ -83,14 +83,15 @@ class Filter:
         """How many jobs would have matched, but for a time that cannot be read."""
 
         # What any match has in its stored bytes, which spares us decoding the other jobs.
-        texts = [*self._phrases, *self._values, *self._values.values()]
+        names = [name for path in self._values for name in path.split(".") if not name.isdecimal()]
+        texts = [*self._phrases, *names, *self._values.values()]
         texts += [self._class] if self._class and self._class != class_key(INVALID_CLASS) else []
         words = {word for text in texts for word in re.findall(r"\w+", _fold(text))}
         self._words = sorted(map(to_bytes, words), key=len, reverse=True)[:4]
         self._pairs = [
             re.compile(rf'"{name}"\s*:\s*"?{value}(?![\w-])'.lower().encode())
             for name, value in self._values.items()
-            if re.fullmatch(r"[\w-]+", name + value, re.ASCII)
+            if re.fullmatch(r"[\w-]+", name + value, re.ASCII) and not name.isdecimal()
         ]
         self._id_spellings = re.compile(b"|".join(re.escape(id_spelling(i)) for i in self._ids))
 
@@ -104,7 +105,7 @@ class Filter:
                 likely = [(at, folded) for at, folded in likely if word in folded]
             for pair in self._pairs:
                 likely = [(at, folded) for at, folded in likely if pair.search(folded)]
-        return list(filter(self._matches, (StoredJob(self._store, page, at) for at, _ in likely)))
+        return list(filter(self._matches, jobs_at(self._store, page, (at for at, _ in likely))))
 
     def _matches(self, stored: StoredJob) -> bool:
         query = self._query
@@ -132,9 +133,9 @@ class Filter:
         if not (self._phrases or self._values):
             return True
         job = stored.job
-        hide = self._masker.for_job(job.args)
+        hide = stored.hider(self._masker)
         args = hide(job.args)
-        if not all(value in _values_of(name, args) for name, value in self._values.items()):
+        if not all(value in _values_at(path, args) for path, value in self._values.items()):
             return False
         if not self._phrases:
             return True
@@ -178,10 +179,15 @@ def _parts(value: Any) -> Iterator[Any]:
             pending += part.values() if isinstance(part, dict) else part
 
 
-def _values_of(name: str, args: Any) -> Iterator[str]:
-    for part in _parts(args):
-        if isinstance(part, dict) and name in part and not isinstance(part[name], dict | list):
-            yield _as_text(part[name])
+def _values_at(path: str, value: Any) -> Iterator[str]:
+    """A list's items go by their index, and a name may have a dot of its own."""
+    if not isinstance(value, dict | list):
+        return
+    for name, item in value.items() if isinstance(value, dict) else enumerate(value):
+        if path.startswith(f"{name}."):
+            yield from _values_at(path.removeprefix(f"{name}."), item)
+        elif path == str(name) and not isinstance(item, dict | list):
+            yield _as_text(item)
 
 
 def _texts_of(args: Any) -> Iterator[str]:

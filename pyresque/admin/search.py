@@ -3,27 +3,29 @@
 import base64
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 
 import msgspec
 from msgspec import Struct, structs
 
+from pyresque import display
 from pyresque.admin import actions
 from pyresque.admin.actions import Action, Progress
 from pyresque.admin.failures import newest_failures
 from pyresque.admin.jobs import JobInfo
-from pyresque.admin.lookup import JobDetail, Lookup
+from pyresque.admin.lookup import JobDetail, Lookup, running_jobs
 from pyresque.admin.query import Filter, Query
 from pyresque.admin.stored import Ref, StoredJob, jobs_of
 from pyresque.lifecycle import JobState
 from pyresque.masking import Masker
-from pyresque.store import queues
+from pyresque.store import flows, places, queues
 from pyresque.store.base import Store
 from pyresque.store.places import Page, Place, Position, Walk
 from pyresque.wire.records import to_bytes
 
 STEP_SECONDS = 0.25
+_IDS_SHOWN = 5
 
 
 class Match(Struct, frozen=True):
@@ -95,6 +97,18 @@ class Search:
         query_filter = Filter(self._store, query, self._masker)
         for page in self._walk(query, query.places):
             yield from map(self._match, reversed(query_filter.select(page)))
+
+    def running(self, query: Query) -> list[JobInfo]:
+        """The running jobs and flows that would match if they waited. No action reaches them."""
+        store = self._store
+        if set(query.places).isdisjoint(places.WAITING):
+            return []
+        query_filter = Filter(store, structs.replace(query, states=(), as_of=None), self._masker)
+        jobs = [(job.queue, job.raw) for job in running_jobs(store, bool)]
+        jobs += ((flow.queue, flow.raw) for flow in flows.all_running(store) if flow.queue)
+        pages = (Page(Place.QUEUED, queue, 0, [raw], [], None) for queue, raw in jobs)
+        found = chain.from_iterable(map(query_filter.select, pages))
+        return [stored.job.masked(store, self._masker) for stored in found]
 
     def latest_failed(self, limit: int = 50, offset: int = 0) -> list[Match]:
         """A page of the failed list, newest first."""
@@ -201,11 +215,28 @@ class Search:
         return self._walk(query, where, state.position, is_forward), state
 
     def _match(self, stored: StoredJob) -> Match:
-        job, exception, error = stored.job.masked(self._masker), None, None
+        job, exception, error = stored.job.masked(self._store, self._masker), None, None
         if stored.record:
             exception = stored.exception
             error = stored.short_error(self._masker)
         return Match(stored.ref, stored.state, job, stored.time, exception, error)
+
+
+def by_state(counts: Mapping[JobState, int]) -> str:
+    """Such as "13 jobs (8 queued, 5 failed)"."""
+    found, total = {state: count for state, count in counts.items() if count}, sum(counts.values())
+    if len(found) == 1:
+        return display.counted(total, f"{next(iter(found))} job")
+    each = ", ".join(f"{count:,} {state}" for state, count in found.items())
+    return f"{display.counted(total, 'job')} ({each})"
+
+
+def running_warning(jobs: list[JobInfo]) -> str:
+    ids = display.first_few([job.id or "(no id)" for job in jobs], _IDS_SHOWN)
+    advice = "To stop one, use `pyresque cancel ID`."
+    if any(flows.id_of_member(job.id or "") for job in jobs):
+        advice += " A flow goes on to its next steps unless you use `pyresque flows cancel ID`."
+    return f"Left out {display.counted(len(jobs), 'matching job')} still running: {ids}. {advice}"
 
 
 def _report(state: _Cursor, matches: list[Match], is_over: bool) -> SearchStep:

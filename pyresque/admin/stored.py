@@ -2,20 +2,20 @@
 
 import base64
 import re
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, cached_property, partial
 from typing import Any, Self
 from urllib.parse import quote, unquote_to_bytes
 
 import msgspec
 from msgspec import Raw, Struct
 
-from pyresque.admin.jobs import JobInfo, info, not_a_job
+from pyresque.admin.jobs import JobInfo, hider, info, not_a_job
 from pyresque.errors import DirtyExit, InvalidPayload, JobCancelled
 from pyresque.jobs.record_dates import moment
 from pyresque.lifecycle import JobState
 from pyresque.masking import Masker
-from pyresque.store import cancels, scheduled
+from pyresque.store import cancels, flows, scheduled
 from pyresque.store.base import Store
 from pyresque.store.places import Page, Place
 from pyresque.wire import records
@@ -87,8 +87,11 @@ _decode_record = msgspec.json.Decoder(FailureRecord).decode
 class StoredJob:
     """An entry of a page. It is decoded only as far as needed. Its properties are not masked."""
 
-    def __init__(self, store: Store, page: Page, at: int) -> None:
+    def __init__(
+        self, store: Store, page: Page, at: int, was_cancelled: Callable[[str], bool] | None = None
+    ) -> None:
         self._store = store
+        self._was_cancelled = was_cancelled or partial(_was_cancelled, store)
         self.page = page
         self.at = at
         self.entry = page.entries[at]
@@ -121,7 +124,10 @@ class StoredJob:
 
     def short_error(self, masker: Masker) -> str:
         """It is masked before it is cut, as the start of a secret would not be recognised."""
-        return masker.text(self.error, self.job.args)[:_SHORT_ERROR]
+        return str(self.hider(masker)(self.error))[:_SHORT_ERROR]
+
+    def hider(self, masker: Masker) -> Callable[[Any], Any]:
+        return hider(self._store, masker, self.job.id, self.job.args)
 
     @property
     def raw(self) -> bytes:
@@ -154,9 +160,22 @@ class StoredJob:
 
     @cached_property
     def state(self) -> JobState:
-        if self.record and self._is_cancelled(self.record):
+        """A job that failed counts as cancelled once its flow is."""
+        if self.record and (self.was_stopped or (self.flow and self._was_cancelled(self.flow))):
             return JobState.CANCELLED
         return STATES[self.page.place][0]
+
+    @property
+    def flow(self) -> str | None:
+        return flows.id_of_member(self.job.id or "")
+
+    @cached_property
+    def was_stopped(self) -> bool:
+        """Whether its record is that of a cancel, and not of an error."""
+        if self.exception != _KILLED or not self.job.id:
+            return self.exception == _CANCELLED
+        # A PHP worker that is told to kill a job records it as it does a crash.
+        return cancels.latest(self._store, self.job.id) is not None
 
     @property
     def time(self) -> float | None:
@@ -198,15 +217,19 @@ class StoredJob:
                 return own
         return None
 
-    def _is_cancelled(self, record: FailureRecord) -> bool:
-        if record.exception != _KILLED or not self.job.id:
-            return bool(record.exception == _CANCELLED)
-        # A PHP worker that is told to kill a job records it as it does a crash.
-        return cancels.latest(self._store, self.job.id) is not None
-
 
 def jobs_of(store: Store, pages: Iterable[Page]) -> Iterator[StoredJob]:
-    return (StoredJob(store, page, at) for page in pages for at in range(len(page.entries)))
+    return (job for page in pages for job in jobs_at(store, page, range(len(page.entries))))
+
+
+def jobs_at(store: Store, page: Page, indexes: Iterable[int]) -> Iterator[StoredJob]:
+    """Between them, they ask about each flow only once."""
+    was_cancelled = cache(partial(_was_cancelled, store))
+    return (StoredJob(store, page, at, was_cancelled) for at in indexes)
+
+
+def _was_cancelled(store: Store, flow: str) -> bool:
+    return bool(flows.cancelled_among(store, [flow]))
 
 
 def revived(raw: bytes) -> bytes:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Sequence
-from itertools import chain, islice
+from itertools import islice
 from signal import SIGCONT, SIGQUIT, SIGUSR2
 from typing import Literal
 
@@ -17,7 +17,7 @@ from pyresque.masking import Masker
 from pyresque.process import identity
 from pyresque.store import server, sessions
 from pyresque.store.base import Store
-from pyresque.store.sessions import SessionInfo, WorkerKeys
+from pyresque.store.sessions import HeldJob, SessionInfo, WorkerKeys
 from pyresque.timing import Delays
 from pyresque.wire.records import WorkerId, Working, to_text
 from pyresque.worker import recovery
@@ -60,6 +60,7 @@ class _Registered(Struct, frozen=True):
     sessions: list[SessionInfo]
     state: str
     """As in `WorkerInfo`, but `ready` for both idle and working."""
+    running: int
 
 
 class Workers:
@@ -73,7 +74,11 @@ class Workers:
     def count(self) -> tuple[int, int]:
         """How many are alive, and how many of those are working."""
         alive = [worker for worker in self._registered() if worker.state not in _GONE]
-        return len(alive), sum(bool(worker.keys.working) for worker in alive)
+        return len(alive), sum(worker.running > 0 for worker in alive)
+
+    def states(self) -> dict[str, str]:
+        """By id, and as in `WorkerInfo`, but with `ready` for both idle and working."""
+        return {worker.id: worker.state for worker in self._registered()}
 
     def php_workers(self) -> list[str]:
         """Those that may be taking jobs."""
@@ -131,14 +136,18 @@ class Workers:
     def _registered(self) -> list[_Registered]:
         ids, now = sessions.worker_ids(self._store), server.now(self._store)
         by_worker: dict[str | None, list[SessionInfo]] = {}
-        for session in sessions.all_sessions(self._store):
+        everyone = sessions.all_sessions(self._store)
+        held = sessions.count_held_by_each(self._store, [session.name for session in everyone])
+        for session in everyone:
             by_worker.setdefault(session.parent or session.name, []).append(session)
         found = []
         for worker, keys in zip(ids, sessions.worker_keys(self._store, ids), strict=True):
             its_sessions = by_worker.get(keys.session, [])
             own = next((one for one in its_sessions if one.parent is None), None)
             state = _state_of(own, now) if own else php_processes.state(worker) or "ready"
-            found.append(_Registered(worker, keys, its_sessions, state))
+            # A worker's runners share `worker:WID`, so one that goes idle deletes another's job.
+            running = sum(held[one.name] for one in its_sessions) if own else bool(keys.working)
+            found.append(_Registered(worker, keys, its_sessions, state, int(running)))
         return found
 
     def _send(
@@ -171,19 +180,24 @@ class Workers:
         ended = [one for one in candidates if one.name in overdue or one.parent in overdue]
         return recovery.expire_workers(self._store, ended, is_dead=False)
 
+    def _oldest_jobs(self, its_sessions: Sequence[SessionInfo]) -> list[tuple[float, HeldJob]]:
+        """Each with its start. One that no heartbeat has seen yet has only just begun."""
+        found: list[tuple[float, HeldJob]] = []
+        now = server.now(self._store)
+        for session in its_sessions:
+            starts, _ = sessions.starts(self._store, session.name)
+            held = islice(sessions.held_jobs(self._store, session.name), _JOBS_SHOWN)
+            found += ((starts.get(job.number, now), job) for job in held)
+        return sorted(found, key=lambda one: one[0])[:_JOBS_SHOWN]
+
     def _describe(self, worker: _Registered) -> WorkerInfo:
         keys, working = worker.keys, Working.parse(worker.keys.working)
         jobs = [describe(bytes(working.payload), str(working.queue))] if keys.working else []
-        running = len(jobs)
+        running, since = worker.running, moment(working.run_at)
         if worker.sessions:
-            running = sum(sessions.count_held(self._store, one.name) for one in worker.sessions)
-            held = chain.from_iterable(
-                sessions.held_jobs(self._store, one.name) for one in worker.sessions
-            )
-            jobs = [
-                describe(job.raw, to_text(job.queue))
-                for job in islice(held, min(running, _JOBS_SHOWN))
-            ]
+            held = self._oldest_jobs(worker.sessions) if running else []
+            jobs = [describe(job.raw, to_text(job.queue)) for _, job in held]
+            since = min(held[0][0], since or held[0][0]) if held else None
         parsed = WorkerId.parse(worker.id)
         return WorkerInfo(
             id=worker.id,
@@ -196,8 +210,8 @@ class Workers:
             processed=keys.processed,
             failed=keys.failed,
             running=running,
-            jobs=[job.masked(self._masker) for job in jobs],
-            working_since=moment(working.run_at),
+            jobs=[job.masked(self._store, self._masker) for job in jobs],
+            working_since=since,
             is_alive=worker.state not in _GONE,
             is_local=php_processes.is_local(worker.id),
         )

@@ -31,12 +31,16 @@ def read_settings(description: str, only: Collection[str] = ()) -> Settings:
             is_switch = setting.metadata["parse"] in (switch, php_switch)
             parser.add_argument(
                 f"--{setting.name.replace('_', '-')}",
+                action="append",
                 help=setting.metadata["about"],
                 nargs="?" if is_switch else None,
                 const="1" if is_switch else None,
             )
-    flags = vars(parser.parse_args())
-    os.environ.update({name.upper(): value for name, value in flags.items() if value is not None})
+    for name, values in vars(parser.parse_args()).items():
+        if values and len(set(values)) > 1:
+            parser.error(f"--{name.replace('_', '-')} is given twice. A list takes commas.")
+        if values:
+            os.environ[name.upper()] = values[0]
     settings = Settings.read(only=tuple(only))
     str(settings.backend)  # a bad one is to be refused now
     return settings

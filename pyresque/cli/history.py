@@ -21,6 +21,7 @@ app = typer.Typer()
 _ACTIVITY = ("Runs>", "Failed>", "Retried>", "Mean run>", "Mean wait>", "Longest wait>")
 _BARS = "·▁▂▃▄▅▆▇█"
 _WIDEST_CHART = 60
+_ONLY_PYTHON = "The runs of PHP workers are left out."
 
 
 @app.command()
@@ -46,6 +47,7 @@ def history(class_name: Class = None, limit: Limit = 20, as_json: AsJson = False
         console.table(run_headers, run_rows, "No runs yet."),
         "",
         console.table(class_headers, class_rows, ""),
+        _ONLY_PYTHON,
     )
 
 
@@ -77,7 +79,7 @@ def trends(
         shown = [f"No such runs on Python workers in the last {period}."]
     if not trend.is_complete:
         shown.append("Some runs may be missing, as only the busiest names are kept.")
-    console.show(data, as_json, *shown)
+    console.show(data, as_json, *shown, _ONLY_PYTHON)
 
 
 def _summary(trend: Trend) -> RenderableType:

@@ -10,7 +10,7 @@ from rich.console import RenderableType
 
 from pyresque import Resque, Retry, display
 from pyresque import app as application
-from pyresque.admin import Admin, JobDetail
+from pyresque.admin import Admin, Attempt, JobDetail
 from pyresque.admin.api import configured_masker
 from pyresque.cli import console
 from pyresque.cli.console import AsJson, Id, Reveal, Yes
@@ -101,10 +101,18 @@ def show(
     with console.progress("Searching"):
         job = admin.search.detail(job_id) or admin.show(job_id, prefix=status_prefix)
     if job is None:
-        has_status = admin.status(job_id, prefix=status_prefix) is not None
-        why = " It has a status, so PHP may have dequeued or dropped it." if has_status else ""
-        console.fail(f"No job has the id {job_id}.{why}")
+        if not as_json and (attempts := admin.attempts(job_id)):
+            console.terminal().print(_attempt_table(attempts))
+        console.fail(admin.why_not_found(job_id, prefix=status_prefix))
     facts = console.facts(row for row in _facts_of(job) if row[1] is not None)
+    tried: list[RenderableType] = ["", _attempt_table(job.attempts)] if job.attempts else []
+    backtrace: list[RenderableType] = (
+        ["", *map(console.text, job.backtrace)] if job.backtrace else []
+    )
+    console.show(job, as_json, facts, *tried, *backtrace)
+
+
+def _attempt_table(attempts: Sequence[Attempt]) -> RenderableType:
     rows = (
         (
             one.number,
@@ -114,14 +122,10 @@ def show(
             one.worker,
             one.error,
         )
-        for one in job.attempts
+        for one in attempts
     )
     headers = ("Attempt>", "Started!", "Took>", "Outcome!", "Worker", "Error")
-    attempts: list[RenderableType] = ["", console.table(headers, rows, "")] if job.attempts else []
-    backtrace: list[RenderableType] = (
-        ["", *map(console.text, job.backtrace)] if job.backtrace else []
-    )
-    console.show(job, as_json, facts, *attempts, *backtrace)
+    return console.table(headers, rows, "")
 
 
 def _facts_of(job: JobDetail) -> list[tuple[str, object]]:

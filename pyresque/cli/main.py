@@ -4,7 +4,7 @@ import os
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from pyresque.cli import (
     console,
@@ -49,6 +49,20 @@ class _Root(TyperGroup):
         self.commands = {name: self.commands[name] for name in order if name in self.commands}
 
 
+class _Command(TyperCommand):
+    """Refuses a repeated option that takes one value, where Typer would keep only the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option in () if ctx.resilient_parsing else given:
+            takes_one = isinstance(option, TyperOption) and not (option.multiple or option.is_flag)
+            if takes_one and given.count(option) > 1:
+                console.fail(
+                    f"{option.opts[0]} is given twice. Take one at a time.", console.BAD_USAGE
+                )
+        return super().parse_args(ctx, args)
+
+
 def _share(group: TyperGroup, options: list[Any]) -> None:
     for command in group.commands.values():
         command.params += options
@@ -79,6 +93,8 @@ for part in (
     stubs,
     demo,
 ):
+    for registered in part.app.registered_commands:
+        registered.cls = _Command
     app.add_typer(part.app)
 
 

@@ -7,6 +7,7 @@ import typer
 
 from pyresque.admin import SEARCHED_STATES, Admin, Query
 from pyresque.admin.actions import Action
+from pyresque.admin.search import by_state
 from pyresque.cli import console, selection
 from pyresque.cli.console import AsJson, Limit, Offset, Reveal, Yes
 from pyresque.cli.selection import Class, IncludeCancelled, Newer, Older, Queue
@@ -37,7 +38,7 @@ def search(
     ] = None,
     arg: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=VALUE", help="Only those with exactly this argument."),
+        typer.Option(metavar="NAME=VALUE", help="Only those with this argument, or a.b=1 inside."),
     ] = None,
     class_name: Class = None,
     queue: Queue = None,
@@ -66,7 +67,7 @@ def search(
         console.fail("A text to search for is empty.", console.BAD_USAGE)
     query = selection.query_of(
         text=text or (),
-        args=dict(map(_name_and_value, arg or ())),
+        args=_arguments(arg or []),
         class_name=class_name and class_name.strip(),
         queue=queue,
         states=[one.strip().lower() for typed in state or () for one in typed.split(",")],
@@ -85,17 +86,24 @@ def search(
     found = selection.gather(admin, query, offset + limit)
     page = found.matches[offset:]
     data = {"count": found.count, "counts": found.counts, "matches": page}
-    summary = [f"Found {selection.by_state(found)}."] if found.count else []
+    summary = [f"Found {by_state(found.counts)}."] if found.count else []
+    if not found.count and text and len(text) == 1:
+        summary = ["If that is a job's id, `pyresque show ID` also finds it running or ended."]
+    selection.note_running(admin, query)
     return console.show(
         data, as_json, selection.table(page), *console.more(len(page), found.count), *summary
     )
 
 
-def _name_and_value(typed: str) -> tuple[str, str]:
-    name, _, value = map(str.strip, typed.partition("="))
-    if not (name and value):
-        console.fail(f"--arg takes NAME=VALUE, not {typed!r}.", console.BAD_USAGE)
-    return name, value
+def _arguments(pairs: list[str]) -> dict[str, str]:
+    wanted: dict[str, str] = {}
+    for typed in pairs:
+        name, _, value = map(str.strip, typed.partition("="))
+        if not (name and value):
+            console.fail(f"--arg takes NAME=VALUE, not {typed!r}.", console.BAD_USAGE)
+        if wanted.setdefault(name, value) != value:
+            console.fail(f"--arg {name} is given twice. Take one at a time.", console.BAD_USAGE)
+    return wanted
 
 
 def _given(*moments: float | None) -> list[float]:

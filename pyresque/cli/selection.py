@@ -12,6 +12,7 @@ from rich.console import RenderableType
 from pyresque import display
 from pyresque.admin import ACTION_STATES, Admin, Match, Query, SearchStep
 from pyresque.admin.actions import Action
+from pyresque.admin.search import by_state, running_warning
 from pyresque.cli import console
 from pyresque.errors import PyresqueError
 from pyresque.lifecycle import JobState
@@ -78,13 +79,15 @@ def act(
         if not yes:
             samples = [match for match in found.matches if match.state in query.states]
             console.terminal(stderr=True).print(table(samples))
-        console.confirm(f"{action.capitalize()} {by_state(found)}?", yes)
+        console.confirm(f"{action.capitalize()} {by_state(found.counts)}?", yes)
         try:
             for step in _steps("Working", lambda at: admin.search.act_step(action, query, at)):
                 count = step.count
         except (PyresqueError, KeyboardInterrupt):
             _note(f"Stopped after at least {count:,} of {found.count:,}.")
             raise
+    if action == "delete":
+        note_running(admin, query)
     report(action, count, found.count, as_json)
 
 
@@ -125,11 +128,9 @@ def table(matches: list[Match]) -> RenderableType:
     return console.table(headers, rows, "No job matches.")
 
 
-def by_state(found: SearchStep) -> str:
-    if len(found.counts) == 1:
-        return display.counted(found.count, f"{next(iter(found.counts))} job")
-    each = ", ".join(f"{count:,} {state}" for state, count in found.counts.items())
-    return f"{display.counted(found.count, 'job')} ({each})"
+def note_running(admin: Admin, query: Query) -> None:
+    if running := admin.search.running(query):
+        _note(display.printable(running_warning(running)))
 
 
 def _note(sentence: str) -> None:

@@ -122,6 +122,8 @@ def _route(method: str, path: str, handler: Handler, *, is_public: bool = False)
         dashboard = context.dashboard
         if not is_public and not await dashboard.access.admits(request):
             raise HTTPException(401 if dashboard.access.has_token else 403, "Access denied.")
+        if repeated := context.repeated_fields:
+            raise HTTPException(400, f"{repeated[0]} is given twice.")
         if method == "POST":
             if not is_same_origin(request):
                 raise HTTPException(403, "Changes must come from the dashboard's own pages.")

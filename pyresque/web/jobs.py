@@ -14,15 +14,20 @@ from pyresque.web.rendering import as_json, page
 
 def detail(context: RequestContext) -> Response:
     job_id, job = context.query.get("id", "").strip(), _find(context)
+    if job is None and context.wants_json and job_id:
+        raise HTTPException(404, context.admin.why_not_found(job_id))
     if job is None and (context.wants_json or "ref" in context.query):
         raise HTTPException(404, "That job is not there now. It may have been run or deleted.")
     if context.wants_json:
         return as_json(job)
+    attempts = job.attempts if job else context.admin.attempts(job_id) if job_id else []
     return page(
         context,
         "job",
         id=job.id if job else job_id,
         job=job,
+        attempts=attempts,
+        why_gone=context.admin.why_not_found(job_id) if attempts and not job else None,
         status=context.admin.status(job_id) if job_id and not job else None,
         is_revealed=_is_revealing(context),
         has_secrets=MASK in repr(job),

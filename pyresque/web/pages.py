@@ -41,7 +41,7 @@ def failed(context: RequestContext) -> Response:
         return page(context, "failed", filters=filters, results=results)
     everything, groups = search.as_of_now(ended), context.admin.failed.groups()
     paging = Page.asked(context, context.admin.failed.count())
-    cancelled = sum(group.count for group in groups if group.latest.is_cancelled)
+    cancelled = context.admin.failed.count_cancelled()
     return page(
         context,
         "failed",

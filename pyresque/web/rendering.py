@@ -13,6 +13,7 @@ from starlette.responses import HTMLResponse, Response
 from pyresque import display
 from pyresque.admin import Stats
 from pyresque.admin.pauses import php_warning
+from pyresque.admin.search import by_state
 from pyresque.version import __version__
 from pyresque.web.context import RequestContext
 from pyresque.web.cookies import Cookie
@@ -97,6 +98,7 @@ _templates = Environment(
 )
 _templates.globals |= {"php_warning": php_warning, "version": __version__}
 _templates.filters |= {
+    "by_state": by_state,
     "clip": _clip,
     "compact": display.compact,
     "counted": display.counted,

@@ -16,6 +16,7 @@ from starlette.responses import Response
 
 from pyresque.admin import Query
 from pyresque.admin.actions import Action
+from pyresque.admin.search import running_warning
 from pyresque.display import counted
 from pyresque.web.context import RequestContext
 from pyresque.web.rendering import as_json, page
@@ -46,8 +47,15 @@ def results(context: RequestContext, filters: dict[str, str]) -> dict[str, Any]:
     cursor = context.query.get("cursor")
     limit = min(context.number("limit", _SHOWN), _MOST_SHOWN)
     with _as_bad_request():
-        step = context.admin.search.step(_query(filters), cursor, limit)
-    return {"filters": filters, "step": step, "limit": limit, "most": _MOST_SHOWN}
+        step = context.admin.search.step(query := _query(filters), cursor, limit)
+    is_shown = not (step.cursor or context.wants_json)
+    return {
+        "filters": filters,
+        "step": step,
+        "running": context.admin.search.running(query) if is_shown else [],
+        "limit": limit,
+        "most": _MOST_SHOWN,
+    }
 
 
 def act_on_all(action: Action, context: RequestContext) -> Report:
@@ -67,7 +75,10 @@ def act_on_all(action: Action, context: RequestContext) -> Report:
     report = Report(f"{PAST_TENSES[action]} {counted(count, 'job')}.", count)
     if step and step.cursor:
         return replace(report, cursor=step.cursor, share_done=step.scanned / max(step.total, 1))
-    return report if count else refusal(f"No job was left to {action}.")
+    report = report if count else refusal(f"No job was left to {action}.")
+    if action == "delete" and (running := search.running(query)):
+        return replace(report, message=f"{report.message} {running_warning(running)}")
+    return report
 
 
 def act_on_chosen(action: Action, context: RequestContext) -> Report:
@@ -130,8 +141,6 @@ def _refuse_unknown_fields(context: RequestContext) -> None:
     """A misspelt filter that was ignored would widen the search."""
     if unknown := context.query.keys() - {*FILTERS, *_OTHER_FIELDS}:
         raise HTTPException(400, f"{min(unknown)} is not one of: {', '.join(FILTERS)}.")
-    if repeated := context.repeated_fields:
-        raise HTTPException(400, f"{repeated[0]} is given twice.")
 
 
 @contextmanager

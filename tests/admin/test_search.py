@@ -59,7 +59,7 @@ def test_one_tenant_is_found_in_every_state_and_purged(site, admin):
     for tenant in (7, 70):
         names = ("Locked", "Retried", "Broken")
         tokens[tenant] = [site.push(name, {"tenant": tenant}) for name in names]
-        tokens[tenant].append(site.push("Mark", {"value": {"tenant": str(tenant)}}, queue="idle"))
+        tokens[tenant].append(site.push("Mark", {"tenant": str(tenant)}, queue="idle"))
         site.resque.enqueue_in(3600, "q", "Mark", {"tenant": tenant})
     site.worker(CONCURRENCY=2)
     everywhere = ["blocked", "failed", "queued", "scheduled", "scheduled"]

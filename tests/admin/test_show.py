@@ -174,3 +174,38 @@ def test_shared_flags_go_before_or_after_the_command(site):
         assert [failure["id"] for failure in site.json(*words)] == ["a"]
     listing = site.cli("--help")
     assert ["Migrating from PHP" in listing, "─ Commands" in listing] == [True, False]
+
+
+def test_a_secret_that_an_earlier_step_passed_on_is_masked(site, admin):
+    site.jobs("""
+        @job("Connect")
+        def connect(password):
+            return f"logged in with {password}"
+
+        @job("Use")
+        def use(previous):
+            raise ValueError(f"cannot use {previous}")
+    """)
+    steps = Call("q", "Connect", {"password": SECRET}), group([Call("q", "Use"), Call("b", "Use")])
+    chain(*steps).enqueue(client=site.resque)
+    site.drain()
+    [failure] = admin.failed.latest()
+
+    def views(admin):
+        found = admin.search.find(Query())
+        return [admin.show(failure.id), admin.failed.detail(failure.ref), admin.peek("b"), *found]
+
+    assert admin.peek("b")[0].args == {"previous": "logged in with [hidden]"}
+    assert [SECRET in repr(view) for view in views(admin)] == [False] * 5
+    assert [SECRET in repr(view) for view in views(admin.revealing())] == [True] * 5
+    assert admin.search.step(Query(text=SECRET)).count == 0
+
+
+def test_a_flow_ends_when_its_status_does(site, admin):
+    site.jobs('@job("Import")\ndef start(): return chain(mark_value.prepare("only"))')
+    token = site.push("Import")
+    site.drain(QUEUE="*")
+    later = site.status(token) | {"updated": site.status(token)["updated"] + 600}
+    site.redis.set(f"resque:job:{token}:status", json.dumps(later))
+    job = admin.show(token)
+    assert (job.state, job.class_name, job.ended) == ("complete", "Import", later["updated"])

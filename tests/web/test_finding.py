@@ -158,7 +158,7 @@ def test_a_failed_flow_shows_its_steps_and_is_retried_and_cancelled(site, web, p
     site.drain()
     page.goto(f"{web.address}/flows")
     expect(page.locator("#flows tbody tr")).to_contain_text(["1 of 3"])
-    page.locator("#flows").get_by_role("link").click()
+    page.locator("#flows").get_by_role("link", name="Flow").click()
     for text in ("Flow failed", "no price", "Pid"):
         expect(page.locator("#flow")).to_contain_text(text)
     page.get_by_role("button", name="Retry").dblclick()
@@ -229,3 +229,25 @@ def test_names_from_the_configuration_are_masked(site):
     _, web = started(site, WEB_TOKEN=TOKEN)
     text = web.get("/queue?name=q").text
     assert "[hidden]" in text and SECRET not in text
+
+
+def test_a_purge_says_what_it_takes_and_what_it_leaves(site, web, page):
+    queued = site.push("Mark", {"tenant": 7})
+    payload = {"class": "Mark", "args": [{"tenant": 7}], "id": "busy"}
+    fail(site, payload=payload | {"id": "1"})
+    php_worker(site, "far:7:q", json.dumps({"queue": "q", "payload": payload}))
+    assert "Delete 2 jobs (1 queued, 1 failed)?" in web.get("/search?arg=tenant%3D7").text
+    for path in ("/search", "/failed", "/history"):
+        assert web.get(f"{path}?queue=a&queue=q").status == 400
+
+    page.goto(f"{web.address}/search?arg=tenant%3D7")
+    page.get_by_label("State").select_option(label="backlog (queued, blocked, scheduled)")
+    page.get_by_role("button", name="Search").click()
+    expect(page.locator("#matches a.id")).to_have_text([queued])
+    expect(page.locator("#more")).to_contain_text("1 matching job still running: busy")
+    message = web.post(
+        web.button(page.url.removeprefix(web.address), "Delete all"), Accept="application/json"
+    ).json["message"]
+    assert message.startswith("Deleted 1 job. Left out 1 matching job still running: busy.")
+    assert failed_ids(site) == ["1"]
+    assert 'href="/job?id=busy">its page' in web.get("/search?search=busy").text

@@ -9,7 +9,7 @@ from msgspec import Struct
 from pyresque.lifecycle import JobState
 from pyresque.store import enqueue
 from pyresque.store.base import Store, count_of, pair
-from pyresque.store.constants import Format, SlotKind
+from pyresque.store.constants import Format, NodeKind, SlotKind
 from pyresque.store.scripts import Script
 from pyresque.wire import outgoing
 from pyresque.wire.outgoing import NewJob
@@ -28,6 +28,7 @@ _FAIL_VANISHED = Script(__name__, "fail_vanished")
 _CANCEL = Script(__name__, "cancel")
 
 _PAGE = 500
+_MOST_EARLIER_STEPS = 20
 
 SKIPPED = SlotKind.SKIPPED.encode()
 
@@ -48,6 +49,8 @@ class Node(Struct):
     complete: int = 0
     failed: int = 0
     has_failed: bool = False
+    parent: str = ""
+    """The slot that it has taken, once it has started."""
 
 
 class OpenFlow(Struct, frozen=True):
@@ -167,6 +170,27 @@ def fail_vanished(
 
 def cancel(store: Store, flow: str, state: JobState = JobState.RUNNING) -> bool:
     return bool(store.run(_CANCEL, flow=flow, state=state.value))
+
+
+def cancelled_among(store: Store, ids: Collection[str]) -> set[str]:
+    """A token can be used again, so a flow that is open does not count."""
+    keys = store.keys
+    marks = store.pipeline([("EXISTS", keys.cancelled(f"{FLOW_PREFIX}{flow}-")) for flow in ids])
+    marked = (flow for flow, mark in zip(ids, marks, strict=True) if mark)
+    return {flow for flow in marked if not store.call("HEXISTS", keys.flow(flow), "state")}
+
+
+def earlier_payloads(store: Store, job_id: str) -> list[bytes]:
+    """Of the job that returned a member's open flow, and of the steps that led to the member."""
+    flow, slot = id_of_member(job_id), flow_slot(job_id)
+    fields = ["payload"]
+    while flow and slot and slot != "root":
+        name, _, index = slot.partition("-")
+        if name.startswith(NodeKind.CHAIN):
+            fields += (f"step:{name}-{at}" for at in range(1, int(index))[-_MOST_EARLIER_STEPS:])
+        node = nodes(store, flow, [name]).get(name)
+        slot = node.parent if node else None
+    return list(filter(None, store.call("HMGET", store.keys.flow(flow), *fields))) if flow else []
 
 
 def read(store: Store, flow: str) -> OpenFlow | None:

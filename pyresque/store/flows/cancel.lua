@@ -6,7 +6,14 @@
 -- reply:
 --   was_in_that_state
 
+local KEEP_MARK = 400 * DAY
+
 allow_when_full()
 if call('HGET', keys.flow(args.flow), 'state') ~= args.state then return false end
 end_flow(load_flow(args.flow), Verdict.CANCELLED)
+-- Its failure records outlive it, and must not be taken for work that is still wanted.
+local members = 'flow-' .. args.flow .. '-'
+local mark = keys.cancelled(members)
+call('HSET', mark, 'flow', args.flow)
+call('EXPIRE', mark, KEEP_MARK)
 return true

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from msgspec import Struct
 
 from pyresque.lifecycle import Claim, Verdict
-from pyresque.store.base import Store, Stretch, unpair
+from pyresque.store.base import Store, Stretch, count_of, unpair
 from pyresque.store.claims import UnknownSession
 from pyresque.store.constants import Admission
 from pyresque.store.scripts import Script
@@ -116,6 +116,19 @@ def jobs_in(store: Store, limit: bytes, offset: int = 0) -> Iterator[BlockedJob]
 def first_job(store: Store, limit: bytes) -> BlockedJob | None:
     entry = store.call("LINDEX", store.keys.wait_list(limit), 0)
     return _blocked_job(limit, entry) if entry else None
+
+
+def holders(store: Store, limit: bytes, most: int) -> list[tuple[str, int]]:
+    """The session and the claim's number of those that have held a lock the longest."""
+    claims = map(unpair, store.call("ZRANGE", store.keys.holders(limit), 0, most - 1))
+    return [(to_text(session), int(number)) for session, number in claims]
+
+
+def next_room(store: Store, limit: bytes) -> float:
+    """When a rate limit lets another job start. That may be in the past."""
+    count, period = map(count_of, store.call("HMGET", store.keys.limit(limit), "count", "period"))
+    start = store.call("ZRANGE", store.keys.holders(limit), -count, -count, "WITHSCORES")
+    return (float(start[1]) + period) / 1000 if start else 0
 
 
 def blocked_jobs(store: Store, queue: bytes | None = None) -> Iterator[BlockedJob]:

@@ -153,10 +153,14 @@ def starts(store: Store, session: str) -> tuple[dict[int, float], float]:
 
 
 def count_held(store: Store, session: str) -> int:
-    quick, fields = store.pipeline(
-        [("EXISTS", store.keys.quick_claim(session)), ("HLEN", store.keys.held(session))]
-    )
-    return int(max(fields - 1, quick))  # one field is `seq`
+    return count_held_by_each(store, [session])[session]
+
+
+def count_held_by_each(store: Store, names: Sequence[str]) -> dict[str, int]:
+    quick = store.pipeline([("EXISTS", store.keys.quick_claim(name)) for name in names])
+    fields = store.pipeline([("HLEN", store.keys.held(name)) for name in names])
+    rows = zip(names, quick, fields, strict=True)
+    return {name: max(length - 1, is_quick) for name, is_quick, length in rows}  # one is `seq`
 
 
 def held_jobs(store: Store, session: str) -> Iterator[HeldJob]:

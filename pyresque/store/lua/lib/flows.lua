@@ -7,6 +7,7 @@
 --   NAME-INDEX                               a slot: what it is to start, and once its job is out, the
 --                                            queue under which that is watched, or ''
 --   failed:SLOT, result:SLOT, previous:NAME  what a retry, `collect` and a group's members need
+--   step:SLOT                                a past step's arguments, to mask what its result repeats
 --
 -- A job's id names its flow and its slot. A slot ends once, when its field is deleted, and that
 -- starts the next in the same script. Changes gather in Lua's tables until `save_flows`.
@@ -68,7 +69,7 @@ local function stop_watching(queue, id)
 end
 
 -- Starts what `flows/staging.py` wrote into a slot. Returns how many bytes that took.
-local function start_slot(flow, slot, entry, previous)
+local function start_slot(flow, slot, entry, previous, has_next_step)
   local kind, rest = string.sub(entry, 1, 1), string.sub(entry, 2)
   if kind == SlotKind.NODE then
     call('HDEL', flow.key, slot)
@@ -87,6 +88,9 @@ local function start_slot(flow, slot, entry, previous)
   local before_previous, after = unpair(payload)
   local raw = (before_previous ~= '' and before_previous .. previous or '') .. after
     .. string.format('%.3f}', due / 1000)
+  if has_next_step then
+    store_field(flow, 'step:' .. slot, (before_previous ~= '' and before_previous .. 'null' or '') .. after .. '0}')
+  end
   if kind == SlotKind.WATCHED then watch_status(job_of(queue, raw)) end
   if not flow.to_queue[queue] then flow.to_queue[queue] = is_list(queue) and {} end
   if due > now or not flow.to_queue[queue] then
@@ -99,8 +103,9 @@ local function start_slot(flow, slot, entry, previous)
 end
 
 local function start_next_step(flow, name, previous)
-  local slot = name .. '-' .. digits(flow.nodes[name].complete + 1)
-  return start_slot(flow, slot, call('HGET', flow.key, slot), previous)
+  local node = flow.nodes[name]
+  local slot = name .. '-' .. digits(node.complete + 1)
+  return start_slot(flow, slot, call('HGET', flow.key, slot), previous, node.complete + 1 < node.size)
 end
 
 -- A group may be huge, so `launch_members` starts its members a batch at a time.
