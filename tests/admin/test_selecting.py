@@ -8,6 +8,7 @@ from pyresque.admin import Query
 from pyresque.cli import daemon
 from pyresque.cli.main import app
 from pyresque.client.call import Call
+from pyresque.store import cancels, flows
 from tests.support.waiting import eventually
 
 
@@ -40,6 +41,32 @@ def test_the_failed_jobs_of_a_cancelled_flow_are_not_retried_in_bulk(site, admin
     member = admin.show(admin.failed.latest()[0].id)
     assert (member.state, member.error) == ("cancelled", "ValueError: bad row")
     assert "Retried 1 job." in cli("failed", "retry", "--all", "--include-cancelled", "-y")
+
+
+@pytest.mark.parametrize("fails_first", [True, False])
+def test_a_python_job_that_fails_around_a_cancel_counts_as_cancelled(site, admin, fails_first):
+    site.jobs("""
+        @job("Import")
+        def start(): return group([row.prepare()])
+
+        @job("Row")
+        def row():
+            mark("started")
+            wait_at()
+            raise ValueError("bad row")
+    """)
+    flow = flows.id_for(site.push("Import"))
+    site.worker(QUEUE="*")
+    site.marked(1)
+    if not fails_first:  # a cancel that has ended the flow, and has yet to stop its jobs
+        cancels.begin(site.resque.store, f"flow-{flow}-")
+        assert flows.cancel(site.resque.store, flow)
+    site.open_gate()
+    eventually(site.failures)
+    assert admin.flows.cancel(flow) == fails_first
+    assert [(one.exception, one.is_cancelled) for one in admin.failed.latest()] == [
+        ("ValueError", True)
+    ]
 
 
 def test_a_repeated_filter_is_refused(site, cli):

@@ -6,14 +6,10 @@
 -- reply:
 --   was_in_that_state
 
-local KEEP_MARK = 400 * DAY
-
 allow_when_full()
 if call('HGET', keys.flow(args.flow), 'state') ~= args.state then return false end
-end_flow(load_flow(args.flow), Verdict.CANCELLED)
--- Its failure records outlive it, and must not be taken for work that is still wanted.
-local members = 'flow-' .. args.flow .. '-'
-local mark = keys.cancelled(members)
-call('HSET', mark, 'flow', args.flow)
-call('EXPIRE', mark, KEEP_MARK)
+local flow = load_flow(args.flow)
+-- A watched member may be in a PHP worker, which records its failure without telling us.
+if flow.failed > 0 or call('EXISTS', keys.queues_with_watched_members) == 1 then mark_cancelled(flow) end
+end_flow(flow, Verdict.CANCELLED)
 return true

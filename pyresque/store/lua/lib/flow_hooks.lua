@@ -24,6 +24,13 @@ local function end_flow(flow, verdict, should_keep)
   finish({job}, verdict)
 end
 
+-- A flow's failure records outlive it, and must not be taken for work that is still wanted.
+local function mark_cancelled(flow)
+  local members = 'flow-' .. flow.id .. '-'
+  call('HSET', keys.cancelled(members), 'flow', flow.id)
+  call('EXPIRE', keys.cancelled(members), KEEP_CANCELLED_MARK)
+end
+
 -- Returns whether its token has a status.
 local function show_progress(flow)
   local old = read_string(flow.status_key)
@@ -76,7 +83,10 @@ end
 local function end_member(id, verdict, result, may_be_watched)
   local flow_id, slot = slot_of(id)
   local flow = flow_id and load_flow(flow_id)
-  if not (flow and flow.state) then return end
+  if not (flow and flow.state) then
+    if verdict == Verdict.FAILED and is_flow_being_cancelled({id = id}) then mark_cancelled(flow) end
+    return
+  end
   local queue = may_be_watched and call('HGET', flow.key, slot) or ''
   if queue ~= '' then stop_watching(queue, id) end
   local was_pending = call('HDEL', flow.key, slot) == 1

@@ -13,6 +13,7 @@
 -- starts the next in the same script. Changes gather in Lua's tables until `save_flows`.
 
 local KEEP_FAILED_FLOW = 7 * DAY
+local KEEP_CANCELLED_MARK = 400 * DAY
 local MOST_LAUNCHED = 300
 local MOST_LAUNCHED_BYTES = 500000
 local open_flows = {}
