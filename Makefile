@@ -24,6 +24,7 @@ bench: .venv/dev.installed .venv-peers/installed
 	$(BIN)/python -m benchmarks
 
 chaos: .venv/dev.installed
+	CHAOS_THOROUGH=1 $(BIN)/pytest --quiet tests/faults/test_chaos.py -k broken
 	$(BIN)/python -m chaos
 
 $(BIN)/pip:

@@ -90,7 +90,8 @@ def gather(client: Any) -> dict[str, Any]:
     keys = {key.decode() for key in client.scan_iter("resque:*", count=10_000)}
     tracked = [key for key in keys if key.startswith("resque:job:") and key.endswith(":status")]
     others = sorted(keys.difference(tracked, _EXPECTED))
-    cancelled = [key for key in others if key.startswith(OWN + "cancelled:")]
+    # One that ends in a dash marks a whole flow, and is no job's.
+    cancelled = [key for key in others if key.startswith(OWN + "cancelled:") and key[-1] != "-"]
     lifetimes = client.pipeline(transaction=False)
     for key in others:
         lifetimes.ttl(key)

@@ -94,6 +94,7 @@ class Limiter:
             size = same or size
             return None if same else job.queue
 
+        limits.begin_check(self._store, limit, self._rules)
         if count := sum(limits.unblock(self._store, limit, queue_if_freed)):
             log.info("Queued %d job(s) that %s no longer applies to", count, to_text(limit))
         limits.confirm_rules(self._store, limit, self._rules, size)

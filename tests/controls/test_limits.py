@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import textwrap
 import time
 
 import pytest
@@ -263,3 +264,33 @@ def test_a_locks_turn_passes_on_from_a_paused_queue(site):
     assert site.marked(2) == ["holder", "q"]
     admin.pauses.resume("paused")
     assert site.marked(3)[2] == "paused"
+
+
+def test_a_job_that_an_old_worker_blocks_during_the_check_is_freed_too(site):
+    source = "job('Keeps', lock='one')(wait)\njob('Drops', %s)(mark_value)"
+    site.jobs(source % "lock='one'")
+    site.push("Keeps", {"value": "holder"}, queue="long")
+    site.worker(QUEUE="long")
+    site.marked(1)
+    site.push("Keeps")
+    site.worker()
+    eventually(lambda: blocked(site) == 1)
+    slow_check = """
+        from pyresque.store import limits
+
+        def confirm_late(*args, confirm=limits.confirm_rules):
+            mark("checked")
+            wait_at("confirm")
+            confirm(*args)
+
+        limits.confirm_rules = confirm_late
+    """
+    site.jobs(source % "" + textwrap.dedent(slow_check))
+    site.worker()
+    site.marked(2)
+    token = site.push("Drops")
+    eventually(lambda: blocked(site) == 2)
+    site.commands[1].terminate()
+    site.commands[1].finish()
+    site.open_gate("confirm")
+    site.reaches(token, 4)

@@ -1,5 +1,6 @@
 """A short chaos run, and proof that its checker sees a worker that is broken on purpose."""
 
+import os
 import pickle
 import re
 import subprocess
@@ -38,19 +39,27 @@ def test_a_short_chaos_run_accounts_for_every_job(tmp_path, monkeypatch):
     assert total("runs by 0.1.0", output) or "without 0.1.0 workers" in output
 
 
+IN_ANY_RUN = [
+    *(r"lost: .*\(Plain", r"ran twice: .*\(Plain", r"wrong status: .*\(Plain", "step ran twice"),
+    *(r"wrong status: .*\(Batched", "wrong debounce", "wrong checkpoint"),
+]
+WITH_GOOD_TIMING = [
+    *("worked after cancel", "late status", "retry lost", "ran while paused", "unknown class"),
+    *("no timeout: .*Thread", "no timeout: .*Task", "over the limit"),
+]
+
+
 @pytest.mark.timeout(600)
 def test_a_chaos_run_catches_a_broken_worker(tmp_path, monkeypatch):
-    options = ("--phase=direct", "--jobs=20000", "--faults=0", "--app=tests.faults.broken_app")
+    """Some harm needs an operator to act at the right moment, and so a longer run."""
+    is_thorough = "CHAOS_THOROUGH" in os.environ  # `make chaos` sets it
+    jobs = f"--jobs={60_000 if is_thorough else 10_000}"
+    options = ("--phase=direct", jobs, "--faults=0", "--app=tests.faults.broken_app")
     code, output = chaos(tmp_path, monkeypatch, *options)
     assert code == 1
     [saved] = tmp_path.glob("*/direct/evidence.pickle")
     problems = "\n".join(check(pickle.loads(saved.read_bytes())).problems)
-    expected = [
-        *(r"lost: .*\(Plain", r"ran twice: .*\(Plain", r"wrong status: .*\(Plain"),
-        *("worked after cancel", "step ran twice", "late status", "retry lost", "ran while paused"),
-        *(r"wrong status: .*\(Batched", "wrong debounce", "wrong checkpoint", "unknown class"),
-        *("no timeout: .*Thread", "no timeout: .*Task", "over the limit"),
-    ]
+    expected = IN_ANY_RUN + WITH_GOOD_TIMING if is_thorough else IN_ANY_RUN
     assert [one for one in expected if not re.search(f"^{one}", problems, re.M)] == [], output
 
 

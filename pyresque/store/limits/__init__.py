@@ -20,6 +20,7 @@ _REFRESH = Script(__name__, "refresh")
 _REBLOCK = Script(__name__, "reblock")
 _UNBLOCK = Script(__name__, "unblock")
 _REMOVE = Script(__name__, "remove")
+_BEGIN_CHECK = Script(__name__, "begin_check")
 _CONFIRM_RULES = Script(__name__, "confirm_rules")
 _READ = Script(__name__, "read")
 _WAIT_LISTS = Script(__name__, "wait_lists")
@@ -160,6 +161,10 @@ def unblock(
         targets = ((entry, queue_for(_blocked_job(limit, entry))) for entry in reversed(entries))
         jobs = [(entry, queue) for entry, queue in targets if queue is not None]
         yield store.run(_UNBLOCK, limit=limit, first=end, last=last, jobs=jobs) if jobs else 0
+
+
+def begin_check(store: Store, limit: bytes, rules: str) -> None:
+    store.run(_BEGIN_CHECK, limit=limit, rules=rules)
 
 
 def confirm_rules(store: Store, limit: bytes, rules: str, size: LimitSize | None) -> None:

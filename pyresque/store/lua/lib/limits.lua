@@ -108,4 +108,5 @@ end
 local function note_rules(limit, rules, is_first_job)
   local fits = is_first_job or fits_rules(limit, rules)
   call('HSET', keys.limit(limit), 'rules', fits and rules_mark(limit, rules) or '')
+  if read_field(keys.limit(limit), 'checking') ~= rules then call('HDEL', keys.limit(limit), 'checking') end
 end
