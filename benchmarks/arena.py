@@ -49,9 +49,13 @@ class Arena:
         self.redis.config_set("slowlog-max-len", 1_000_000)
         self.redis.slowlog_reset()
 
-    def longest_command(self) -> float:
-        """In ms, since `time_commands`. A script counts as one."""
-        durations = [entry[2] for entry in self.redis.execute_command("SLOWLOG", "GET", -1)]
+    def longest_script(self) -> float:
+        """In ms, since `time_commands`. Our own checks send no scripts."""
+        durations = [
+            duration
+            for _, _, duration, command, *_ in self.redis.execute_command("SLOWLOG", "GET", -1)
+            if command[0].upper().startswith(b"EVAL")
+        ]
         self.redis.config_set("slowlog-log-slower-than", -1)
         self.redis.slowlog_reset()
         return max(durations, default=SLOW_MICROSECONDS) / 1000

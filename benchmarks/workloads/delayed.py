@@ -24,7 +24,7 @@ def longest_script(arena: Arena, contestant: Contestant) -> Figures:
     backlog.delay(arena.redis, {**due, min(due) - 1: range(count // 2, count)})
     arena.time_commands()
     rate = _promote(arena, contestant, count)
-    return {Metric.WORST: arena.longest_command(), Metric.RATE: rate}
+    return {Metric.WORST: arena.longest_script(), Metric.RATE: rate}
 
 
 def lateness(arena: Arena, contestant: Contestant) -> Figures:

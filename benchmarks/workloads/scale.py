@@ -37,7 +37,7 @@ def unread_results(arena: Arena, contestant: Contestant) -> Figures:
     return {
         Metric.RATE: arena.ledger.rate(count),
         Metric.REDIS_MEMORY: grown / 1e6,
-        Metric.WORST: arena.longest_command(),
+        Metric.WORST: arena.longest_script(),
     }
 
 

@@ -38,6 +38,16 @@ _NAME = re.compile(r"'[^'\n]*'|(?<!\w)(?<!\w\.)([A-Za-z_]\w*)")
 _RARELY = re.compile(r"\brarely\(\)\.(\w+)")
 _CONVERSIONS = {"": "{}", "number": "tonumber({})", "flag": "{} == '1'"}
 
+# Read at once, so that an upgrade on disk cannot mix two releases. `base.lua` comes first.
+_LIBRARY_FILES = {
+    file.name: file.read_text(encoding="utf-8")
+    for file in sorted(
+        (resources.files(__package__) / "lua" / "lib").iterdir(),
+        key=lambda file: (file.name != "base.lua", file.name),
+    )
+}
+_scripts: list["Script"] = []
+
 
 class Script:
     def __init__(self, package: str, name: str) -> None:
@@ -51,15 +61,23 @@ class Script:
         self._flags = [at for at, kind in enumerate(self._scalars.values()) if kind == "flag"]
         fields = [field for field, _, _ in _declarations(text, "reply")]
         self._reply: Any = namedtuple("Reply", fields) if len(fields) > 1 else None
+        self._text = text
+        _scripts.append(self)
 
-        body = _ARGUMENT.sub(r"args_\1", _expand(text))  # variables cost less than a table
+    @functools.cached_property
+    def source(self) -> bytes:
+        """Put together when it is first needed, as most processes use only a few scripts."""
+        body = _ARGUMENT.sub(r"args_\1", _expand(self._text))  # variables cost less than a table
         library = _library_for(body)
         body = "\n".join([*self._argument_reader("args" in _NAME.findall(body)), body])
         if self._reply:  # Redis drops a table's named fields, and ends a list at its first nil
-            values = ", ".join(f"reply.{field} or false" for field in fields)
+            values = ", ".join(f"reply.{field} or false" for field in self._reply._fields)
             body = f"local reply = (function()\n{body}\nend)()\nreturn {{{values}}}"
-        self.source = "\n".join([*library, body]).encode()
-        self.sha = digest(self.source).encode()
+        return "\n".join([*library, body]).encode()
+
+    @functools.cached_property
+    def sha(self) -> bytes:
+        return digest(self.source).encode()
 
     def to_argv(self, args: Mapping[str, Any]) -> list[Argument]:
         """The single values, and then each list as its length and its values."""
@@ -98,6 +116,11 @@ class Script:
         return [*lines, "end", *([f"local args = {{{fields}}}"] if needs_table else [])]
 
 
+def prepare_all() -> list[bytes]:
+    """Before many forks, each of which would otherwise do it again. Returns their digests."""
+    return [script.sha for script in _scripts]
+
+
 def _declarations(text: str, section: str) -> list[tuple[str, str, str]]:
     found = re.search(_SECTION.format(section), text, re.MULTILINE)
     return _DECLARATION.findall(found[1]) if found else []
@@ -118,12 +141,11 @@ def _expand(text: str) -> str:
 @functools.cache
 def _library() -> dict[str, str]:
     """Each top-level definition by its name, the values of `base.lua` first."""
-    files = (resources.files(__package__) / "lua" / "lib").iterdir()
     definitions = {}
-    for file in sorted(files, key=lambda file: (file.name != "base.lua", file.name)):
-        for code in re.split(r"\n(?=local )", _expand(file.read_text(encoding="utf-8"))):
+    for name, text in _LIBRARY_FILES.items():
+        for code in re.split(r"\n(?=local )", _expand(text)):
             if not (named := re.match(r"local (?:function )?(\w+)(?:\(| =)", code)):
-                raise SyntaxError(f"{file.name}: define one name at a time, not {code[:40]!r}.")
+                raise SyntaxError(f"{name}: define one name at a time, not {code[:40]!r}.")
             definitions[named[1]] = code
     return definitions
 

@@ -13,7 +13,7 @@ from pyresque.process.outage import Outage
 from pyresque.process.signals import Pause
 from pyresque.process.watchdog import HUNG_AFTER, Watchdog
 from pyresque.settings import Settings
-from pyresque.store import statuses
+from pyresque.store import scripts, statuses
 from pyresque.store.base import Store
 from pyresque.worker.control import Control
 from pyresque.worker.heartbeat import Heartbeat
@@ -49,6 +49,8 @@ class Worker:
         self._has_more_maintenance = self._has_served = False
         self._claimed = self._exit_code = 0
         self._title = ""
+        if settings.max_jobs:
+            scripts.prepare_all()
 
     def run(self, on_contact: Callable[[], None]) -> int:
         """`on_contact` is called once the first try at Redis has shown no wrong setting."""

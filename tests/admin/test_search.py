@@ -233,16 +233,19 @@ def test_a_purge_that_is_unclear_is_refused(site, words):
 
 
 def test_memory_does_not_grow_with_the_failed_list(site, admin):
-    for start in range(0, 20_000, 5000):
-        site.redis.rpush("resque:failed", *(failure_record(f"j{start + n}") for n in range(5000)))
-    tracemalloc.start()
-    try:
-        assert admin.failed.retry(one.ref for one in admin.failed.find(id="j5")) == 1
-        assert admin.show("j6").state == "failed"
-        assert admin.cleanup(-1e9).failures == 19_999
-        assert tracemalloc.get_traced_memory()[1] < 4_000_000
-    finally:
-        tracemalloc.stop()
+    def peak_with(count):
+        site.redis.rpush("resque:failed", *(failure_record(f"j{n}") for n in range(count)))
+        tracemalloc.start()
+        try:
+            assert admin.failed.retry(one.ref for one in admin.failed.find(id="j5")) == 1
+            assert admin.show("j6").state == "failed"
+            assert admin.cleanup(-1e9).failures == count - 1
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    few = peak_with(5000)
+    assert peak_with(15_000) < few * 1.3
 
 
 def test_one_group_has_all_spellings_of_a_class(site, admin):

@@ -50,7 +50,7 @@ def fill(site):
     worker = site.worker(CONCURRENCY=8, LEASE=1, SCHEDULER=1)
     eventually(lambda: site.stat("processed") == 3 and site.resque.size("idle") == 2)
     enqueue("status to come", "Plain", track=False)
-    eventually(lambda: site.stat("processed") == 4 and site.redis.exists(OWN + "history"))
+    eventually(lambda: site.stat("processed") == 4 and site.redis.llen(OWN + "history") == 4)
     worker.kill()
     worker.wait()
     return ids
