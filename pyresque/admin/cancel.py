@@ -6,7 +6,7 @@ from pyresque.admin.failures import newest_failures
 from pyresque.admin.lookup import RunningJob, running_jobs, status_of
 from pyresque.admin.workers import Workers
 from pyresque.client.removal import id_prefix_matcher, matcher, remove_from
-from pyresque.errors import CancelUnconfirmed, DirtyExit, JobCancelled
+from pyresque.errors import CancelUnconfirmed, JobCancelled
 from pyresque.lifecycle import Verdict
 from pyresque.store import cancels, failed, flows, places, scheduled, sessions
 from pyresque.store.base import Store
@@ -99,10 +99,13 @@ class Cancel:
 
     def _was_killed(self, job: RunningJob, failures_before: int) -> bool:
         """A PHP worker, or one of 0.1.0, records a job that it kills only as a failure."""
-        exception = exception_name(JobCancelled if job.claim else DirtyExit)
+        # php-resque's develop branch has moved its exception into a namespace.
+        exception = exception_name(JobCancelled) if job.claim else "DirtyExitException"
         new_failures = newest_failures(self._store, failed.size(self._store) - failures_before)
         kills = (
-            one for one in new_failures if one.job.id == self._id and one.exception == exception
+            one
+            for one in new_failures
+            if one.job.id == self._id and one.exception.endswith(exception)
         )
         # An earlier attempt may have been told to stop too, and retried instead.
         if any(one.payload and one.payload.retries == parse(job.raw).retries for one in kills):
