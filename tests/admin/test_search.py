@@ -2,7 +2,6 @@
 
 import json
 import time
-import tracemalloc
 
 import pytest
 
@@ -232,20 +231,30 @@ def test_a_purge_that_is_unclear_is_refused(site, words):
     assert site.resque.size("q") == 1
 
 
-def test_memory_does_not_grow_with_the_failed_list(site, admin):
+def test_memory_does_not_grow_with_the_failed_list(site):
+    """In a process of its own, where no table that earlier tests have filled can grow meanwhile."""
+    site.write(
+        "peak.py",
+        """
+        import sys, tracemalloc
+        from pyresque.admin import Admin
+
+        admin = Admin()
+        tracemalloc.start()
+        assert admin.failed.retry(one.ref for one in admin.failed.find(id="j5")) == 1
+        assert admin.show("j6").state == "failed"
+        assert admin.cleanup(-1e9).failures == int(sys.argv[1]) - 1
+        print(tracemalloc.get_traced_memory()[1])
+        """,
+    )
+
     def peak_with(count):
         site.redis.rpush("resque:failed", *(failure_record(f"j{n}") for n in range(count)))
-        tracemalloc.start()
-        try:
-            assert admin.failed.retry(one.ref for one in admin.failed.find(id="j5")) == 1
-            assert admin.show("j6").state == "failed"
-            assert admin.cleanup(-1e9).failures == count - 1
-            return tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
+        script = site.start("python", "peak.py", str(count))
+        assert script.finish() == 0
+        return int(script.output)
 
-    few = peak_with(5000)
-    assert peak_with(15_000) < few * 1.3
+    assert peak_with(20_000) < min(peak_with(5000) * 1.3, 4_000_000)
 
 
 def test_one_group_has_all_spellings_of_a_class(site, admin):
