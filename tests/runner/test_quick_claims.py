@@ -10,6 +10,7 @@ import pytest
 from chaos.proxy import Proxy
 from pyresque.admin import Admin
 from pyresque.store.keys import OWN
+from tests.support.versions import needs_redis
 from tests.support.waiting import eventually
 
 QUICK = f"resque:{OWN}quick"
@@ -162,6 +163,7 @@ def test_a_bad_network_neither_loses_nor_repeats_a_job(site, fault):
     assert (site.marks(), site.stat("processed"), site.failures()) == (list(range(900)), 900, [])
 
 
+@needs_redis(6, 0, "ACL")
 def test_a_server_that_refuses_sort_is_served_the_ordinary_way(site):
     site.redis.execute_command("ACL", "SETUSER", "default", "-sort")
     push_short(site, range(400))
