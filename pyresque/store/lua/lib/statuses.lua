@@ -3,7 +3,6 @@
 -- PHP writes a status after it has pushed the job, so a job can end before its status exists. The
 -- ending is then kept as a pending status, which `statuses/apply_pending.lua` writes later.
 
-local LATE_WINDOW = Format.LATE_WINDOW
 -- PHP has had time to write an old job's status, so we need not watch for it. A producer's clock
 -- may be wrong, though, so a job counts as old only in a queue longer than this.
 local LONG_QUEUE = 1000
@@ -50,7 +49,7 @@ end
 -- are dropped when they add up to too much.
 local function keep_pending_result(status_key, result)
   local key, results, total = keys.pending_result(status_key), keys.pending_results, keys.pending_result_bytes
-  call('SET', key, result, 'EX', 2 * LATE_WINDOW)
+  call('SET', key, result, 'EX', 2 * Format.LATE_WINDOW)
   call('RPUSH', results, pair(digits(#result), key))
   local bytes = call('INCRBY', total, #result)
   while bytes > MOST_PENDING_RESULT_BYTES and call('LLEN', results) > 1 do
@@ -58,8 +57,8 @@ local function keep_pending_result(status_key, result)
     delete(oldest)
     bytes = call('INCRBY', total, '-' .. size)
   end
-  call('EXPIRE', results, 2 * LATE_WINDOW)
-  call('EXPIRE', total, 2 * LATE_WINDOW)
+  call('EXPIRE', results, 2 * Format.LATE_WINDOW)
+  call('EXPIRE', total, 2 * Format.LATE_WINDOW)
 end
 
 local function pending_status(status_key, state, result)
