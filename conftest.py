@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from pyresque.settings import Settings
-from pyresque.store.local import LocalRedis, server_program
+from pyresque.store.redis.local import LocalRedis, server_program
 from tests.support.site import Site
 
 settings.register_profile(

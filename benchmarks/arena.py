@@ -11,7 +11,7 @@ from benchmarks.contestant import Contestant, Setup
 from benchmarks.ledger import Ledger
 from benchmarks.processes import Program
 from benchmarks.producer import Producer
-from pyresque.store.local import LocalRedis
+from pyresque.store.redis.local import LocalRedis
 
 SLOW_MICROSECONDS = 100
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 import psutil
 
 from compat.support.php import PHP, installations
-from pyresque.store.local import LocalRedis
+from pyresque.store.redis.local import LocalRedis
 from tests.support.site import Site, temporary_site
 
 JOBS = """

@@ -9,7 +9,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from pyresque.store.local import LocalRedis
+from pyresque.store.redis.local import LocalRedis
 from tests.faults.sentinels import Deployment
 
 # Redis writes to the file before it replies. Only the process is killed, so no fsync is needed.

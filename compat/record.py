@@ -8,7 +8,7 @@ from pathlib import Path
 
 from compat.support import backends, delayed, scenario, snapshots
 from compat.support.php import Installation, PhpSide, installations
-from pyresque.store.local import LocalRedis
+from pyresque.store.redis.local import LocalRedis
 from tests.support.site import Site
 
 

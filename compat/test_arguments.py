@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from compat.support.php import Interpreter
 from pyresque.errors import ArgumentError
-from pyresque.jobs.binding import Binder
+from pyresque.jobs.arguments.binding import Binder
 from pyresque.wire.payload import parse
 
 pytestmark = pytest.mark.skipif(not shutil.which("php"), reason="needs php on the PATH")

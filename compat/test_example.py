@@ -8,7 +8,7 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 from playwright.sync_api import expect
 
-from pyresque.store.local import free_port
+from pyresque.store.redis.local import free_port
 from tests.support.waiting import eventually
 from tests.web.conftest import browser, tab  # noqa: F401
 from tests.web.tools import PHONE

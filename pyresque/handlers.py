@@ -12,11 +12,11 @@ from typing import Any, ClassVar, Generic, ParamSpec, Protocol, TypeVar, Unpack,
 from pyresque.client.call import Call
 from pyresque.client.enqueuer import Enqueuer, Using
 from pyresque.errors import ConfigurationError
+from pyresque.jobs.arguments.loosening import Ignored
 from pyresque.jobs.batch import BatchDefinition
 from pyresque.jobs.context import JobRun
 from pyresque.jobs.definition import Definition, JobOptions, is_async
 from pyresque.jobs.discovery import import_tree
-from pyresque.jobs.loosening import Ignored
 from pyresque.jobs.registry import registry
 from pyresque.timing import Duration
 from pyresque.wire.payload import Arguments, Payload

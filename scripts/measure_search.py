@@ -9,7 +9,7 @@ from pathlib import Path
 
 import redis
 
-from pyresque.store.local import LocalRedis
+from pyresque.store.redis.local import LocalRedis
 
 JOBS, TENANTS = 1_000_000, 100
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from pyresque import Resque
 from pyresque.errors import StoreError
-from pyresque.store.local import LocalRedis
+from pyresque.store.redis.local import LocalRedis
 from tests.faults.sentinels import Deployment, client
 from tests.support.site import Site, temporary_site
 from tests.support.waiting import eventually

@@ -7,7 +7,7 @@ from urllib.error import HTTPError, URLError
 from urllib.request import ProxyHandler, Request, build_opener
 
 from pyresque import Resque
-from pyresque.store.local import EmbeddedRedis, free_port
+from pyresque.store.redis.local import EmbeddedRedis, free_port
 
 
 def read(port: int) -> str:

@@ -12,7 +12,7 @@ from benchmarks.arena import Arena
 from benchmarks.contestant import Contestant
 from benchmarks.results import Figures, Metric
 from benchmarks.workloads.drain import Drain
-from pyresque.store.local import free_port
+from pyresque.store.redis.local import free_port
 
 PROXY = Path(__file__).parent.parent / "proxy.py"
 

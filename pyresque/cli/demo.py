@@ -16,7 +16,7 @@ from pyresque import Resque, State, display
 from pyresque.admin import Admin
 from pyresque.cli import console
 from pyresque.settings import Settings
-from pyresque.store.local import EmbeddedRedis, LocalRedis, server_program
+from pyresque.store.redis.local import EmbeddedRedis, LocalRedis, server_program
 
 app = typer.Typer()
 

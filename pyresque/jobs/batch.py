@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import Any, Unpack, get_args, get_origin
 
 from pyresque.errors import ArgumentError, ConfigurationError
-from pyresque.jobs import kinds
-from pyresque.jobs.binding import Binder, annotation_of, signature_of
+from pyresque.jobs.arguments import kinds
+from pyresque.jobs.arguments.binding import Binder, annotation_of, signature_of
+from pyresque.jobs.arguments.loosening import Ignored
 from pyresque.jobs.context import JobRun
 from pyresque.jobs.definition import Definition, JobOptions
-from pyresque.jobs.loosening import Ignored
 from pyresque.timing import Duration, seconds
 from pyresque.wire import phpjson
 from pyresque.wire.payload import Arguments, Payload

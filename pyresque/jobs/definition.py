@@ -12,11 +12,11 @@ from typing import Any, Literal, TypedDict, Unpack
 from msgspec import Struct
 
 from pyresque.errors import ConfigurationError
-from pyresque.jobs.binding import Binder
+from pyresque.jobs.arguments.binding import Binder
+from pyresque.jobs.arguments.loosening import Ignored
 from pyresque.jobs.context import JobRun
 from pyresque.jobs.cron import Recurring
 from pyresque.jobs.limits import Limit
-from pyresque.jobs.loosening import Ignored
 from pyresque.timing import Duration, seconds
 from pyresque.wire import retry
 from pyresque.wire.payload import Arguments, Payload

@@ -9,7 +9,7 @@ from typing import Self
 from msgspec import Struct
 
 from pyresque.errors import ArgumentError
-from pyresque.jobs.names import Names
+from pyresque.jobs.arguments.names import Names
 from pyresque.timing import seconds
 
 _RATE = re.compile(r"([0-9]{1,9})\s*/\s*([0-9.]*)\s*([a-z]+)", re.IGNORECASE)

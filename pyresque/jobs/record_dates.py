@@ -5,7 +5,7 @@ import re
 import time
 from datetime import datetime, tzinfo
 
-from pyresque.jobs.dates import fixed_zone
+from pyresque.jobs.arguments.dates import fixed_zone
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _YEAR, _MONTH, _DAY = r"(?P<year>\d{4})", r"(?P<month>\w+)", r"(?P<day>\d\d?)"

@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from pyresque.display import counted
 from pyresque.errors import ArgumentError
+from pyresque.jobs.arguments.loosening import Ignored
 from pyresque.jobs.definition import MOST_IGNORED_KEYS, Definition
-from pyresque.jobs.loosening import Ignored
 from pyresque.jobs.policies import Policies
 from pyresque.jobs.registry import registry
 from pyresque.migration.samples import Sample

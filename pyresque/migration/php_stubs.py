@@ -8,8 +8,8 @@ from msgspec import Struct
 from msgspec import inspect as types
 
 from pyresque.handlers import ClassDefinition
+from pyresque.jobs.arguments.kinds import options_of
 from pyresque.jobs.definition import Definition
-from pyresque.jobs.kinds import options_of
 from pyresque.migration import php
 from pyresque.wire.payload import BUNDLE_CLASS
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from pyresque.display import counted
-from pyresque.jobs.names import folded, is_index
+from pyresque.jobs.arguments.names import folded, is_index
 from pyresque.migration.php_stubs import Stubs
 from pyresque.migration.samples import Sample
 from pyresque.wire.payload import Arguments, class_key

@@ -28,10 +28,10 @@ from pyresque.store.claims import (
     FetchScript,
     UnknownSession,
 )
-from pyresque.store.claims.quick import QuickFetchScript
-from pyresque.store.connection import RequestTooLarge
 from pyresque.store.constants import FetchCode
-from pyresque.store.scripts import Argument
+from pyresque.store.quick_claims import QuickFetchScript
+from pyresque.store.redis.connection import RequestTooLarge
+from pyresque.store.redis.scripts import Argument
 from pyresque.wire import records
 from pyresque.wire.payload import Payload
 from pyresque.wire.retry import next_delay

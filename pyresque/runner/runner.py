@@ -26,7 +26,7 @@ from pyresque.runner.shared_queues import SharedQueues
 from pyresque.runner.stopping import Stopper
 from pyresque.store.base import Store
 from pyresque.store.claims import Fetched
-from pyresque.store.history import HistoryBuffer
+from pyresque.store.history.buffer import HistoryBuffer
 from pyresque.store.watcher import Watcher
 from pyresque.wire import records
 

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypedDict, TypeVar
 
 from pyresque.settings import Settings
-from pyresque.store import probe
-from pyresque.store.connection import Connection
 from pyresque.store.keys import Keys
-from pyresque.store.replication import MasterChanged
-from pyresque.store.scripts import Argument, Script
+from pyresque.store.redis import probe
+from pyresque.store.redis.connection import Connection
+from pyresque.store.redis.replication import MasterChanged
+from pyresque.store.redis.scripts import Argument, Script
 from pyresque.wire.records import to_bytes
 
 T = TypeVar("T")

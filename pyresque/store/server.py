@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from pyresque.errors import OutcomeUnknown, RedisUnavailable, StoreError
 from pyresque.store.base import Store, count_of
-from pyresque.store.handshake import parse_info
 from pyresque.store.keys import Keys
-from pyresque.store.scripts import Argument
+from pyresque.store.redis.handshake import parse_info
+from pyresque.store.redis.scripts import Argument
 from pyresque.wire.records import to_text
 
 KEYS_PER_STEP = 1000

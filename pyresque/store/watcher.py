@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from pyresque.errors import StoreError
 from pyresque.store.base import Store
-from pyresque.store.connection import Connection
+from pyresque.store.redis.connection import Connection
 from pyresque.timing import Delays
 
 MOST_WATCHED = 16

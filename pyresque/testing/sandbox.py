@@ -21,8 +21,8 @@ from pyresque.process.outage import Outage
 from pyresque.runner import foreground
 from pyresque.scheduler.scheduler import Scheduler
 from pyresque.settings import Settings
-from pyresque.store import connecting, connection
-from pyresque.store.local import EmbeddedRedis
+from pyresque.store.redis import connecting, connection
+from pyresque.store.redis.local import EmbeddedRedis
 from pyresque.testing import inline
 from pyresque.timing import Duration, seconds
 from pyresque.wire import dsn

@@ -17,7 +17,7 @@ from pyresque.lifecycle import Claim, Outcome, Verdict
 from pyresque.process import identity
 from pyresque.store import cancels, claims, server, sessions
 from pyresque.store.base import Store
-from pyresque.store.history import HistoryBuffer
+from pyresque.store.history.buffer import HistoryBuffer
 from pyresque.store.history.runs import LONGEST_NAME
 from pyresque.store.sessions import SessionInfo
 from pyresque.wire import records

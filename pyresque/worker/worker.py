@@ -13,8 +13,9 @@ from pyresque.process.outage import Outage
 from pyresque.process.signals import Pause
 from pyresque.process.watchdog import HUNG_AFTER, Watchdog
 from pyresque.settings import Settings
-from pyresque.store import scripts, statuses
+from pyresque.store import statuses
 from pyresque.store.base import Store
+from pyresque.store.redis import scripts
 from pyresque.worker.control import Control
 from pyresque.worker.heartbeat import Heartbeat
 from pyresque.worker.maintenance import POLL_EVERY, Maintenance

@@ -8,7 +8,7 @@ from rich.console import Console
 
 from pyresque.admin import Admin
 from pyresque.cli import console
-from pyresque.store.local import free_port
+from pyresque.store.redis.local import free_port
 from tests.support.site import BIN
 from tests.support.waiting import eventually
 

@@ -22,7 +22,7 @@ from pyresque import (
     UnreadableValue,
     hooks,
 )
-from pyresque.store.local import free_port
+from pyresque.store.redis.local import free_port
 from tests.support.waiting import eventually
 
 LATER = 4_000_000_000

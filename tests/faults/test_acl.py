@@ -14,7 +14,6 @@ from pyresque.store import (
     enqueue,
     failed,
     flows,
-    history,
     limits,
     maintenance,
     queues,
@@ -23,8 +22,8 @@ from pyresque.store import (
     sessions,
     statuses,
 )
-from pyresque.store.claims import quick
-from pyresque.store.scripts import Script
+from pyresque.store.history import attempts, runs, timings, trends
+from pyresque.store.redis.scripts import Script
 from tests.faults.tools import ACL_LINES
 from tests.support.versions import needs_redis, server_version
 from tests.support.waiting import eventually
@@ -110,11 +109,10 @@ def test_a_prefix_that_the_user_may_not_touch_is_an_error_at_start(site):
                 enqueue,
                 failed,
                 flows,
-                history.attempts,
-                history.runs,
-                history.timings,
-                history.trends,
-                quick,
+                attempts,
+                runs,
+                timings,
+                trends,
                 scanning,
                 limits,
                 maintenance,

@@ -8,7 +8,7 @@ import redis
 
 from pyresque import Resque
 from pyresque.errors import RedisUnavailable
-from pyresque.store.local import free_port
+from pyresque.store.redis.local import free_port
 from tests.faults.tools import COMPLAINT
 from tests.support.waiting import PATIENCE, eventually
 

@@ -9,7 +9,7 @@ import pytest
 
 from pyresque import Resque
 from pyresque.errors import StoreError
-from pyresque.store.local import free_port
+from pyresque.store.redis.local import free_port
 from tests.faults.tools import assert_completed_once, assert_serves
 from tests.support.versions import needs_redis
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pydantic
 import pytest
 
-from pyresque.jobs.binding import Binder
+from pyresque.jobs.arguments.binding import Binder
 from tests.integrations.collectors import traceparent
 from tests.support.waiting import eventually
 

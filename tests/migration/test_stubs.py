@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyresque.jobs.binding import Binder
+from pyresque.jobs.arguments.binding import Binder
 from pyresque.jobs.definition import Definition
 from pyresque.migration import handover, php_stubs, python_stubs
 from pyresque.migration.samples import Sample

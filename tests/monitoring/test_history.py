@@ -8,7 +8,7 @@ import pytest
 from pyresque.admin import Admin
 from pyresque.lifecycle import Claim, Outcome, Verdict
 from pyresque.store import sessions
-from pyresque.store.history import HistoryBuffer
+from pyresque.store.history.buffer import HistoryBuffer
 from pyresque.wire.payload import parse
 from tests.support.waiting import eventually
 

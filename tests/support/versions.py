@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from pyresque.store.local import server_program
+from pyresque.store.redis.local import server_program
 
 
 @functools.cache

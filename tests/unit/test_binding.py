@@ -13,7 +13,7 @@ import msgspec
 import pytest
 
 from pyresque.errors import ArgumentError
-from pyresque.jobs.binding import Binder
+from pyresque.jobs.arguments.binding import Binder
 from pyresque.wire.payload import RetryState, amend, parse
 
 

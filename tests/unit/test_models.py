@@ -7,7 +7,7 @@ import pydantic
 import pytest
 
 from pyresque.errors import ArgumentError
-from pyresque.jobs.binding import Binder
+from pyresque.jobs.arguments.binding import Binder
 
 
 def bound(model, args, ignored=None):

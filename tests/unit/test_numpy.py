@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import pytest
 
 from pyresque.errors import ArgumentError, UnreadableValue
-from pyresque.jobs.binding import Binder
+from pyresque.jobs.arguments.binding import Binder
 from pyresque.wire import phpjson
 
 np = pytest.importorskip("numpy")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from pyresque.store.local import free_port
+from pyresque.store.redis.local import free_port
 from tests.support.waiting import eventually
 from tests.web.tools import TOKEN, fail, started
 

@@ -6,10 +6,10 @@ import msgspec
 from msgspec import Struct
 
 from pyresque.store.base import Store
-from pyresque.store.scripts import Script
+from pyresque.store.redis.scripts import Script
 
-_ADD = Script(__package__, "add_attempts")
-_FORGET = Script(__package__, "forget_attempts")
+_ADD = Script("history/add_attempts")
+_FORGET = Script("history/forget_attempts")
 
 MOST_OF_A_JOB, MOST_IN_ALL, KEPT_FOR = 20, 25_000, 7 * 86400
 _AT_ONCE = 200

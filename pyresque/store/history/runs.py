@@ -6,9 +6,9 @@ import msgspec
 from msgspec import Struct
 
 from pyresque.store.base import Store
-from pyresque.store.scripts import Script
+from pyresque.store.redis.scripts import Script
 
-_ADD = Script(__package__, "add_runs")
+_ADD = Script("history/add_runs")
 
 KEPT = 1000
 LONGEST_NAME = 200

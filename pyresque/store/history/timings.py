@@ -5,9 +5,9 @@ from bisect import bisect_right
 from collections.abc import Mapping
 
 from pyresque.store.base import Store
-from pyresque.store.scripts import Script
+from pyresque.store.redis.scripts import Script
 
-_ADD = Script(__package__, "add_timings")
+_ADD = Script("history/add_timings")
 
 _BUCKETS_PER_DOUBLING = 4  # so a percentile is at most 19% too high
 _COUNTERS_AT_ONCE = 500

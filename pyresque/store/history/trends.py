@@ -10,9 +10,9 @@ from msgspec import Struct
 from pyresque.lifecycle import Verdict
 from pyresque.store.base import Store
 from pyresque.store.history.runs import LONGEST_NAME
-from pyresque.store.scripts import Script
+from pyresque.store.redis.scripts import Script
 
-_ADD = Script(__package__, "add_tallies")
+_ADD = Script("history/add_tallies")
 
 Period = Literal["hour", "day", "week"]
 Dimension = Literal["queue", "class"]

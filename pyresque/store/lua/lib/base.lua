@@ -1,4 +1,4 @@
--- What any script may use. `store/scripts.py` explains how a script is put together.
+-- What any script may use. `store/redis/scripts.py` explains how a script is put together.
 --
 -- `{nil}` is an empty list with room for one value. Growing a table is slow enough to show in each job.
 

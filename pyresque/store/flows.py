@@ -1,0 +1,259 @@
+"""Flows in Redis. `lua/lib/flows.lua` says how one is stored, and how it advances."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from math import ceil
+
+import msgspec
+from msgspec import Struct
+
+from pyresque.lifecycle import JobState
+from pyresque.store import enqueue
+from pyresque.store.base import Store, count_of, pair
+from pyresque.store.constants import Format, NodeKind, SlotKind
+from pyresque.store.redis.scripts import Script
+from pyresque.wire import outgoing
+from pyresque.wire.outgoing import NewJob
+from pyresque.wire.payload import FLOW_PREFIX, flow_slot
+from pyresque.wire.records import digest, to_bytes, to_text
+
+_OPEN_STAGE = Script("flows/open_stage")
+_STAGE = Script("flows/stage")
+_DISCARD = Script("flows/discard")
+_START = Script("flows/start")
+_LAUNCH = Script("flows/launch")
+_SHOW_LATE = Script("flows/show_late")
+_CHECK_WATCHED = Script("flows/check_watched")
+_STALLED = Script("flows/stalled")
+_FAIL_VANISHED = Script("flows/fail_vanished")
+_CANCEL = Script("flows/cancel")
+
+_PAGE = 500
+_MOST_EARLIER_STEPS = 20
+
+SKIPPED = SlotKind.SKIPPED.encode()
+
+
+class Stage(Struct, frozen=True):
+    flow: str
+    number: int
+    depth: int
+
+
+class Node(Struct):
+    size: int
+    depth: int
+    allows_failures: bool = False
+    room: int = 0
+    """Bytes left for collected results."""
+    launched: int = 0
+    complete: int = 0
+    failed: int = 0
+    has_failed: bool = False
+    parent: str = ""
+    """The slot that it has taken, once it has started."""
+
+
+class OpenFlow(Struct, frozen=True):
+    """One that runs, or that has failed and can be retried."""
+
+    id: str
+    state: JobState
+    queue: bytes
+    raw: bytes
+    """The payload of the job whose token it has."""
+    total: int
+    complete: int
+    failed: int
+    reason: str | None
+    changed_at: float | None
+
+    @property
+    def progress(self) -> dict[str, int]:
+        return {"total": self.total, "complete": self.complete, "failed": self.failed}
+
+
+class OutlinedStep(Struct):
+    classes: list[str]
+    size: int = 1
+    node: str | None = None
+    allows_failures: bool = False
+
+
+class Outline(Struct):
+    """The steps of a flow's outermost node, kept for operators: a slot forgets what it started."""
+
+    root: str
+    steps: list[OutlinedStep]
+
+
+def id_for(token: str) -> str:
+    return digest(to_bytes(token))[: Format.FLOW_ID_LENGTH]
+
+
+def id_of_member(job_id: str) -> str | None:
+    return job_id.split("-")[1] if flow_slot(job_id) else None
+
+
+def job_entry(job: NewJob, gains_previous: bool) -> bytes:
+    """Its payload stops short of the values that are known only when it starts."""
+    before, after = outgoing.payload_template(job, gains_previous)
+    kind = SlotKind.WATCHED if job.track else SlotKind.JOB
+    at, delay = (max(ceil((time or 0) * 1000), 0) for time in (job.at, job.delay))
+    parts = pair(to_bytes(job.queue), pair(before, after))
+    return b"%b%d %d %b" % (kind.encode(), at, delay, parts)
+
+
+def detached_entry(job: NewJob) -> bytes:
+    return SlotKind.DETACHED.encode() + msgspec.json.encode(enqueue.arguments_for_one(job))
+
+
+def node_entry(name: str) -> bytes:
+    return (SlotKind.NODE + name).encode()
+
+
+def node_field(name: str, node: Node) -> tuple[str, bytes]:
+    return f"node:{name}", msgspec.json.encode(node)
+
+
+def outline_field(steps: Outline) -> tuple[str, bytes]:
+    return "outline", msgspec.json.encode(steps)
+
+
+def open_stage(store: Store, job_id: str) -> Stage:
+    reply = store.run(_OPEN_STAGE, id=to_bytes(job_id))
+    return Stage(reply.flow.decode(), reply.stage, reply.depth or 0)
+
+
+def stage(store: Store, flow: str, fields: Sequence[tuple[str, bytes]]) -> bool:
+    """Safe to repeat. False if the flow is gone."""
+    return bool(store.run(_STAGE, flow=flow, fields=[one for both in fields for one in both]))
+
+
+def discard(store: Store, flow: str) -> None:
+    store.run(_DISCARD, flow=flow)
+
+
+def start(store: Store, payload: bytes, staged: bytes) -> bool:
+    return bool(store.run(_START, payload=payload, staged=staged))
+
+
+def launch(store: Store, flow: str = "") -> bool:
+    """One batch. Returns whether more members wait, of any flow or of this one."""
+    return bool(store.run(_LAUNCH, flow=flow))
+
+
+def show_in_late_statuses(store: Store) -> None:
+    store.run(_SHOW_LATE)
+
+
+def queues_with_watched_members(store: Store) -> list[bytes]:
+    return list(store.call("SMEMBERS", store.keys.queues_with_watched_members))
+
+
+def check_watched(store: Store, queue: bytes, first: int) -> tuple[int, int]:
+    """Returns how many of that page had ended, and how many of the queue are still watched."""
+    reply = store.run(_CHECK_WATCHED, queue=queue, first=first)
+    return reply.ended, reply.left
+
+
+def stalled(store: Store, seconds: float) -> dict[bytes, bytes]:
+    listed = store.run(_STALLED, seconds=seconds)
+    return dict(zip(listed[::2], listed[1::2], strict=True))
+
+
+def fail_vanished(
+    store: Store, found: Collection[bytes], missing: Mapping[bytes, bytes]
+) -> list[str]:
+    """Returns the tokens of the flows that it has failed."""
+    return list(map(to_text, store.run(_FAIL_VANISHED, found=found, missing=missing.items())))
+
+
+def cancel(store: Store, flow: str, state: JobState = JobState.RUNNING) -> bool:
+    return bool(store.run(_CANCEL, flow=flow, state=state.value))
+
+
+def cancelled_among(store: Store, ids: Collection[str]) -> set[str]:
+    """A token can be used again, so a flow that is open does not count."""
+    keys = store.keys
+    marks = store.pipeline([("EXISTS", keys.cancelled(f"{FLOW_PREFIX}{flow}-")) for flow in ids])
+    marked = (flow for flow, mark in zip(ids, marks, strict=True) if mark)
+    return {flow for flow in marked if not store.call("HEXISTS", keys.flow(flow), "state")}
+
+
+def earlier_payloads(store: Store, job_id: str) -> list[bytes]:
+    """Of the job that returned a member's open flow, and of the steps that led to the member."""
+    flow, slot = id_of_member(job_id), flow_slot(job_id)
+    fields = ["payload"]
+    while flow and slot and slot != "root":
+        name, _, index = slot.partition("-")
+        if name.startswith(NodeKind.CHAIN):
+            fields += (f"step:{name}-{at}" for at in range(1, int(index))[-_MOST_EARLIER_STEPS:])
+        node = nodes(store, flow, [name]).get(name)
+        slot = node.parent if node else None
+    return list(filter(None, store.call("HMGET", store.keys.flow(flow), *fields))) if flow else []
+
+
+def read(store: Store, flow: str) -> OpenFlow | None:
+    fields = ("state", "queue", "payload", "reason", "changed_at", "total", "complete", "failed")
+    state, queue, raw, reason, changed_at, total, complete, failed = store.call(
+        "HMGET", store.keys.flow(flow), *fields
+    )
+    if state is None:
+        return None
+    return OpenFlow(
+        flow,
+        JobState(state.decode()),
+        queue,
+        raw,
+        count_of(total),
+        count_of(complete),
+        count_of(failed),
+        reason=to_text(reason) if reason and state == b"failed" else None,
+        changed_at=count_of(changed_at) / 1000 or None,
+    )
+
+
+def running(store: Store, flow: str) -> OpenFlow | None:
+    found = read(store, flow)
+    return found if found and found.state is JobState.RUNNING else None
+
+
+def all_running(store: Store) -> Iterator[OpenFlow]:
+    ids = store.call("ZRANGE", store.keys.flows, 0, -1)
+    return filter(None, (running(store, to_text(flow)) for flow in ids))
+
+
+def open_ids(store: Store) -> Iterator[str]:
+    """The failed flows and then the running ones, each with the last to change first."""
+    for key, state in ((store.keys.failed_flows, b"failed"), (store.keys.flows, b"running")):
+        for first in range(0, store.call("ZCARD", key), _PAGE):
+            # The sets also have flows that have expired, and the tokens of debounced jobs.
+            ids = store.call("ZRANGE", key, -first - _PAGE, -first - 1)[::-1]
+            states = store.pipeline([("HGET", store.keys.flow(flow), "state") for flow in ids])
+            yield from (
+                to_text(flow) for flow, its in zip(ids, states, strict=True) if its == state
+            )
+
+
+def outline(store: Store, flow: str) -> Outline | None:
+    stored = store.call("HGET", store.keys.flow(flow), "outline")
+    return msgspec.json.decode(stored, type=Outline) if stored else None
+
+
+def nodes(store: Store, flow: str, names: Sequence[str]) -> dict[str, Node]:
+    """Those that are not complete."""
+    stored = store.call("HMGET", store.keys.flow(flow), *(f"node:{name}" for name in names))
+    return {
+        name: msgspec.json.decode(node, type=Node)
+        for name, node in zip(names, stored, strict=True)
+        if node
+    }
+
+
+def failed_members(store: Store, flow: str) -> Iterator[str]:
+    """The ids of its jobs that have failed, expired or been cancelled."""
+    key, cursor = store.keys.flow(flow), None
+    while cursor != b"0":
+        cursor, fields = store.call("HSCAN", key, cursor or 0, "MATCH", "failed:*", "COUNT", _PAGE)
+        for field in fields[::2]:
+            yield f"{FLOW_PREFIX}{flow}-{to_text(field).removeprefix('failed:')}"
