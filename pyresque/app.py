@@ -1,5 +1,7 @@
 """Everything that a command reads at start-up besides its settings."""
 
+from pathlib import Path
+
 from msgspec import Struct
 
 from pyresque import config
@@ -14,6 +16,7 @@ class App(Struct, frozen=True):
     policies: Policies
     recurring: tuple[Recurring, ...]
     retention: config.Retention
+    config_path: Path | None
 
 
 def load(settings: Settings) -> App:
@@ -28,4 +31,5 @@ def assemble(file: config.Config) -> App:
     """The file's entries win over a `cron=` of the same name."""
     declared = [definition.recurring for definition in registry if definition.recurring]
     recurring = {entry.name: entry for entry in (*declared, *file.recurring)}
-    return App(Policies.of_registry(file.retry), tuple(recurring.values()), file.retention)
+    policies = Policies.of_registry(file.retry)
+    return App(policies, tuple(recurring.values()), file.retention, file.path)

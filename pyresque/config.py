@@ -13,6 +13,7 @@ from pyresque.errors import ConfigurationError
 from pyresque.jobs.cron import Recurring
 from pyresque.jobs.policies import RetryTable
 from pyresque.masking import Masker
+from pyresque.settings import Settings
 from pyresque.timing import Backoff, seconds
 from pyresque.wire import retry
 from pyresque.wire.payload import class_key
@@ -55,15 +56,15 @@ class Config(Struct, frozen=True):
     recurring: tuple[Recurring, ...] = ()
     masker: Masker = Masker()
     retention: Retention = Retention()
+    path: Path | None = None
 
 
 def load(named: str = "") -> Config:
     """Read the file that `PYRESQUE_CONFIG` names, or else `pyresque.toml` if there is one."""
-    path = Path(named or "pyresque.toml")
-    if not named and not path.exists():
+    if (path := Path(named) if named else _default_file()) is None:
         return Config()
     try:
-        return _interpret(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return _interpret(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.absolute())
     except OSError as error:
         raise ConfigurationError(
             f"PYRESQUE_CONFIG: cannot read {path}: {error.strerror}."
@@ -72,7 +73,16 @@ def load(named: str = "") -> Config:
         raise ConfigurationError(f"{path}: {error}") from None
 
 
-def _interpret(document: dict[str, Any]) -> Config:
+def _default_file() -> Path | None:
+    """In the working directory, or else in or beside what `APP_INCLUDE` names."""
+    folders = [Path()]
+    for name in Settings.read(only=("app_include",)).app_include:
+        if (included := Path(name).expanduser()).exists():
+            folders += [included, included.parent]
+    return next(filter(Path.exists, (folder / "pyresque.toml" for folder in folders)), None)
+
+
+def _interpret(document: dict[str, Any], path: Path) -> Config:
     file = _convert(document, _File, "top level")
     section = _convert(file.retry, _RetrySection, "[retry]")
     schedules = {name: _schedule(spec, name) for name, spec in section.classes.items()}
@@ -86,7 +96,7 @@ def _interpret(document: dict[str, Any]) -> Config:
         )
         for name, entry in file.cron.items()
     ]
-    return Config(table, tuple(entries), _masker(file.mask), _retention(file.failed))
+    return Config(table, tuple(entries), _masker(file.mask), _retention(file.failed), path)
 
 
 def _retention(table: object) -> Retention:

@@ -59,7 +59,8 @@ def test_python_samples_run(site, page):
 def test_configuration_samples_load(tmp_path, page):
     for sample in samples(page, "toml"):
         (tmp_path / "sample.toml").write_text(sample)
-        assert config.load(str(tmp_path / "sample.toml")) != config.Config()
+        loaded = config.load(str(tmp_path / "sample.toml"))
+        assert loaded != config.Config(path=loaded.path)
 
 
 @pytest.mark.skipif(not shutil.which("php"), reason="needs php")

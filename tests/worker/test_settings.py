@@ -141,3 +141,13 @@ def test_a_worker_starts_without_importing_the_command_line_libraries(site):
     token = site.push("Modules")
     site.drain(BLOCKING=1)
     assert site.reaches(token, 4) == []
+
+
+@pytest.mark.parametrize("included", ["app/tasks.py", "app", "app/more"])
+def test_the_configuration_is_found_beside_the_app_and_named_in_the_log(site, included):
+    for name in ("app/tasks.py", "app/more/others.py"):
+        site.write(name, f"from pyresque import job\njob({name!r})(lambda: 1 / 0)")
+    site.write("app/pyresque.toml", "[retry]\ndefault = [0]")
+    site.push("app/tasks.py" if included.endswith(".py") else "app/more/others.py")
+    site.drain(APP_INCLUDE=included)
+    assert (site.stat("processed"), site.stat("failed")) == (2, 1)
