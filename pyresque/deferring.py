@@ -17,7 +17,7 @@ _LONGEST_HOLD = 1
 
 
 class AsgiMiddleware:
-    """Sends a request's jobs when its app returns, unless that raises or answers with a 5xx.
+    """Sends a request's jobs when its app returns, if it has answered and not with a 5xx.
 
     The response waits for that, so that a client is not told of jobs that were never stored. The
     jobs cannot go any earlier, as an app may commit after it has answered, as FastAPI does.
@@ -45,7 +45,8 @@ class AsgiMiddleware:
             async with deferred() as outbox:
                 await self._app(scope, receive, watch)
                 await response.stop_timer()
-                if status >= 500:
+                # Django cancels the view of a client that hangs up, and returns without an answer.
+                if not 0 < status < 500:
                     outbox.discard()
         finally:
             await response.stop_timer()

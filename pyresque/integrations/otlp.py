@@ -27,7 +27,8 @@ class _ExporterPerProcess(SpanExporter):
 
 
 def set_up_unless_app_has() -> None:
-    if not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
+    is_disabled = os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true"
+    if is_disabled or not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
         return
     provider = TracerProvider()
     if _choice(["OTEL_TRACES_EXPORTER"], "otlp", "none") == "otlp":

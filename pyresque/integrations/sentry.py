@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from typing import Any
 
 import sentry_sdk
-from sentry_sdk.integrations.logging import ignore_logger
+from sentry_sdk.integrations import logging as sentry_logging
 from sentry_sdk.transport import make_transport
 
 from pyresque import telemetry
@@ -37,7 +37,9 @@ def set_up() -> None:
             raise ConfigurationError(f"SENTRY_DSN is not valid: {error}.") from None
     # Either would report a failure a second time.
     telemetry.reports_failures = False
-    ignore_logger("pyresque")
+    sentry_logging.ignore_logger("pyresque")
+    if hasattr(sentry_logging, "ignore_logger_for_events"):  # sentry-sdk 3 has split that in two
+        sentry_logging.ignore_logger_for_events("pyresque")
     os.register_at_fork(after_in_child=_replace_transport)
     hooks.middleware(_around_job)
     hooks.batch_middleware(_around_batch)

@@ -37,9 +37,9 @@ def test_a_namespace_that_would_be_split_over_shards_is_refused(site, start_redi
             assert resque.wait(resque.enqueue("q", "Echo", [1], track=True), PATIENCE) == [1]
 
 
-def test_dragonfly_without_its_flag_is_refused(site):
+def test_a_server_that_refuses_undeclared_keys_is_refused(site):
     with services.Dragonfly(site.server) as service:
-        assert_refused(site, service, "--default_lua_flags=allow-undeclared-keys")
+        assert_refused(site, service, "does not support Dragonfly")
 
 
 def test_a_full_server_that_evicts_is_not_taken_for_shards(site):

@@ -123,3 +123,38 @@ def test_an_asgi_app_that_works_on_keeps_its_jobs_but_not_its_response(site, mes
 
     asyncio.run(asyncio.wait_for(AsgiMiddleware(app)({"type": "http"}, None, send), 20))
     assert site.resque.size("q") == 1
+
+
+def test_the_jobs_of_a_view_that_django_cancelled_are_dropped(site):
+    site.write(
+        "shop.py",
+        """
+        import asyncio
+        from django.conf import settings
+        from django.core.asgi import get_asgi_application
+        from django.urls import path
+        from pyresque import Resque
+        from pyresque.deferring import AsgiMiddleware
+
+        has_enqueued = asyncio.Event()
+        requests = [{"type": "http.request"}]
+
+        async def view(request):
+            print("enqueued", Resque().enqueue("q", "X"))
+            has_enqueued.set()
+            await asyncio.Event().wait()
+
+        async def receive():
+            if requests:
+                return requests.pop()
+            await has_enqueued.wait()
+            return {"type": "http.disconnect"}
+
+        urlpatterns = [path("", view)]
+        settings.configure(ROOT_URLCONF=__name__, ALLOWED_HOSTS=["*"])
+        app = AsgiMiddleware(get_asgi_application())
+        asyncio.run(app({"type": "http", "method": "GET", "path": "/"}, receive, None))
+        """,
+    )
+    server = site.start("python", "shop.py")
+    assert (server.finish(), "enqueued" in server.output, site.keys()) == (0, True, [])

@@ -246,6 +246,13 @@ def test_a_protocol_that_the_extra_lacks_stops_the_start(site, otlp):
     assert "OTEL_EXPORTER_OTLP_PROTOCOL must be http/protobuf" in worker.output
 
 
+def test_with_the_sdk_disabled_the_exporter_does_not_matter(site, otlp):
+    traced_jobs(site)
+    token = site.push("Pid")
+    site.drain(OTEL_SDK_DISABLED=" True", OTEL_TRACES_EXPORTER="zipkin")
+    assert (site.status(token)["status"], otlp.items) == (4, [])
+
+
 @pytest.mark.parametrize("extra", ["opentelemetry", "sentry"])
 def test_nothing_is_imported_until_the_line_which_names_a_missing_extra(site, extra):
     site.jobs(f"""

@@ -214,3 +214,17 @@ def test_the_stack_of_a_message_has_no_secret(site, sentry):
     assert [event["message"] for event in sentry.items] == ["plain", "batch"]
     assert b"frames" in sentry.bytes
     assert b"hunter2" not in sentry.bytes
+
+
+def test_a_failure_is_one_event_with_its_tags_although_the_log_makes_events_too(site, sentry):
+    site.jobs("""
+        import logging, sentry_sdk
+        from sentry_sdk.integrations.logging import LoggingIntegration
+
+        sentry_sdk.init(integrations=[LoggingIntegration(event_level=logging.ERROR)])
+        use_sentry()
+    """)
+    tokens = [site.push("Fail"), site.push("Unknown")]
+    site.drain()
+    tags = [(event["tags"]["job.id"], event["tags"]["job.will_retry"]) for event in sentry.items]
+    assert tags == [(token, "false") for token in tokens]

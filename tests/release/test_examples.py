@@ -87,3 +87,12 @@ def test_the_comment_job_gives_what_its_page_shows(site):
     token = site.push("CommentNotification", {"comment": "Hello"})
     site.drain(APP_INCLUDE=EXAMPLES / "comments" / "jobs.py")
     assert site.status(token)["result"] == {"sent": 4, "of": 4, "comment": "Hello"}
+
+
+def test_systemd_restarts_a_worker_whose_import_met_an_outage(site):
+    site.jobs("raise ConnectionRefusedError")
+    unit = (EXAMPLES / "deploy" / "pyresque-worker.service").read_text()
+    settings = dict(re.findall(r"^(Restart\w*)=(.*)", unit, re.MULTILINE))
+    assert str(site.worker().finish()) not in settings.get("RestartPreventExitStatus", "").split()
+    assert settings["Restart"] == "always"
+    assert int(settings["RestartSec"]) > 2  # systemd gives up after five starts in ten seconds

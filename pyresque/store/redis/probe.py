@@ -41,7 +41,7 @@ def check(connection: Connection, backend: Backend, keys: Keys) -> None:
     if refusal and b"undeclared key" in refusal:
         raise ConfigurationError(
             f"Redis at {backend} refuses keys that a script has not declared. "
-            "Start Dragonfly with --default_lua_flags=allow-undeclared-keys."
+            "pyresque needs Redis or Valkey, and does not support Dragonfly."
         )
     if is_split:
         raise ConfigurationError(
