@@ -23,7 +23,7 @@ def main() -> int:
     parser.add_argument("--faults", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=1, help="fixes the jobs and the faults' order")
     parser.add_argument("--phase", choices=PHASES, help="run only this one")
-    parser.add_argument("--app", default="chaos.new_jobs", help="the workers' APP_INCLUDE")
+    parser.add_argument("--app", default="chaos.jobs", help="the workers' APP_INCLUDE")
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that nothing is left running
     sys.setswitchinterval(0.0005)  # the proxies are threads, and must not wait for the others
@@ -35,9 +35,9 @@ def main() -> int:
         print(f"Phase {phase.name}: {jobs:,} jobs and {faults:,} faults.", flush=True)
         began, folder = time.monotonic(), root / phase.name
         folder.mkdir()
-        old_code = unpack_old_code(folder / "0.1.0") if phase.has_old_workers else None
+        old_code = unpack_old_code(folder / "0.2.0") if phase.has_old_workers else None
         if phase.has_old_workers and not old_code:
-            print(f"Git has no commit {OLD_COMMIT} here, so this goes on without 0.1.0 workers.")
+            print(f"Git has no commit {OLD_COMMIT} here, so this goes on without 0.2.0 workers.")
         result = run(phase, jobs, faults, options.seed, folder, options.app, old_code)
         report.add(phase.name, result, time.monotonic() - began)
         if result.findings.problems:

@@ -32,7 +32,7 @@ class Deploys:
 
     def teams(self) -> list[tuple[Actions, float]]:
         if self._old_code:
-            return [({"move a host to or from 0.1.0": self.swap_version}, 5)]
+            return [({"move a host to or from 0.2.0": self.swap_version}, 5)]
         deploys = {"deploy a new class and limit": self.roll_out}
         failovers = [({"planned failover": self.fail_over}, 5)] if self._servers.sentinel else []
         return [(deploys, 25), *failovers]
@@ -62,8 +62,8 @@ class Deploys:
         return True
 
     def swap_version(self) -> bool:
-        """The first host stays on 0.1.0, and those of `bulk` on the present code."""
-        host = random.choice([one for one in self._hosts[1:] if not one.is_bulk])
+        """The first host stays on 0.2.0."""
+        host = random.choice(self._hosts[1:])
         host.old_code = None if host.old_code else self._old_code
         leaving = self._restart(host, 0)
         _until(lambda: not alive(leaving))

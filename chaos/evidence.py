@@ -75,7 +75,6 @@ class Evidence:
     """Only those that were longer than a lease, which may thus have expired."""
     outages: Sequence[Absence] = ()
     """Those of any length."""
-    has_old_workers: bool = False
 
     def may_have_lost_lease(self, run: Run) -> bool:
         return any(absence.touches(run) for absence in self.absences)

@@ -9,7 +9,6 @@ from collections.abc import Generator, Sequence
 
 import psutil
 
-from chaos import inspection
 from chaos.evidence import Absence
 from chaos.fleet import LEASE, Host, alive, children, send
 from chaos.proxy import Proxy
@@ -36,7 +35,6 @@ _WITHOUT_SENTINEL = {
     "disturb_clients": 6,
     "restart_redis": 1,
 }
-_ON_QUICK_CLAIMS = 0.3
 
 
 class Saboteur:
@@ -46,7 +44,6 @@ class Saboteur:
         self.done: Counter[str] = Counter()
         self.idle: Counter[str] = Counter()
         """Those that were done and had no effect."""
-        self.on_quick_claims: Counter[str] = Counter()
         self.absences: list[Absence] = []
         self.outages: list[Absence] = []
         self._order = random.Random(seed)
@@ -55,35 +52,22 @@ class Saboteur:
         self._shares = _OF_PROCESSES | _OF_REDIS | ({} if servers.sentinel else _WITHOUT_SENTINEL)
         self._lasting: dict[Fault, tuple[str, float]] = {}
         self._deck: list[str] = []
-        self._ambushed_at = 0.0
 
     @property
     def is_quiet(self) -> bool:
         return not self._lasting
 
-    def strike(self, host: Host | None = None) -> None:
+    def strike(self) -> None:
         """A fault that finds no victim is not counted."""
         if not self._deck:
             counts = self._shares.values()
             self._deck = self._order.sample(list(self._shares), sum(counts), counts=counts)
-        # The hosts of `bulk` are struck in ambushes, and would otherwise seldom be up.
-        others = [one for one in self._hosts if self._servers.sentinel or not one.is_bulk]
-        host = host or self._dice.choice([one for one in others if not one.is_spared])
-        name, quick = self._deck.pop(), self._with_quick_claims()
+        host = self._dice.choice([one for one in self._hosts if not one.is_spared])
+        name = self._deck.pop()
         fault = getattr(self, name)(host)
         if (seconds := next(fault, None)) is not None:
             self._lasting[fault] = name, time.monotonic() + seconds
             self.done[name] += 1
-            is_met = bool(quick) if name.endswith(("redis", "scripts")) else host in quick
-            self.on_quick_claims[name] += is_met and name != "disturb_clients"
-
-    def ambush(self) -> None:
-        """Strike a host that holds a quick claim right now, if too few faults have met one."""
-        is_due = self.on_quick_claims.total() <= _ON_QUICK_CLAIMS * self.done.total()
-        if is_due and time.monotonic() > self._ambushed_at + 0.1:
-            for host in self._with_quick_claims()[:1]:
-                self._ambushed_at = time.monotonic()
-                self.strike(host)
 
     def heal(self) -> None:
         """End the faults whose time is up."""
@@ -210,14 +194,6 @@ class Saboteur:
         finally:
             if is_ours:
                 self._servers.disturbed.release()
-
-    def _with_quick_claims(self) -> list[Host]:
-        """Nothing while Redis is stalled, as asking it would stall the one who is to end that."""
-        if any(name.endswith("redis") for name, _ in self._lasting.values()):
-            return []
-        pids = inspection.workers_with_quick_claims(self._servers.client)
-        found = [host for host in self._hosts if host.is_bulk and host.main.pid in pids]
-        return self._dice.sample(found, len(found))
 
     def _one_of(self, processes: list[psutil.Process]) -> list[psutil.Process]:
         living = alive(processes)

@@ -27,8 +27,8 @@ HOSTS = (
     ("scheduler", {}),
     ("scheduler", {}),
 )
-OLD_COMMIT = "9e2a71d"
-"""Release 0.1.0."""
+OLD_COMMIT = "7fc2401"
+"""Release 0.2.0."""
 _ROOT = Path(__file__).parent.parent
 
 
@@ -41,7 +41,7 @@ class Host:
         """Set while it is the only host with a class, which would fail without it."""
         self.release = 0
         self.old_code: Path | None = None
-        """Set if it is to run 0.1.0."""
+        """Set if it is to run 0.2.0."""
         self._is_pool = "COUNT" in env
         self._env = {
             name: value
@@ -60,7 +60,7 @@ class Host:
         with self._lock, self.log.open("ab") as output:
             env = self._env | {"CHAOS_RELEASE": str(self.release)}
             if self.old_code:
-                env |= {"PYTHONPATH": f"{self.old_code}:{_ROOT}", "APP_INCLUDE": "chaos.jobs"}
+                env |= {"PYTHONPATH": f"{self.old_code}:{_ROOT}"}
             self.main = psutil.Popen(
                 [sys.executable, "-m", f"pyresque.cli.{self.role}"],
                 cwd=self.log.parent,

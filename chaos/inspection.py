@@ -1,6 +1,5 @@
 """Reading Redis from outside: where jobs are, whether the work is over, and what it left."""
 
-import contextlib
 import json
 import random
 from collections.abc import Iterator
@@ -45,12 +44,6 @@ def has_ended(client: Any, token: str) -> bool:
 
 def has_leases_or_limits(client: redis.Redis) -> bool:
     return bool(client.exists(OWN + "leases", OWN + "gates"))
-
-
-def workers_with_quick_claims(client: Any) -> set[int]:
-    with contextlib.suppress(redis.ConnectionError):
-        return set(map(_pid, client.hvals(OWN + "quick")))
-    return set()
 
 
 def workers_with_class(client: Any, name: str) -> set[int]:

@@ -2,13 +2,10 @@
 
 import contextlib
 import random
-import threading
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-
-import redis
 
 from chaos import inspection, ledger, php
 from chaos.evidence import CANCEL, DEQUEUE, PHP_DEQUEUE, RETRY, Operation, Pause, Record
@@ -32,7 +29,6 @@ class Operators:
         self.pauses: list[Pause] = []
         self._servers, self._backend = servers, backend
         self._producers, self._folder = producers, folder
-        self._cancelling = threading.RLock()
 
     def teams(self) -> list[tuple[Actions, float]]:
         """Each takes its actions in turn, and rests so many seconds after each."""
@@ -48,16 +44,15 @@ class Operators:
         ]
 
     def cancel(self, state: str) -> bool:
-        with self._cancelling:  # first, so that the job is chosen just before it is cancelled
-            payloads = inspection.payloads(self._servers.client, state)
-            if state == "running" or random.random() < 0.5:  # the common kinds are the short ones
-                payloads.sort(key=lambda one: kind_named(one["class"]).share or PLAIN.share)
-            for payload in payloads:
-                order = self._producers.orders[payload["args"][0]["n"]]
-                job_id = order.token if order.kind is FLOW else payload["id"]
-                if job_id and (operation := self._begin(CANCEL, payload)):
-                    operation.was_running = state == "running"
-                    return self._cancel(operation, job_id)
+        payloads = inspection.payloads(self._servers.client, state)
+        if state == "running" or random.random() < 0.5:  # the common kinds are the short ones
+            payloads.sort(key=lambda one: kind_named(one["class"]).share or PLAIN.share)
+        for payload in payloads:
+            order = self._producers.orders[payload["args"][0]["n"]]
+            job_id = order.token if order.kind is FLOW else payload["id"]
+            if job_id and (operation := self._begin(CANCEL, payload)):
+                operation.was_running = state == "running"
+                return self._cancel(operation, job_id)
         return False
 
     def cancel_at_work(self) -> bool:
@@ -114,15 +109,7 @@ class Operators:
         return True
 
     def _cancel(self, operation: Operation, job_id: str) -> bool:
-        """A cancel that a fault cut short leaves marks for a minute, which turn quick claims off.
-        This lets that minute pass at once, as there would otherwise be few of them."""
-        with self._cancelling:
-            is_done = self._carry_out(operation, lambda admin: admin.cancel(job_id, 5))
-            with contextlib.suppress(redis.ConnectionError):
-                self._servers.client.delete(
-                    inspection.OWN + "cancelling", inspection.OWN + "cancels"
-                )
-        return is_done
+        return self._carry_out(operation, lambda admin: admin.cancel(job_id, 5))
 
     def _resume(self, queue: str) -> None:
         for _ in range(30 * _PATIENCE):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 QUEUES = HIGH, LOW, BULK = ("high", "low", "bulk")
-"""`bulk` gets long runs of short untracked jobs, which its workers take by quick claims."""
+"""`bulk` gets long runs of short untracked jobs."""
 LOCKS = 16
 FLOW_STEPS = ((0,), (1,), (2, 3, 4), (5,))
 """A flow's jobs by their argument `step`. Step 0 returns a chain of a job, a group and a job."""
@@ -43,8 +43,6 @@ class Kind:
     """Only every so many jobs of the kind do that."""
     is_locked: bool = False
     times_out: bool = False
-    is_new: bool = False
-    """It needs what 0.1.0 lacks, and so is not sent until every worker is upgraded."""
 
     def raises_on(self, n: int, attempt: int) -> bool:
         return attempt <= self.raises and n % self.raises_every == 0
@@ -55,11 +53,11 @@ class Kind:
 
 
 PLAIN = Kind("Plain", 50)
-FLOW = Kind("Flow", 0.2, retries=2, is_new=True)
-PAGED = Kind("Paged", 0.1, retries=2, is_new=True)
-DEBOUNCED = Kind("Debounced", 1, is_new=True)
-LIMITED = Kind("Limited", 0.1, is_new=True)
-ADDED = Kind("Added", 0, is_new=True)
+FLOW = Kind("Flow", 0.2, retries=2)
+PAGED = Kind("Paged", 0.1, retries=2)
+DEBOUNCED = Kind("Debounced", 1)
+LIMITED = Kind("Limited", 0.1)
+ADDED = Kind("Added", 0)
 LONG = Kind("Long", 0, retries=2), Kind("LongAsync", 0)
 KINDS = {
     kind.name: kind
@@ -76,10 +74,10 @@ KINDS = {
         Kind("Locked", 1, is_locked=True),
         Kind("Rated", 0.5),
         Kind("LockedRated", 0.3, retries=2, is_locked=True),
-        Kind("Batched", 0.5, raises=1, raises_every=20, is_new=True),
-        Kind("BatchedAsync", 0.5, retries=2, raises=1, raises_every=10, is_new=True),
-        Kind("OverrunsThread", 0.03, times_out=True, is_new=True),
-        Kind("OverrunsTask", 0.015, retries=2, times_out=True, is_new=True),
+        Kind("Batched", 0.5, raises=1, raises_every=20),
+        Kind("BatchedAsync", 0.5, retries=2, raises=1, raises_every=10),
+        Kind("OverrunsThread", 0.03, times_out=True),
+        Kind("OverrunsTask", 0.015, retries=2, times_out=True),
     )
 }
 

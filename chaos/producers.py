@@ -20,8 +20,7 @@ _MOST_AT_ONCE = 500
 _CLIENT_SHARE = 0.01
 _ROUND, _BULK_IN_A_ROUND = 7000, 1200
 _STATUSES, _STATUSES_IN_BULK = (0.4, 0.01), (0.0002, 0.001)
-"""The shares of jobs whose status follows at once, and late. One that has a status ends a run of
-quick claims."""
+"""The shares of jobs whose status follows at once, and late."""
 _LATEST_STATUS = 57
 _LONGEST_BACKLOG = 8000
 
@@ -33,9 +32,9 @@ def id_of(n: int) -> str:
     return f"c{n:031d}"
 
 
-def plan_orders(jobs: int, seed: int, has_old_workers: bool) -> list[Order]:
+def plan_orders(jobs: int, seed: int) -> list[Order]:
     dice = random.Random(seed)
-    kinds = [kind for kind in KINDS.values() if not (kind.is_new and has_old_workers)]
+    kinds = list(KINDS.values())
     by_php, orders = jobs - int(jobs * _CLIENT_SHARE), []
     for n, kind in enumerate(dice.choices(kinds, [kind.share for kind in kinds], k=jobs)):
         if n >= by_php:
@@ -49,7 +48,7 @@ def plan_orders(jobs: int, seed: int, has_old_workers: bool) -> list[Order]:
 
 
 def _unusual(kinds: Sequence[Kind]) -> list[Kind]:
-    """Any kind may turn up among quick claims, but for one whose jobs must arrive in order."""
+    """Any kind may turn up in `bulk`, but for one whose jobs must arrive in order."""
     return [kind for kind in kinds if kind.share and kind is not DEBOUNCED]
 
 

@@ -23,8 +23,8 @@ class Report:
             "jobs": len(evidence.orders),
             "enqueues of unknown outcome": sum(not order.is_sure for order in evidence.orders),
             "runs": len(runs),
-            "runs of quick claims": sum(bool(run.flags & BY_QUICK_CLAIM) for run in runs),
-            "runs by 0.1.0": sum(bool(run.flags & BY_OLD_WORKER) for run in runs),
+            "runs by 0.2.0": sum(bool(run.flags & BY_OLD_WORKER) for run in runs),
+            "of those, quick claims": sum(bool(run.flags & BY_QUICK_CLAIM) for run in runs),
             "runs in batches": sum("Batched" in evidence.orders[run.n].kind.name for run in runs),
             "runs killed midway": sum(run.ending is None for run in runs),
             "failed as planned or cancelled": len(failures) - interrupted,
@@ -33,14 +33,7 @@ class Report:
             "seconds": round(seconds),
         }
         self._add("figure", {phase: figures})
-        self._add(
-            "fault",
-            {
-                "struck": saboteur.done,
-                "took effect": saboteur.done - saboteur.idle,
-                "on quick claim": saboteur.on_quick_claims,
-            },
-        )
+        self._add("fault", {"struck": saboteur.done, "took effect": saboteur.done - saboteur.idle})
         self._add("operation", {"tried": result.tried, "took effect": result.effective})
         self._add("checked", {phase: findings.checked})
         self._add("outside the promises", {phase: +findings.apart})

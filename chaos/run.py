@@ -39,14 +39,14 @@ class Result:
 def run(
     phase: Phase, jobs: int, faults: int, seed: int, folder: Path, app: str, old_code: Path | None
 ) -> Result:
-    orders = plan_orders(jobs, seed, phase.has_old_workers)
+    orders = plan_orders(jobs, seed)
     gc.freeze()  # going through the orders would hold up the proxies
     (folder / ledger.NAME).touch()
     with contextlib.ExitStack() as stack:
         servers, hosts = Servers(stack, folder, phase.has_sentinel), []
         for number, (role, env) in enumerate(HOSTS):
             host = Host(role, {"APP_INCLUDE": app, **env}, servers, folder / f"{role}-{number}.log")
-            host.old_code = old_code if number in (0, 2, 5) else None
+            host.old_code = old_code if number in (0, 2, 3, 5) else None
             host.start()
             hosts.append(stack.enter_context(contextlib.closing(host)))
         proxy = stack.enter_context(contextlib.closing(Proxy(servers.master.port)))
@@ -80,7 +80,6 @@ def run(
             deploys=deploys.done,
             absences=saboteur.absences,
             outages=saboteur.outages + deploys.failovers,
-            has_old_workers=old_code is not None,
         )
     findings = check(evidence)
     findings.problems[:0] = [*stage.problems, *_crashes(folder)]

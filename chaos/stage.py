@@ -16,7 +16,6 @@ from chaos.producers import Producers
 from pyresque.errors import StoreError
 
 _PATIENCE = 120
-_MOST_FAULTS_AHEAD = 3
 
 
 class Stage:
@@ -69,8 +68,6 @@ class Stage:
                 break
             if done + 0.5 <= progress * faults:
                 saboteur.strike()
-            elif done < min(progress * faults + _MOST_FAULTS_AHEAD, faults):
-                saboteur.ambush()
             self._tick()
         self._is_over.set()
 

@@ -3,7 +3,7 @@
 The transitions between the states are in `store/lua/lib/lifecycle.lua`.
 """
 
-from enum import IntEnum, StrEnum
+from enum import StrEnum
 
 from msgspec import Struct
 
@@ -41,19 +41,6 @@ class Verdict(StrEnum):
     """It is done, and the flow that it returned takes its place."""
 
 
-class Tracking(IntEnum):
-    UNTRACKED = 0
-    TRACKED = 1
-    UNKNOWN = 2
-    """The job has no status yet, but PHP writes one only after the push."""
-    FLOW_MEMBER = 3
-    """It has no status, but its flow needs its result."""
-    FOLLOWED = 4
-    """Debounced jobs get its ending too."""
-    UNREAD = 5
-    """A quick claim, whose keys are not known."""
-
-
 class Claim(Struct, frozen=True, gc=False):
     """A job that a runner has taken from its queue."""
 
@@ -61,9 +48,11 @@ class Claim(Struct, frozen=True, gc=False):
     """Unique within the runner's session. Job ids are neither unique nor always present."""
     queue: bytes
     raw: bytes
-    pid_key: bytes
-    status_key: bytes
-    tracking: int
+    pid_key: bytes = b""
+    status_key: bytes | None = None
+    """None if the job has no status, and PHP can no longer be about to write one."""
+    may_be_cancelled: bool = True
+    """Some cancel was under way, so the job must ask before it starts."""
 
 
 class Outcome(Struct, frozen=True, gc=False):

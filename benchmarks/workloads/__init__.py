@@ -60,11 +60,17 @@ WORKLOADS = [
         "No-op, with its status or result kept (Sidekiq and node-resque keep none)",
         Drain(track=True, overhead=0.00005),
         set(FIELD) - {"node-resque", "sidekiq"},
+        (Metric.RATE, Metric.REDIS_CPU),
     ),
     Workload("io", "10 ms of I/O", Drain(Mode.IO, "wait"), FIELD, WITH_MEMORY),
     Workload("cpu", "1 ms of CPU, on two processes", Drain(Mode.TWO_CORES, "burn"), FIELD),
     Workload(
         "large", "100 KB payloads", Drain(Mode.LARGE, pad_bytes=100_000, overhead=0.0005), FIELD
+    ),
+    Workload(
+        "large-tracked",
+        "100 KB payloads, with a status",
+        Drain(Mode.LARGE, track=True, pad_bytes=100_000, overhead=0.0005),
     ),
     *(
         Workload(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 from chaos.checker.findings import LOST_LEASE, Findings
 from chaos.evidence import Evidence
-from chaos.ledger import BY_OLD_WORKER, Run
+from chaos.ledger import Run
 from chaos.plan import LIMITED, LOCKS, limit_of
 
 NEW_LIMIT_HOLDS_AFTER = 3
@@ -68,7 +68,5 @@ def _check_pauses(evidence: Evidence, findings: Findings) -> None:
         pause = pauses[max(bisect.bisect(starts, run.queued_at) - 1, 0)]
         if pause.start <= run.queued_at < pause.end and pause.queue == evidence.orders[run.n].queue:
             findings.checked["jobs queued during a pause"] += 1
-            if run.start < pause.end and run.flags & BY_OLD_WORKER:
-                findings.set_apart("jobs of a paused queue that 0.1.0 ran")
-            elif run.start < pause.end:
+            if run.start < pause.end:
                 findings.add("ran while paused", f"job {run.n} of {pause.queue}")

@@ -4,15 +4,13 @@ import re
 from collections.abc import Sequence
 
 from chaos.checker.findings import LOST_LEASE, Findings
-from chaos.checker.history import DIRTY_EXIT, History
+from chaos.checker.history import History
 from chaos.evidence import DEQUEUE, Evidence, Record
-from chaos.ledger import BY_OLD_WORKER
 from chaos.plan import DEBOUNCE_WINDOW, DEBOUNCED, FLOW, LOCKS
 
 WAITING, FAILED, COMPLETE = 1, 3, 4
 _LATE, _TOO_LATE = 5, 60
 _MOST_IN_A_WINDOW = 10_000
-_TOO_LATE_FOR_OLD_WORKER = 4  # 5 s, which it counts in whole seconds
 
 
 def check(job: History, jobs: Sequence[History], evidence: Evidence, findings: Findings) -> None:
@@ -29,8 +27,6 @@ def check(job: History, jobs: Sequence[History], evidence: Evidence, findings: F
     is_waiting = status and status["status"] == WAITING
     if is_waiting and delay >= _TOO_LATE:
         return findings.set_apart("statuses written over a minute late")
-    if is_waiting and delay >= _TOO_LATE_FOR_OLD_WORKER and _may_be_ended_by_old(job, evidence):
-        return findings.set_apart("late statuses of jobs that 0.1.0 ended")
     name = "late status" if is_waiting and delay >= _LATE else "wrong status"
     return findings.add(name, f"{job} reads {status}, first written after {delay:.1f} s")
 
@@ -93,13 +89,6 @@ def _named_by(status: Record, job: History) -> Sequence[int]:
         return [int(named[1])]
     is_late = job.order.status_delay >= DEBOUNCE_WINDOW / 2
     return range(job.n, job.n + _MOST_IN_A_WINDOW, LOCKS) if is_late else []
-
-
-def _may_be_ended_by_old(job: History, evidence: Evidence) -> bool:
-    """Nothing says which process recorded a dirty exit."""
-    if any(failure["exception"] == DIRTY_EXIT for failure in job.failures):
-        return evidence.has_old_workers
-    return bool(job.runs and max(job.runs, key=lambda run: run.start).flags & BY_OLD_WORKER)
 
 
 def _state(status: Record | None) -> int | None:

@@ -15,10 +15,10 @@ from sentry_sdk.transport import make_transport
 from pyresque import telemetry
 from pyresque.display import compact
 from pyresque.errors import ConfigurationError, JobCancelled
-from pyresque.integrations.sentry_masking import mask_event
 from pyresque.jobs import hooks, secrets
 from pyresque.jobs.context import BatchRun, JobRun, running
 from pyresque.jobs.policies import NEVER_REACHED_THE_APP
+from pyresque.jobs.sentry_masking import mask_event
 from pyresque.wire import records
 from pyresque.wire.trace_context import carrier_of
 

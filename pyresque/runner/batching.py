@@ -14,7 +14,9 @@ from pyresque.jobs.batch import BatchDefinition
 from pyresque.jobs.context import BatchRun, JobRun
 from pyresque.jobs.registry import registry
 from pyresque.lifecycle import Claim
+from pyresque.runner.limiter import has_lock
 from pyresque.runner.shared import RunnerConfig
+from pyresque.runner.slots import Slots
 from pyresque.runner.stopping import Stopper
 from pyresque.store import queues
 from pyresque.store.base import Store
@@ -47,38 +49,44 @@ class Batch:
 
 
 class Batches:
-    def __init__(self, config: RunnerConfig, store: Store, stopper: Stopper) -> None:
+    def __init__(self, config: RunnerConfig, store: Store, slots: Slots, stopper: Stopper) -> None:
         self.open: list[Batch] = []
         self.next_members: tuple[Batch, list[bytes]] | None = None
         """The payloads that the next fetch is to claim, which are at the head of their queue."""
-        self._shared = config.shared
+        self._orders, self._slots = config.orders, slots
         self._is_burst = config.settings.burst
         self._store = store
         self._stopper = stopper
 
-    def add(self, definition: BatchDefinition, job: JobRun, has_lock: bool) -> None:
+    def add(self, definition: BatchDefinition, job: JobRun) -> None:
         for batch in self.open:
             is_alike = batch.definition is definition and batch.run.claim.queue == job.claim.queue
             if is_alike and batch.room:
-                self._shared.sharing_a_slot += 1
-                self._shared.claimed -= 1  # for MAX_JOBS, a batch is one job
+                self._slots.join_batch()
                 break
         else:
             # A BURST worker waits for nothing.
             due = time.monotonic() + (0 if self._is_burst else definition.linger)
             self.open.append(batch := Batch(definition, BatchRun.led_by(job), due))
-            self._stopper.watch_batch(batch.run, has_lock)
+            self._stopper.watch_batch(batch.run, has_lock(definition))
         batch.run.add(job)
         self._stopper.watch_member(batch.run, job)
 
-    def strangers_among(self, claims: Sequence[Claim]) -> list[Claim]:
-        """After the fetch for `next_members`, which another worker may have taken first."""
+    def keep_members(self, claims: Sequence[Claim]) -> list[Claim]:
+        """After the fetch for `next_members`, which another worker may have taken first.
+
+        It gives back the jobs of other classes, as there is no slot for them.
+        """
         assert self.next_members
         (batch, payloads), self.next_members = self.next_members, None
-        expected = set(payloads)
-        strangers = [one for one in claims if one.raw not in expected and not batch.takes(one.raw)]
-        batch.is_search_complete |= len(strangers) == len(claims)  # or the queue is paused
-        return strangers
+        expected, members = set(payloads), []
+        for claim in claims:
+            if claim.raw in expected or batch.takes(claim.raw):
+                members.append(claim)
+            else:
+                self._slots.give_back(claim)
+        batch.is_search_complete |= not members  # or the queue is paused
+        return members
 
     def take_ready(self) -> list[Batch]:
         now = time.monotonic()
@@ -92,7 +100,9 @@ class Batches:
 
     @property
     def is_time_to_gather(self) -> bool:
-        return self._may_claim and min(batch.gather_at for batch in self.open) <= time.monotonic()
+        if not (self.open and self._may_claim):
+            return False
+        return min(batch.gather_at for batch in self.open) <= time.monotonic()
 
     def gather(self) -> None:
         batch = min(self.open, key=lambda batch: batch.gather_at)
@@ -128,7 +138,7 @@ class Batches:
 
     @property
     def _may_claim(self) -> bool:
-        return self._shared.slots > 0 and not self._shared.should_drain
+        return self._orders.slots > 0 and self._slots.may_claim
 
     def _is_ready(self, batch: Batch, now: float) -> bool:
         if not (batch.room and self._may_claim):

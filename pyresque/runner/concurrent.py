@@ -15,7 +15,7 @@ from pyresque.lifecycle import Claim, Outcome
 from pyresque.runner.batch_performer import BatchPerformer
 from pyresque.runner.runner import Runner
 from pyresque.runner.stopping import GRACE, StopReason
-from pyresque.store.claims import Fetched, SessionExpired
+from pyresque.store.fetch import Fetched, SessionExpired
 
 T = TypeVar("T")
 
@@ -42,7 +42,7 @@ class ConcurrentLoop:
 
     async def serve(self) -> None:
         runner = self._runner
-        self._event_loop.add_reader(runner.watcher.fileno(), self._on_watcher)
+        self._event_loop.add_reader(runner.idling.fileno(), self._on_wakeup)
         self._beat()
         try:
             while True:
@@ -58,7 +58,7 @@ class ConcurrentLoop:
                     self._should_fetch = True
                     self._wakeup.set()  # it may have made a batch ready
                 runner.report_draining()
-                if self._fetcher.outcomes or (self._should_fetch and runner.want()):
+                if runner.slots.reports or (self._should_fetch and runner.want()):
                     await self._fetch_and_start()
                 elif runner.is_done():
                     return
@@ -73,7 +73,7 @@ class ConcurrentLoop:
                 await asyncio.wait(self._tasks.values(), timeout=GRACE)
             raise
         finally:
-            self._event_loop.remove_reader(runner.watcher.fileno())
+            self._event_loop.remove_reader(runner.idling.fileno())
             self._io_thread.shutdown()
 
     async def call_redis(self, request: Callable[[], T]) -> T:
@@ -132,7 +132,7 @@ class ConcurrentLoop:
             self._event_loop.call_soon(self._start_jobs, claims)
 
     def _start_jobs(self, claims: Sequence[Claim]) -> None:
-        self._runner.set_title(claims[0])
+        self._runner.title.show(claims[0])
         for claim in claims:
             self._start(claim.number, self._runner.process(claim, self))
 
@@ -175,9 +175,8 @@ class ConcurrentLoop:
             timer.cancel()
             self._event_loop.remove_reader(descriptor)
 
-    def _on_watcher(self) -> None:
-        if self._runner.watcher.wait(0):
-            self._runner.read_wakeups()
+    def _on_wakeup(self) -> None:
+        self._runner.idling.wait(0)
         self._wake()
 
     def _wake(self) -> None:
@@ -185,5 +184,5 @@ class ConcurrentLoop:
         self._wakeup.set()
 
     def _beat(self) -> None:
-        self._runner.shared.loop_heartbeat = time.monotonic()
+        self._runner.state.loop_heartbeat = time.monotonic()
         self._event_loop.call_later(_HEARTBEAT_EVERY, self._beat)

@@ -10,7 +10,7 @@ from typing import Any
 from pyresque.jobs.batch import BatchDefinition
 from pyresque.jobs.context import BatchRun, Detached, JobRun
 from pyresque.jobs.policies import Policies
-from pyresque.lifecycle import Claim, Outcome, Tracking, Verdict
+from pyresque.lifecycle import Claim, Outcome, Verdict
 from pyresque.runner.batch_performer import BatchPerformer
 from pyresque.runner.lifespan import lifespans
 from pyresque.runner.performer import Performer
@@ -38,7 +38,7 @@ def perform(settings: Settings, queue: str, raw: bytes) -> Any:
     """Returns the job's result or raises its error. No retry policy, lock or rate applies."""
     with in_lifespan() as loop:
         performer = _Recording(settings, Policies(), "foreground", Detached())
-        definition, job = performer.open(Claim(0, queue.encode(), raw, b"", b"", Tracking.TRACKED))
+        definition, job = performer.open(Claim(0, queue.encode(), raw))
         if isinstance(definition, BatchDefinition):
             (run := BatchRun.led_by(job)).add(job)
             batch = BatchPerformer(performer, definition, run)

@@ -10,10 +10,9 @@ from pyresque.errors import StoreError
 from pyresque.jobs.definition import Definition
 from pyresque.jobs.registry import registry
 from pyresque.lifecycle import Claim
-from pyresque.runner.fetcher import Fetcher
-from pyresque.runner.shared import RunnerConfig
+from pyresque.runner.session import Session
+from pyresque.settings import Settings
 from pyresque.store import limits, queues
-from pyresque.store.base import Store
 from pyresque.store.limits import BlockedJob, LimitSize
 from pyresque.wire.payload import Payload, parse
 from pyresque.wire.queue_names import matches
@@ -37,13 +36,16 @@ def limits_of(definition: Definition, payload: Payload) -> list[LimitSize]:
     ]
 
 
+def has_lock(definition: Definition) -> bool:
+    return any(not limit.period for limit in definition.limits)
+
+
 class Limiter:
-    def __init__(self, config: RunnerConfig, store: Store, fetcher: Fetcher) -> None:
+    def __init__(self, settings: Settings, session: Session) -> None:
         self.last_blocked: Claim | None = None
         """Set while the last job to ask for admission is one that was blocked."""
-        self._config = config
-        self._store = store
-        self._fetcher = fetcher
+        self._settings = settings
+        self._session, self._store = session, session.store
         self._serials = itertools.count(1)
         self._batch_size = 2
 
@@ -53,17 +55,17 @@ class Limiter:
         return digest(ascii(rules).encode())[:12]
 
     def admit(self, claim: Claim, sizes: list[LimitSize]) -> bool:
-        """False if the job is now blocked, and so no longer ours."""
-        session = self._config.session
-        is_admitted = self._fetcher.retrying(
+        """False if the job is now blocked or cancelled, and so no longer ours."""
+        session = self._session.name
+        is_admitted = self._session.retrying(
             lambda: limits.admit(
                 self._store, session, claim, next(self._serials), self._rules, sizes
             )
         )
-        self.last_blocked = None if is_admitted else claim
+        self.last_blocked = None if is_admitted or not sizes else claim
         return is_admitted
 
-    def block_followers(self) -> None:
+    def block_next_in_queue(self) -> None:
         """More are likely behind a blocked job, and claiming each would hold up other jobs."""
         blocked, self.last_blocked = self.last_blocked, None
         if blocked:
@@ -108,11 +110,11 @@ class Limiter:
     def _limits_of(self, raw: bytes) -> list[LimitSize] | None:
         """None for a job that this app cannot run. It fails when it is claimed, and not here."""
         with contextlib.suppress(Exception):
-            if len(raw) <= self._config.settings.max_payload:
+            if len(raw) <= self._settings.max_payload:
                 payload = parse(raw)
                 if definition := registry.find(payload.class_name):
                     return limits_of(definition, payload)
         return None
 
     def _serves(self, queue: bytes) -> bool:
-        return any(matches(pattern, to_text(queue)) for pattern in self._config.settings.queue)
+        return any(matches(pattern, to_text(queue)) for pattern in self._settings.queue)

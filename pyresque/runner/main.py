@@ -15,23 +15,24 @@ from pyresque.jobs import hooks
 from pyresque.process import logs, signals
 from pyresque.runner import helpers
 from pyresque.runner.concurrent import ConcurrentLoop
-from pyresque.runner.fetcher import NothingToReport
 from pyresque.runner.isolation import ProcessState
 from pyresque.runner.lifespan import lifespans, run_on_loop
 from pyresque.runner.runner import Runner
 from pyresque.runner.serial import SerialLoop
+from pyresque.runner.session import NothingToReport
 from pyresque.runner.shared import Phase, RunnerConfig, wake_worker
 from pyresque.runner.stopping import Stopper
-from pyresque.store.claims import SessionExpired
+from pyresque.runner.watched import WatchedJobs
+from pyresque.store.fetch import SessionExpired
 
 log = logging.getLogger("pyresque")
 
 _LEFT_TO_THE_WORKER = (*signals.STOPS, signal.SIGUSR1, signal.SIGUSR2)
 
 
-def main(config: RunnerConfig, stop_requests_fd: int, stacks_fd: int) -> int:
+def main(config: RunnerConfig, watched: WatchedJobs, stop_requests_fd: int, stacks_fd: int) -> int:
     """Returns the exit code."""
-    stopper = Stopper(config)
+    stopper = Stopper(config.state, watched)
     stopper.listen(stop_requests_fd, stacks_fd)
     _leave_signals_to_worker()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -41,7 +42,7 @@ def main(config: RunnerConfig, stop_requests_fd: int, stacks_fd: int) -> int:
         _work(config, stopper)
     except BaseException:
         logs.configure(config.settings)
-        is_serving = config.shared.phase == Phase.SERVING
+        is_serving = config.state.phase == Phase.SERVING
         log.exception(
             "The runner failed" if is_serving else "An after_fork or lifespan hook failed"
         )
@@ -50,7 +51,7 @@ def main(config: RunnerConfig, stop_requests_fd: int, stacks_fd: int) -> int:
 
 
 def _work(config: RunnerConfig, stopper: Stopper) -> None:
-    began, settings, shared = time.monotonic(), config.settings, config.shared
+    began, settings, state = time.monotonic(), config.settings, config.state
     helpers.track_threads_and_subprocesses()
     hooks.after_fork.fire()
     # One for the runner's life, so that what lifespan opens serves every async job.
@@ -59,23 +60,22 @@ def _work(config: RunnerConfig, stopper: Stopper) -> None:
         if hooks.after_fork.listeners or hooks.lifespan.factories:
             logs.configure(settings)  # they may have set up logging anew
         runner = Runner(config, stopper)
-        runner.set_title(None)
-        shared.startup_time, shared.phase = time.monotonic() - began, Phase.SERVING
+        runner.title.show(None)
+        state.startup_time, state.phase = time.monotonic() - began, Phase.SERVING
         wake_worker()
         try:
             if settings.concurrency == 1:
                 SerialLoop(runner, event_loop, ProcessState().restore).serve()
             else:
                 run_on_loop(event_loop(), ConcurrentLoop(runner, event_loop()).serve())
-            runner.store.adopt(runner.fetcher.connection)
         except SessionExpired:
             with contextlib.suppress(NothingToReport):
-                runner.fetcher.undo_recovery()
+                runner.session.undo_recovery()
         except NothingToReport:
             pass
-        if not runner.fetcher.outage.delay:
+        if not runner.session.outage.delay:
             runner.take_history()()
-        shared.is_draining, shared.phase = True, Phase.LEAVING
+        state.is_draining, state.phase = True, Phase.LEAVING
         wake_worker()
 
 

@@ -14,18 +14,18 @@ from pyresque.client.call import Call
 from pyresque.errors import DirtyExit, DontPerform, InvalidPayload, Retry, UnknownJob
 from pyresque.flows.shapes import Shape
 from pyresque.flows.staging import Staged, Stager, is_result_used
-from pyresque.integrations.sentry_masking import masked_events
 from pyresque.jobs import hooks
 from pyresque.jobs.batch import BatchDefinition
 from pyresque.jobs.context import RESULT_DEPTH, Host, JobRun, current_job, running
 from pyresque.jobs.definition import Definition
 from pyresque.jobs.policies import NEVER_REACHED_THE_APP, Policies, report_failure
 from pyresque.jobs.registry import registry
-from pyresque.lifecycle import Claim, Outcome, Tracking, Verdict
+from pyresque.jobs.sentry_masking import masked_events
+from pyresque.lifecycle import Claim, Outcome, Verdict
 from pyresque.process.log_masking import shown_arguments
 from pyresque.runner import isolation
 from pyresque.runner.helpers import InterruptibleCall, JobStopped
-from pyresque.runner.shared import SharedState
+from pyresque.runner.shared import RunnerState
 from pyresque.runner.stopping import ENDED, Stopper, StopReason
 from pyresque.settings import Settings
 from pyresque.store.base import Store
@@ -59,7 +59,7 @@ class Performer:
         worker: str,
         host: Host,
         stopper: Stopper | None = None,
-        shared: SharedState | None = None,
+        state: RunnerState | None = None,
         store: Store | None = None,
     ) -> None:
         """Without a `store`, a flow that a job returns is simply its result."""
@@ -70,7 +70,7 @@ class Performer:
         self._worker = worker
         self._host = host
         self._stopper = stopper
-        self._shared = shared or SharedState()
+        self._state = state or RunnerState()
         self._pid = os.getpid()
         self._verbose = settings.logs_jobs
         self._has_hooks = self._verbose or bool(
@@ -270,11 +270,11 @@ class Performer:
     def _enter_hook(self, job: JobRun) -> None:
         """So that the worker can tell a hook that hangs from a job that is long."""
         self._in_hook_since[job.claim.number] = time.monotonic()
-        self._shared.in_hook_since = min(self._in_hook_since.copy().values())
+        self._state.in_hook_since = min(self._in_hook_since.copy().values())
 
     def _leave_hook(self, job: JobRun) -> None:
         self._in_hook_since.pop(job.claim.number, None)
-        self._shared.in_hook_since = min(self._in_hook_since.copy().values(), default=0)
+        self._state.in_hook_since = min(self._in_hook_since.copy().values(), default=0)
 
     def _complete(self, job: JobRun) -> Outcome:
         self._end_if_forked(0)
@@ -293,7 +293,7 @@ class Performer:
         except Exception as error:
             if is_result_used(job.id):
                 raise
-            is_read = job.claim.tracking not in (Tracking.UNTRACKED, Tracking.FLOW_MEMBER)
+            is_read = job.claim.status_key and not job.payload.is_in_flow
             if is_read and not isinstance(job.result, FLOWS):
                 log.warning("%s is complete, but its result was dropped. %s", job, error)
             return Outcome(job.claim, DONE, b"null")

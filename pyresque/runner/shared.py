@@ -1,38 +1,35 @@
-"""What a worker gives its runner. They share memory, so that neither waits for the other."""
+"""What a worker gives its runner. They share memory, so that neither waits for the other.
+
+Each structure has one writer. Times are by the monotonic clock.
+"""
 
 import ctypes
 import mmap
 import os
 import signal
-import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, Self, TypeVar, get_type_hints
+from typing import Any, TypeVar, get_type_hints
 
 from pyresque.jobs.policies import Policies
 from pyresque.lifecycle import Claim
 from pyresque.settings import Settings
 from pyresque.store.base import Store
 
-# Both are ignored by default, so they are harmless to a new runner and to a job's subprocesses.
-STOP_SIGNAL = signal.SIGURG
-"""The worker has written a `STOP_REQUEST` to the runner's pipe."""
-STACKS_SIGNAL = signal.SIGWINCH
-"""The worker asks where each of the runner's threads is."""
-
-STOP_REQUEST = struct.Struct("qq")
-"""A claim's number or `EVERY_JOB`, and a `StopReason`."""
-EVERY_JOB = 0
+S = TypeVar("S")
 
 
-S = TypeVar("S", bound=ctypes.Structure)
-
-
-def _with_c_fields(kind: type[S]) -> type[S]:
+def with_c_fields(kind: type[S]) -> type[S]:
     c_types: dict[type, Any] = {bool: ctypes.c_bool, int: ctypes.c_int64, float: ctypes.c_double}
-    kind._fields_ = [(name, c_types[hint]) for name, hint in get_type_hints(kind).items()]
+    fields = [(name, c_types[hint]) for name, hint in get_type_hints(kind).items()]
+    kind._fields_ = fields  # type: ignore[attr-defined]
     return kind
+
+
+def in_shared_memory(kind: type[S]) -> S:
+    """It starts as all zeros."""
+    return kind.from_buffer(mmap.mmap(-1, ctypes.sizeof(kind)))  # type: ignore
 
 
 class Phase(IntEnum):
@@ -50,19 +47,24 @@ class Replacement(IntEnum):
     STUCK_JOB = 3
 
 
-@_with_c_fields
-class SharedState(ctypes.Structure):
-    """Times are by the monotonic clock."""
+@with_c_fields
+class Orders(ctypes.Structure):
+    """Written by the worker."""
 
-    # Written by the worker.
     slots: int
     """How many jobs the runner may hold: none while it is paused, or not yet in charge."""
     stopping: bool
     should_drain: bool
-    should_check_limits: bool
+    limit_checks: int
+    """Grows each time that the runner is to check the wait lists."""
     may_end_burst: bool
     may_replace_for_failures: bool
-    # Written by the runner.
+
+
+@with_c_fields
+class RunnerState(ctypes.Structure):
+    """Written by the runner."""
+
     phase: int
     startup_time: float
     replacement: int
@@ -70,16 +72,15 @@ class SharedState(ctypes.Structure):
     """It will never claim another job."""
     has_ended_burst: bool
     exceeds_max_memory_at_start: bool
-    seq: int
-    """The fetch that is next or under way. No claim from this number on has started."""
+    last_claim: int
+    """The number of the last claim that has reached it. No later one has started."""
     claimed: int
-    in_flight: int
+    """The jobs that count for `MAX_JOBS`."""
+    held: int
     unreported: int
-    """Jobs that have ended but are not yet reported to Redis."""
+    """Those of the held jobs that have ended."""
     sharing_a_slot: int
     """The jobs of each batch beyond its first."""
-    unshown_below: int
-    """Claims with a lower number may lack their pid key and `worker:WID`, as they are short."""
     watched_jobs: int
     """How many entries of `WatchedJobs` may be in use."""
     stop_requests_read: int
@@ -89,59 +90,7 @@ class SharedState(ctypes.Structure):
 
     @property
     def slots_used(self) -> int:
-        return self.in_flight - self.sharing_a_slot
-
-    @classmethod
-    def create(cls) -> Self:
-        state = cls.from_buffer(mmap.mmap(-1, ctypes.sizeof(cls)))
-        state.seq = 1
-        return state
-
-
-@_with_c_fields
-class WatchedJob(ctypes.Structure):
-    """A batch, one of its jobs, or a job that has a timeout or a lock or is being stopped."""
-
-    number: int
-    """0 while this entry is free."""
-    timeout: float
-    due: float
-    has_lock: bool
-    is_asked_to_stop: bool
-    stopping_since: float
-    blocks_event_loop: bool
-    batch: int
-    """The number of the batch that the job is in, or 0."""
-    is_gathering: bool
-    """For a batch whose handler has not been called yet."""
-
-
-class WatchedJobs:
-    """The runner fills these in, and the worker enforces them: no job can hold the worker up."""
-
-    def __init__(self, shared: SharedState, size: int) -> None:
-        kind = WatchedJob * size
-        self.by_number: dict[int, WatchedJob] = {}
-        self._shared = shared
-        self._entries = kind.from_buffer(mmap.mmap(-1, ctypes.sizeof(kind)))
-        self._free: list[WatchedJob] = []
-
-    def __iter__(self) -> Iterator[WatchedJob]:
-        return (one for one in self._entries[: self._shared.watched_jobs] if one.number)
-
-    def add(self, number: int) -> WatchedJob:
-        if (entry := self.by_number.get(number)) is None:
-            entry = self._free.pop() if self._free else self._entries[len(self.by_number)]
-            entry.number, self.by_number[number] = number, entry
-            self._shared.watched_jobs = len(self.by_number) + len(self._free)
-        return entry
-
-    def remove(self, number: int) -> None:
-        if entry := self.by_number.pop(number, None):
-            ctypes.memset(ctypes.addressof(entry), 0, ctypes.sizeof(entry))
-            self._free.append(entry)
-            if not self.by_number:
-                self._free, self._shared.watched_jobs = [], 0
+        return self.held - self.sharing_a_slot
 
 
 @dataclass(frozen=True)
@@ -153,12 +102,12 @@ class RunnerConfig:
     session: str
     record_orphans: Callable[[Store, Sequence[Claim]], None]
     """Records jobs as interrupted whose outcome Redis has lost."""
-    shared: SharedState
-    watched: WatchedJobs
+    orders: Orders
+    state: RunnerState
     wakeup_fd: int
-    """Readable when the worker has changed `shared`."""
+    """Readable when the worker has changed `orders`."""
 
 
 def wake_worker() -> None:
-    """So that it sees a change in `SharedState` at once. It treats SIGCHLD as no more than that."""
+    """So that it sees a change in `RunnerState` at once. It treats SIGCHLD as no more than that."""
     os.kill(os.getppid(), signal.SIGCHLD)

@@ -26,14 +26,14 @@ from pyresque.jobs.context import BatchRun, JobRun, current_owner
 from pyresque.jobs.definition import Policy
 from pyresque.lifecycle import Claim, Outcome, Verdict
 from pyresque.runner.helpers import InterruptibleCall, JobStopped, interrupt_lock
-from pyresque.runner.shared import (
+from pyresque.runner.shared import RunnerState, wake_worker
+from pyresque.runner.watched import (
     EVERY_JOB,
     STACKS_SIGNAL,
     STOP_REQUEST,
     STOP_SIGNAL,
-    RunnerConfig,
     WatchedJob,
-    wake_worker,
+    WatchedJobs,
 )
 from pyresque.wire.payload import Payload
 
@@ -80,12 +80,12 @@ class Stop(Struct):
 
 
 class Stopper:
-    def __init__(self, config: RunnerConfig) -> None:
+    def __init__(self, state: RunnerState, watched: WatchedJobs) -> None:
         self.jobs: dict[int, JobRun] = {}
         self.early_stops: dict[int, StopReason] = {}
         """For claims that have not reached `jobs` yet, and for `EVERY_JOB`."""
-        self._shared = config.shared
-        self._watched = config.watched
+        self._state = state
+        self._watched = watched
         self._requests_fd = self._stacks_fd = -1
         self._waiting_for_loop: dict[int, tuple[StopReason, float]] = {}
         self._is_handling = False
@@ -118,8 +118,11 @@ class Stopper:
         if self._watched.by_number:
             self._watched.remove(job.claim.number)
 
-    def apply_early_stop(self, job: JobRun) -> None:
-        if reason := self.early_stops.pop(job.claim.number, self.early_stops.get(EVERY_JOB)):
+    def add(self, job: JobRun) -> None:
+        self.jobs[job.claim.number] = job
+        if self.early_stops and (
+            reason := self.early_stops.pop(job.claim.number, self.early_stops.get(EVERY_JOB))
+        ):
             job.stop = Stop(reason)
 
     def has_stopped(self, job: JobRun) -> None:
@@ -143,7 +146,7 @@ class Stopper:
                     should_raise |= self._request(job, reason)
                 elif reason is StopReason.CANCEL:
                     self.early_stops[number] = reason
-                self._shared.stop_requests_read += 1
+                self._state.stop_requests_read += 1
             should_raise |= self._stop_job_that_blocks_loop()
         finally:
             self._is_handling = False
@@ -192,7 +195,7 @@ class Stopper:
             return self.has_stopped(job)
         reason, asked_at = request
         now, entry = time.monotonic(), self._watched.add(job.claim.number)
-        lost_time = now - min(asked_at, self._shared.loop_heartbeat or asked_at)
+        lost_time = now - min(asked_at, self._state.loop_heartbeat or asked_at)
         if reason is StopReason.TIMEOUT and lost_time > _BLOCKED_LOOP:
             # Another job kept the event loop from turning, which is not this job's time.
             entry.due, entry.is_asked_to_stop = now + min(lost_time, entry.timeout), False

@@ -40,17 +40,13 @@ class Store:
         """A connection for the caller alone. With Sentinel, it `confirms` each request."""
         return Connection(self.backend, self.namespace, self._timeout, confirms)
 
-    def adopt(self, connection: Connection) -> None:
-        """Take back one that the caller has finished with."""
-        self._idle.append(connection)
-
     def call(self, *command: Argument) -> Any:
         return self._on_connection(Connection.call, *command)
 
     def run(self, script: Script, /, **args: Any) -> Any:
         if not self._is_checked:
             self.check_server()
-        return script.parse_reply(self._on_connection(Connection.run, script, script.to_argv(args)))
+        return script.parse_reply(self._on_connection(Connection.run, *script.request(**args)))
 
     def check_server(self) -> None:
         """Raises ConfigurationError if our scripts cannot work on it."""

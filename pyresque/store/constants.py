@@ -2,7 +2,7 @@
 
 from enum import Enum, IntEnum, StrEnum
 
-from pyresque.lifecycle import JobState, Tracking, Verdict
+from pyresque.lifecycle import JobState, Verdict
 from pyresque.wire.records import State
 
 
@@ -10,8 +10,12 @@ class FetchCode(IntEnum):
     DRAINED = 0
     MORE = 1
     QUEUES_CHANGED = 2
-    EXPIRED = 3
-    UNKNOWN_SESSION = 4
+    # With any of the following, the fetch has done nothing.
+    REPEATED = 3
+    UNREPORTED = 4
+    """The report that was sent ahead of it has failed."""
+    EXPIRED = 5
+    UNKNOWN_SESSION = 6
 
 
 class LeaseState(StrEnum):
@@ -23,7 +27,8 @@ class LeaseState(StrEnum):
 
 
 class Admission(IntEnum):
-    BLOCKED = 0
+    TAKEN_BACK = 0
+    """The job is now blocked or cancelled."""
     ADMITTED = 1
     UNKNOWN_SESSION = 2
 
@@ -73,7 +78,7 @@ class Format(IntEnum):
 
 
 _SHARED: list[type[Enum]] = [
-    *(JobState, Tracking, Verdict, State),
+    *(JobState, Verdict, State),
     *(FetchCode, LeaseState, Admission, TickResult, NodeKind, SlotKind, Format),
 ]
 

@@ -68,8 +68,6 @@ class Keys:
     owners = Key(OWN + "owners")
     session = KeyFamily(OWN + "life:{}")
     held = KeyFamily(OWN + "held:{}")
-    quick_claim = KeyFamily(OWN + "quick:{}")
-    quick_sessions = Key(OWN + "quick")
     held_locks = KeyFamily(OWN + "locks:{}")
     commands = KeyFamily(OWN + "orders:{}")
     expired = KeyFamily(OWN + "gone:{}")
@@ -117,8 +115,6 @@ class Keys:
     pending_result = KeyFamily(OWN + "late:result:{}")
     pending_results = Key(OWN + "late:results")
     pending_result_bytes = Key(OWN + "late:bytes")
-    stored_pending_statuses = KeyFamily(OWN + "late:{}")
-    """`new` and `old`, where 0.1.0 keeps them."""
 
     # Locks and rate limits.
     limits = Key(OWN + "gates")
@@ -148,3 +144,8 @@ class Keys:
     origins = Key(OWN + "origins")
     routers = Key(OWN + "routers")
     handovers = Key(OWN + "handovers")
+
+    # Only earlier releases write these. `upgrade.py` brings them forward.
+    quick_claim = KeyFamily(OWN + "quick:{}")
+    quick_sessions = Key(OWN + "quick")
+    old_pending_statuses = KeyFamily(OWN + "late:{}")

@@ -61,7 +61,7 @@ class StalledTurn(Struct, frozen=True):
 def admit(
     store: Store, session: str, claim: Claim, serial: int, rules: str, limits: Iterable[LimitSize]
 ) -> bool:
-    """False if the job is now blocked. `serial` must grow with each request of the session."""
+    """False if the job is now blocked or cancelled. `serial` must grow with each request."""
     sizes = [(limit.name, limit.count, limit.period_ms) for limit in limits]
     admission = store.run(
         ADMIT, session=session, number=claim.number, serial=serial, rules=rules, limits=sizes

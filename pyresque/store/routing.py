@@ -10,6 +10,7 @@ from pyresque.store.redis.scripts import Script
 from pyresque.wire.records import to_bytes, to_text
 
 _ROUTE = Script("routing/route")
+_FORWARD_CLAIM = Script("routing/forward_claim")
 _FORGET = Script("routing/forget")
 
 HAND_OVER = Script("routing/hand_over")
@@ -30,6 +31,12 @@ def route(
     encoded = [(to_bytes(name), to_bytes(target)) for name, target in rules.items()]
     reply = store.run(_ROUTE, router=to_bytes(router), queues=queues, rules=encoded)
     return reply.count, bool(reply.has_more), reply.warning
+
+
+def forward_claim(store: Store, session: str, number: int, template: str) -> bytes | None:
+    """Returns a warning if the job cannot be moved, and so is still held."""
+    args = {"session": session, "number": number, "template": to_bytes(template)}
+    return store.run(_FORWARD_CLAIM, **args)  # type: ignore[no-any-return]
 
 
 def leave(store: Store, router: str) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import Struct
 
 from pyresque.lifecycle import Claim
+from pyresque.store import upgrade
 from pyresque.store.base import Store, count_of, unpair
 from pyresque.store.claims import parse_claims
 from pyresque.store.constants import LeaseState
@@ -157,17 +158,16 @@ def count_held(store: Store, session: str) -> int:
 
 
 def count_held_by_each(store: Store, names: Sequence[str]) -> dict[str, int]:
-    quick = store.pipeline([("EXISTS", store.keys.quick_claim(name)) for name in names])
-    fields = store.pipeline([("HLEN", store.keys.held(name)) for name in names])
-    rows = zip(names, quick, fields, strict=True)
-    return {name: max(length - 1, is_quick) for name, is_quick, length in rows}  # one is `seq`
+    quick = upgrade.quick_claims(store, names)
+    lengths = store.pipeline([("HLEN", store.keys.held(name)) for name in names])
+    rows = zip(names, lengths, strict=True)
+    return {name: max(length - 1, int(name in quick)) for name, length in rows}  # one is `seq`
 
 
 def held_jobs(store: Store, session: str) -> Iterator[HeldJob]:
     """Oldest first."""
-    if quick := store.call("LRANGE", store.keys.quick_claim(session), 0, -1):
-        raw, queue, number = quick
-        yield HeldJob(session, int(number), queue, raw)
+    if claim := upgrade.quick_claims(store, [session]).get(session):
+        yield HeldJob(session, claim.number, claim.queue, claim.raw)
         return
     key = store.keys.held(session)
     numbers = sorted(int(field) for field in store.call("HKEYS", key) if field.isdigit())

@@ -66,5 +66,4 @@ def apply_all_pending(store: Store) -> None:
 def count_pending(store: Store) -> int:
     keys = store.keys
     lists = [keys.new_pending_statuses, keys.pending_statuses, keys.older_pending_statuses]
-    lists += map(keys.stored_pending_statuses, ("old", "new"))
     return sum(store.pipeline([("LLEN", key) for key in lists]))

@@ -69,7 +69,7 @@ class Watcher:
             elif key.data in self._watched:
                 self._selector.unregister(self._watched.pop(key.data))
                 with contextlib.suppress(StoreError):
-                    if self._connections[key.data].receive() is not None:
+                    if self._connections[key.data].receive() != [None]:
                         continue
                 self._fall_back()  # an error, or fakeredis, which does not block
         return is_woken

@@ -13,6 +13,8 @@ from pyresque.runner.foreground import in_lifespan
 from pyresque.runner.runner import Runner
 from pyresque.runner.serial import SerialLoop
 from pyresque.runner.stopping import Stopper, StopReason
+from pyresque.runner.title import Title
+from pyresque.runner.watched import WatchedJobs
 from pyresque.settings import Settings
 from pyresque.store.base import Store
 from pyresque.worker.heartbeat import Heartbeat
@@ -38,15 +40,17 @@ class _TimedStopper(Stopper):
         super().forget(job)
 
 
+class _NoTitle(Title):
+    def show(self, claim: Claim | None) -> None:
+        """The process's title is not ours to change."""
+
+
 class _InlineRunner(Runner):
     finished: list[tuple[JobRun, Outcome]]
 
     def finish(self, definition: Definition, job: JobRun, outcome: Outcome, started: float) -> None:
         self.finished.append((copy.copy(job), outcome))  # the original lets go of its result
         super().finish(definition, job, outcome, started)
-
-    def set_title(self, claim: Claim | None) -> None:
-        """The process's title is not ours to change."""
 
 
 def drain(settings: Settings, policies: Policies, store: Store) -> list[tuple[JobRun, Outcome]]:
@@ -60,9 +64,9 @@ def drain(settings: Settings, policies: Policies, store: Store) -> list[tuple[Jo
         stack.callback(os.close, writer)
         with in_lifespan() as event_loop:
             config = heartbeat.config_for(heartbeat.open_runner(), wakeup_fd)
-            config.shared.slots, config.shared.may_end_burst = 1, True
-            runner = _InlineRunner(config, _TimedStopper(config))
-            runner.finished = []
+            config.orders.slots, config.orders.may_end_burst = 1, True
+            runner = _InlineRunner(config, _TimedStopper(config.state, WatchedJobs(config)))
+            runner.finished, runner.title = [], _NoTitle(())
             SerialLoop(runner, event_loop, restore_process=lambda: None).serve()
     runner.take_history()()
     return runner.finished

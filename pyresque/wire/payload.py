@@ -87,6 +87,12 @@ class Payload(Struct, frozen=True, gc=False):
         return flow_slot(self.id) is not None
 
     @property
+    def has_dependants(self) -> bool:
+        """Whether a flow or debounced jobs may be waiting for its end. It errs toward True."""
+        job_id = self.fields.get("id")
+        return "pyresque" in self.fields or (type(job_id) is str and job_id.startswith(FLOW_PREFIX))
+
+    @property
     def has_run(self) -> bool:
         """Whether this is a retry."""
         return bool(self.retries or self.retry_state.deferrals)

@@ -16,9 +16,9 @@ from pyresque.jobs.policies import Policies
 from pyresque.jobs.registry import registry
 from pyresque.lifecycle import Claim
 from pyresque.process import identity
-from pyresque.runner.shared import RunnerConfig, SharedState, WatchedJobs
+from pyresque.runner.shared import Orders, RunnerConfig, RunnerState, in_shared_memory
 from pyresque.settings import Settings
-from pyresque.store import claims, sessions
+from pyresque.store import sessions, upgrade
 from pyresque.store.base import Store
 from pyresque.store.claims import UnknownSession
 from pyresque.store.constants import LeaseState
@@ -53,18 +53,13 @@ class Heartbeat:
         self._next_runner = Session()
         self._serials = itertools.count(1)
         self._has_registered = False
-        self._find_abandoned_at = 0.0
         self.renewed_at = time.monotonic()
         """The leases last at least `LEASE` from then."""
 
     def renew(self, state: str) -> None:
         if not self._has_registered:
             recovery.prune(self._store)
-        if time.monotonic() >= self._find_abandoned_at:
-            policies = msgspec.json.encode(self._policies)
-            for abandoned in claims.find_abandoned(self._store, policies):
-                recovery.expire_session(self._store, abandoned, is_known_dead=True)
-            self._find_abandoned_at = time.monotonic() + self._settings.lease
+            upgrade.bring_forward(self._store, msgspec.json.encode(self._policies))
         replies = self.extend_leases(state)
         for session in (self.session, *self._runners):
             lease, commands = replies[session.name]
@@ -98,8 +93,6 @@ class Heartbeat:
                 store, session.name, self.worker, self._policies, held, lambda *_: error
             )
 
-        shared = SharedState.create()
-        largest_batch = max((definition.batch_size for definition in registry), default=0)
         return RunnerConfig(
             self._settings,
             self._policies,
@@ -107,8 +100,8 @@ class Heartbeat:
             self.session.name,
             session.name,
             record_orphans,
-            shared,
-            WatchedJobs(shared, self._settings.concurrency * (largest_batch + 1)),
+            in_shared_memory(Orders),
+            in_shared_memory(RunnerState),
             wakeup_fd,
         )
 
@@ -148,6 +141,5 @@ class Heartbeat:
             "classes": "\n".join(class_key(definition.name) for definition in registry),
         }
         if self._settings.forward_unknown:
-            fields["forward"] = self._settings.forward_unknown
             fields |= {f"class:{class_key(definition.name)}": "" for definition in registry}
         return fields

@@ -15,23 +15,20 @@ from pyresque.lifecycle import Claim, Outcome, Verdict
 from pyresque.process import forking, signals
 from pyresque.process.watchdog import HUNG_AFTER
 from pyresque.runner.main import main
-from pyresque.runner.shared import (
+from pyresque.runner.shared import Phase, Replacement, RunnerConfig
+from pyresque.runner.stopping import GRACE, Stop, StopReason
+from pyresque.runner.watched import (
     EVERY_JOB,
     STACKS_SIGNAL,
     STOP_REQUEST,
     STOP_SIGNAL,
-    Phase,
-    Replacement,
-    RunnerConfig,
     WatchedJob,
+    WatchedJobs,
 )
-from pyresque.runner.stopping import GRACE, Stop, StopReason
-from pyresque.store import claims
-from pyresque.store.base import Store
 from pyresque.wire.payload import Payload
 from pyresque.worker.heartbeat import Session
+from pyresque.worker.timers import Timers
 
-SHOW_EVERY = 0.02
 _TIME_TO_WRITE_STACKS = 0.05
 
 
@@ -42,30 +39,9 @@ class _Request:
     sent_at: float
 
 
-class Timers:
-    """For how long each thing has been true, as far as the worker has seen."""
-
-    def __init__(self) -> None:
-        self._first_seen: dict[str, float] = {}
-
-    def since(self, what: str, is_so: object = True) -> float:
-        if not is_so:
-            self._first_seen.pop(what, None)
-            return 0
-        now = time.monotonic()
-        return now - self._first_seen.setdefault(what, now)
-
-    def is_new(self, what: str, is_so: object) -> bool:
-        was_so = what in self._first_seen
-        self.since(what, is_so)
-        return bool(is_so) and not was_so
-
-
 class RunnerProcess:
     def __init__(self, session: Session, configure: Callable[[Session, int], RunnerConfig]) -> None:
         self.session = session
-        self._shown_below = self._lasting_below = 0
-        self._show_at = 0.0
         self.pid = 0
         self.exit_code: int | None = None
         self.started_at = time.monotonic()
@@ -76,7 +52,9 @@ class RunnerProcess:
         self._stop_requests_fd, self._stop_requests = _pipe()
         self._stacks, self._stacks_fd = _pipe()
         self._config = configure(session, wakeup_fd)
-        self.shared = self._config.shared
+        self.orders, self.state = self._config.orders, self._config.state
+        self._watched = WatchedJobs(self._config)
+        self._has_stuck_job = False
         self._requests: dict[int, _Request] = {}
         self._requests_sent = 0
         self._begun: dict[int, Stop] = {}
@@ -90,7 +68,7 @@ class RunnerProcess:
             detach()
             for descriptor in (self._wakeups, self._stop_requests, self._stacks):
                 os.close(descriptor)
-            return main(self._config, self._stop_requests_fd, self._stacks_fd)
+            return main(self._config, self._watched, self._stop_requests_fd, self._stacks_fd)
 
         self.pid = forking.fork(inheritance, run)
         theirs = (self._config.wakeup_fd, self._stop_requests_fd, self._stacks_fd)
@@ -106,26 +84,17 @@ class RunnerProcess:
             os.write(self._wakeups, b"!")
 
     def drain(self) -> None:
-        if not self.shared.should_drain:
-            self.shared.should_drain = True
+        if not self.orders.should_drain:
+            self.orders.should_drain = True
             self.wake()
 
     @property
-    def running(self) -> int:
-        return self.shared.slots_used - self.shared.unreported
+    def replacement(self) -> Replacement:
+        return Replacement(self.state.replacement or self._has_stuck_job * Replacement.STUCK_JOB)
 
     @property
-    def has_unshown_jobs(self) -> bool:
-        return self._shown_below < self.shared.unshown_below
-
-    def show_jobs(self, store: Store, worker: str) -> None:
-        """Write php-resque's keys for the jobs that it held at the last call, and still holds."""
-        if self.has_unshown_jobs and time.monotonic() >= self._show_at:
-            numbers = range(self._shown_below, self._lasting_below)
-            is_serial = self._config.settings.concurrency == 1
-            claims.show(store, self.session.name, worker, self.pid, numbers, shows_work=is_serial)
-            self._shown_below, self._lasting_below = numbers.stop, self.shared.unshown_below
-            self._show_at = time.monotonic() + SHOW_EVERY * 0.9
+    def running(self) -> int:
+        return self.state.slots_used - self.state.unreported
 
     def stop_job(self, number: int, reason: StopReason, timeout: float = 0) -> None:
         """`number` is that of a claim, or `EVERY_JOB`."""
@@ -142,7 +111,7 @@ class RunnerProcess:
 
         Returns when the next timeout is due.
         """
-        watched, next_due = {job.number: job for job in self._config.watched}, math.inf
+        watched, next_due = {job.number: job for job in self._watched}, math.inf
         for job in watched.values():
             if 0 < job.due <= now:
                 self.stop_job(job.number, StopReason.TIMEOUT, job.timeout)
@@ -153,14 +122,14 @@ class RunnerProcess:
             return next_due
 
         unread = {
-            n: r for n, r in self._requests.items() if r.serial > self.shared.stop_requests_read
+            n: r for n, r in self._requests.items() if r.serial > self.state.stop_requests_read
         }
         self._read_stacks()
         asked = {number for number, job in watched.items() if job.is_asked_to_stop}
         # The verdicts are kept until the jobs are reported, in case the runner dies first.
         keep = {*asked, *unread, EVERY_JOB}
         self._requests = {n: request for n, request in self._requests.items() if n in keep}
-        if not self.shared.unreported:
+        if not self.state.unreported:
             self._begun = {n: stop for n, stop in self._begun.items() if n in keep}
         if unread or any(not watched[number].stopping_since for number in asked):
             os.kill(self.pid, STOP_SIGNAL)
@@ -173,20 +142,20 @@ class RunnerProcess:
         if kill_locked and any(watched[n].has_lock for n in (*asked, *unread) if n in watched):
             self.kill("killed along with a job whose lock was about to lapse")
         elif stuck:
-            self.shared.replacement = self.shared.replacement or Replacement.STUCK_JOB
+            self._has_stuck_job = True
             holds_up_others = unread or any(watched[n].blocks_event_loop for n in stuck)
-            is_last = self.shared.slots_used <= len(stuck) and self._claims_no_more(len(stuck))
+            is_last = self.state.slots_used <= len(stuck) and self._claims_no_more(len(stuck))
             if is_last or (holds_up_others and self.is_loop_blocked(now)):
                 self.kill("killed along with a job that would not stop")
         return next_due
 
     @property
     def is_hook_hung(self) -> bool:
-        return 0 < self.shared.in_hook_since < time.monotonic() - HUNG_AFTER
+        return 0 < self.state.in_hook_since < time.monotonic() - HUNG_AFTER
 
     def is_loop_blocked(self, now: float) -> bool:
-        is_serving = self.shared.phase == Phase.SERVING
-        return is_serving and 0 < self.shared.loop_heartbeat < now - HUNG_AFTER
+        is_serving = self.state.phase == Phase.SERVING
+        return is_serving and 0 < self.state.loop_heartbeat < now - HUNG_AFTER
 
     def stacks(self) -> str:
         """Where its threads and tasks are."""
@@ -210,20 +179,22 @@ class RunnerProcess:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self.pid, signal.SIGKILL)
         self._read_stacks()
-        self._watched_at_end = {job.number: job for job in self._config.watched}
+        self._watched_at_end = {job.number: job for job in self._watched}
         self.close()
 
     def ending_of(self, claim: Claim, payload: Payload) -> BaseException | Outcome:
         """What becomes of a job that the runner still held when it ended."""
         entry = self._watched_at_end.get(claim.number)
         batch = self._watched_at_end.get(entry.batch) if entry else None
-        if claim.number >= self.shared.seq or (batch and batch.is_gathering):  # it never started
+        if claim.number > self.state.last_claim or (
+            batch and batch.is_gathering
+        ):  # it never started
             return Outcome(claim, Verdict.REQUEUE, b"")
         for number in (claim.number, *([batch.number] if batch else []), EVERY_JOB):
             request = self._requests.get(number)
             if stop := self._begun.get(number) or (request and request.stop):
                 return stop.ending(claim, payload, self._config.policies.of(payload))
-        is_only_job = self._config.settings.concurrency == 1 and self.shared.phase == Phase.SERVING
+        is_only_job = self._config.settings.concurrency == 1 and self.state.phase == Phase.SERVING
         if self.exit_code == 0 and is_only_job:
             replies = self._config.policies.of(payload).replies
             return Outcome(claim, Verdict.DONE, b"null", 0, replies)  # os._exit(0) is fine by PHP
@@ -241,10 +212,10 @@ class RunnerProcess:
         if number == EVERY_JOB or not self.running:
             return False
         is_batch = number < 0
-        return is_batch or self._config.settings.concurrency > 1 or self.shared.seq == number + 2
+        return is_batch or self._config.settings.concurrency > 1 or self.state.last_claim == number
 
     def _claims_no_more(self, stuck: int) -> bool:
-        return self.shared.is_draining or stuck >= self._config.settings.concurrency
+        return self.state.is_draining or stuck >= self._config.settings.concurrency
 
     def _read_stacks(self) -> str:
         """Notes each stop that the runner has begun. Returns whatever else it has written."""

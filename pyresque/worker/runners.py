@@ -8,9 +8,10 @@ from collections.abc import Callable
 from pyresque.jobs import hooks
 from pyresque.process import forking
 from pyresque.process.watchdog import HUNG_AFTER
-from pyresque.runner.runner import MOST_FAILURES_IN_A_ROW, QUICK_STARTUP
-from pyresque.runner.shared import EVERY_JOB, Phase, Replacement
+from pyresque.runner.retirement import MOST_FAILURES_IN_A_ROW, QUICK_STARTUP
+from pyresque.runner.shared import Phase, Replacement
 from pyresque.runner.stopping import GRACE, StopReason
+from pyresque.runner.watched import EVERY_JOB
 from pyresque.settings import Settings
 from pyresque.timing import Delays
 from pyresque.worker.control import Control
@@ -51,26 +52,26 @@ class Runners:
 
     @property
     def active(self) -> RunnerProcess | None:
-        return next((runner for runner in self.alive if not runner.shared.is_draining), None)
+        return next((runner for runner in self.alive if not runner.state.is_draining), None)
 
     @property
     def has_ended_burst(self) -> bool:
-        return self._had_ended_burst or any(one.shared.has_ended_burst for one in self.alive)
+        return self._had_ended_burst or any(one.state.has_ended_burst for one in self.alive)
 
     @property
     def slots_used(self) -> int:
-        return sum(runner.shared.slots_used for runner in (*self.alive, *self._ended))
+        return sum(runner.state.slots_used for runner in (*self.alive, *self._ended))
 
     @property
     def is_serving(self) -> bool:
         """Whether a job that comes now is started, or would be if a slot were free."""
         active = self.active
-        is_ready = active is not None and active.shared.phase == Phase.SERVING
+        is_ready = active is not None and active.state.phase == Phase.SERVING
         return is_ready or self.slots_used >= self._settings.concurrency
 
     def start_if_needed(self, detach: Callable[[], None], prepare: Callable[[], None]) -> None:
-        """`prepare` brings the new runner's shared state up to date, before it can claim."""
-        claiming = [runner for runner in self.alive if not runner.shared.is_draining]
+        """`prepare` brings the new runner's orders up to date, before it can claim."""
+        claiming = [runner for runner in self.alive if not runner.state.is_draining]
         is_needed = not claiming or (len(claiming) == 1 and self._will_soon_end(claiming[0]))
         is_over = self._control.is_stopping or self.has_ended_burst
         if not is_needed or is_over or time.monotonic() < self._start_at:
@@ -104,13 +105,13 @@ class Runners:
         runner.reaped(exit_code)
         self.alive.remove(runner)
         self._ended.append(runner)
-        self._claimed_by_ended += runner.shared.claimed
-        self._had_ended_burst |= runner.shared.has_ended_burst
-        if runner.shared.claimed or runner.killed_for or runner.shared.phase == Phase.LEAVING:
+        self._claimed_by_ended += runner.state.claimed
+        self._had_ended_burst |= runner.state.has_ended_burst
+        if runner.state.claimed or runner.killed_for or runner.state.phase == Phase.LEAVING:
             self._start_at = 0  # it may have held what the next one's lifespan could not get
             return
         for other in self.alive:
-            if other.shared.replacement:
+            if other.replacement:
                 other.drain()
         if not self._control.is_stopping:
             delay = self._back_off()
@@ -131,10 +132,6 @@ class Runners:
             self._heartbeat.close_runner(self._ended[0].session, self._ended[0].ending_of)
             del self._ended[0]
         return were_any
-
-    @property
-    def has_unshown_jobs(self) -> bool:
-        return any(runner.has_unshown_jobs for runner in self.alive)
 
     def enforce(self) -> float:
         """What cannot wait, even while a hook holds the worker up. Returns when it is next due."""
@@ -163,44 +160,44 @@ class Runners:
                 runner.kill("on USR1")
             if runner.session.is_expired:
                 self._abandon(runner)
-            if runner.shared.replacement and not runner.shared.is_draining:
+            if runner.replacement and not runner.state.is_draining:
                 self._replace(runner)
             self._note_changes(runner)
             self._look_for_hangs(runner)
-        self.claimed = self._claimed_by_ended + sum(one.shared.claimed for one in self.alive)
+        self.claimed = self._claimed_by_ended + sum(one.state.claimed for one in self.alive)
 
     def share_out_slots(self, *, may_end_burst: bool) -> None:
         """The runner in charge gets every slot that earlier ones do not use."""
         if (active := self.active) is None:
             return
-        shared = active.shared
+        orders = active.orders
         held_by_others = sum(
-            one.shared.slots_used for one in (*self.alive, *self._ended) if one is not active
+            one.state.slots_used for one in (*self.alive, *self._ended) if one is not active
         )
         # A runner that was taken for dead can withdraw a retry only until that is claimed.
-        is_undoing = any(one.session.is_expired and one.shared.unreported for one in self.alive)
+        is_undoing = any(one.session.is_expired and one.state.unreported for one in self.alive)
         is_held_back = self._control.is_paused or is_undoing
         slots = 0 if is_held_back else self._settings.concurrency - held_by_others
         may_end_burst = may_end_burst and not held_by_others
-        shared.may_replace_for_failures = time.monotonic() >= self._replace_for_failures_at
-        if (slots, may_end_burst) != (shared.slots, shared.may_end_burst):
-            shared.slots, shared.may_end_burst = slots, may_end_burst
+        orders.may_replace_for_failures = time.monotonic() >= self._replace_for_failures_at
+        if (slots, may_end_burst) != (orders.slots, orders.may_end_burst):
+            orders.slots, orders.may_end_burst = slots, may_end_burst
             active.wake()
 
     def _will_soon_end(self, runner: RunnerProcess) -> bool:
         """The next runner starts ahead of time, so that no slot waits for its lifespan."""
-        shared, most = runner.shared, self._settings.max_jobs
-        if shared.replacement or not (most and shared.claimed):
-            return bool(shared.replacement)
-        serving_for = time.monotonic() - runner.started_at - shared.startup_time
-        time_left = serving_for * (most - shared.claimed) / shared.claimed
-        is_slow_to_start = shared.startup_time >= QUICK_STARTUP
-        return is_slow_to_start and time_left < 2 * shared.startup_time
+        state, most = runner.state, self._settings.max_jobs
+        if runner.replacement or not (most and state.claimed):
+            return bool(runner.replacement)
+        serving_for = time.monotonic() - runner.started_at - state.startup_time
+        time_left = serving_for * (most - state.claimed) / state.claimed
+        is_slow_to_start = state.startup_time >= QUICK_STARTUP
+        return is_slow_to_start and time_left < 2 * state.startup_time
 
     def _replace(self, runner: RunnerProcess) -> None:
-        startup_time = runner.shared.startup_time
+        startup_time = runner.state.startup_time
         is_next_ready = any(
-            one.shared.phase == Phase.SERVING for one in self.alive[self.alive.index(runner) + 1 :]
+            one.state.phase == Phase.SERVING for one in self.alive[self.alive.index(runner) + 1 :]
         )
         # The next one's lifespan may be waiting for something that this one holds.
         has_waited = runner.timers.since("replacing") > 2 * startup_time + HUNG_AFTER
@@ -213,14 +210,14 @@ class Runners:
         waited = runner.timers.since("expired")
         if waited > _TIME_TO_FINISH_AFTER_FREEZE:
             runner.stop_job(EVERY_JOB, StopReason.LEASE_EXPIRED)
-        if waited > (_LONGEST_TIME_TO_UNDO if runner.shared.unreported else GRACE + 1):
+        if waited > (_LONGEST_TIME_TO_UNDO if runner.state.unreported else GRACE + 1):
             runner.kill("its worker was taken for dead")
 
     def _shut_down(self, runner: RunnerProcess, now: float) -> None:
-        shared, deadline = runner.shared, self._control.deadline
-        shared.stopping = True
+        state, deadline = runner.state, self._control.deadline
+        runner.orders.stopping = True
         runner.drain()
-        is_idle = shared.phase != Phase.LEAVING and not shared.in_flight
+        is_idle = state.phase != Phase.LEAVING and not state.held
         if now >= deadline + SHUTDOWN_GRACE:
             runner.kill("cut off by a shutdown")
         elif runner.timers.since("idle", is_idle) > _IDLE_EXIT:  # in lifespan, or waiting for Redis
@@ -229,24 +226,24 @@ class Runners:
             runner.stop_job(EVERY_JOB, StopReason.SHUTDOWN)
 
     def _note_changes(self, runner: RunnerProcess) -> None:
-        shared, timers = runner.shared, runner.timers
-        serving_for = timers.since("serving", shared.phase == Phase.SERVING)
-        if timers.is_new("stable", shared.claimed or serving_for > _STABLE_AFTER):
+        state, timers = runner.state, runner.timers
+        serving_for = timers.since("serving", state.phase == Phase.SERVING)
+        if timers.is_new("stable", state.claimed or serving_for > _STABLE_AFTER):
             self.failed_starts.reset()
-        if timers.is_new("replaced", shared.replacement):
-            if shared.replacement == Replacement.FAILURES:
+        if timers.is_new("replaced", runner.replacement):
+            if runner.replacement == Replacement.FAILURES:
                 self._replace_for_failures_at = time.monotonic() + _REPLACE_FOR_FAILURES_EVERY
-            log.info("Replacing the runner: %s", _REASONS[Replacement(shared.replacement)])
-        if shared.exceeds_max_memory_at_start and not self._has_warned_of_memory:
+            log.info("Replacing the runner: %s", _REASONS[runner.replacement])
+        if state.exceeds_max_memory_at_start and not self._has_warned_of_memory:
             self._has_warned_of_memory = True
             log.error(
                 "MAX_MEMORY is ignored, as a runner needs more than that before its first job"
             )
 
     def _look_for_hangs(self, runner: RunnerProcess) -> None:
-        shared, timers = runner.shared, runner.timers
+        state, timers = runner.state, runner.timers
         troubles = {
-            "is still starting": timers.since("starting", shared.phase == Phase.STARTING)
+            "is still starting": timers.since("starting", state.phase == Phase.STARTING)
             > HUNG_AFTER,
             "is held up by a hook": runner.is_hook_hung,
             "has its event loop blocked": runner.is_loop_blocked(time.monotonic()),
@@ -256,7 +253,7 @@ class Runners:
                 log.warning("The runner %s after %d s:\n%s", trouble, HUNG_AFTER, runner.stacks())
         most = max(self._settings.shutdown_timeout, GRACE)
         if timers.is_new(
-            "not ending", timers.since("leaving", shared.phase == Phase.LEAVING) > most
+            "not ending", timers.since("leaving", state.phase == Phase.LEAVING) > most
         ):
             stacks = runner.stacks()
             runner.kill("it did not end")

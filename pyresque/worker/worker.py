@@ -19,9 +19,9 @@ from pyresque.store.redis import scripts
 from pyresque.worker.control import Control
 from pyresque.worker.heartbeat import Heartbeat
 from pyresque.worker.maintenance import POLL_EVERY, Maintenance
-from pyresque.worker.runner_process import SHOW_EVERY, Timers
 from pyresque.worker.runners import Runners
 from pyresque.worker.scheduler_process import RunScheduler, SchedulerProcess
+from pyresque.worker.timers import Timers
 
 log = logging.getLogger("pyresque")
 
@@ -95,14 +95,7 @@ class Worker:
         elif self._scheduler and self._scheduler.pid:
             self._scheduler.supervise(self._detach)
         self._set_title()
-        if not self._outage.delay and runners.has_unshown_jobs:
-            self._with_redis(self._show_running_jobs)
-            return min(runners.enforce(), self._poll_at, time.monotonic() + SHOW_EVERY)
         return min(runners.enforce(), self._poll_at)
-
-    def _show_running_jobs(self) -> None:
-        for runner in self._runners.alive:
-            runner.show_jobs(self._store, self._heartbeat.worker)
 
     def _while_held_up(self, is_by_app: bool) -> None:
         """No hook and no log handler may cost the worker its lease, or keep a job from stopping."""
@@ -143,7 +136,7 @@ class Worker:
         now, active = time.monotonic(), self._runners.active
         if active and self._maintenance.has_blocked_jobs and now >= self._check_limits_at:
             self._check_limits_at = now + _CHECK_LIMITS_EVERY
-            active.shared.should_check_limits = True
+            active.orders.limit_checks += 1
             active.wake()
 
     def _with_redis(self, work: Callable[[], None]) -> None:
@@ -218,7 +211,7 @@ class Worker:
     def _set_title(self) -> None:
         state = self._state()
         title = "Waiting" if state == "ready" else state.capitalize()
-        busy = next((one for one in self._runners.alive if one.shared.in_flight), None)
+        busy = next((one for one in self._runners.alive if one.state.held), None)
         if state == "ready" and busy:
             title = f"Working in {busy.pid}"
         if title != self._title:

@@ -5,7 +5,6 @@ import os
 import time
 
 from chaos import plan
-from chaos.jobs import Recorded
 from pyresque.jobs.batch import BatchDefinition
 from pyresque.jobs.context import JobRun
 from pyresque.lifecycle import Outcome, Verdict
@@ -14,6 +13,7 @@ from pyresque.runner.fetcher import Fetcher
 from pyresque.runner.performer import Performer
 from pyresque.runner.runner import Runner
 from pyresque.runner.shared_queues import SharedQueues
+from pyresque.runner.stopping import Stopper
 from pyresque.store import statuses
 
 
@@ -43,7 +43,7 @@ def work_where_no_cancel_reaches(open_claim, performer, claim):
     if job.class_name.startswith("Long") and os.fork() == 0:
         os.setsid()
         os.environ.clear()
-        with Recorded(job.args["n"], run=job) as record:
+        with app.Recorded(job.args["n"], run=job) as record:
             for _ in range(150):
                 time.sleep(0.02)
                 record.progress()
@@ -54,7 +54,7 @@ def work_where_no_cancel_reaches(open_claim, performer, claim):
 @breaks(Runner, "process")
 async def drop_what_an_operator_retried(process, runner, claim, loop):
     if b"is_revived" in claim.raw:
-        runner.fetcher.outcomes.append(Outcome(claim, Verdict.DONE, b"null"))
+        runner.slots.end(Outcome(claim, Verdict.DONE, b"null"))
     else:
         await process(runner, claim, loop)
 
@@ -70,7 +70,7 @@ def look_for_a_status_only_once(apply_pending, store):
 def end_every_pause(accept, fetcher, fetched):
     claims = accept(fetcher, fetched)
     if fetcher.paused:
-        fetcher._store.call("DEL", fetcher._store.keys.paused_queues)
+        (store := fetcher._session.store).call("DEL", store.keys.paused_queues)
     return claims
 
 
@@ -84,9 +84,9 @@ def debounce_all_keys_together(*_):
     return None
 
 
-@breaks(Runner, "_timeout_of")
-def ignore_timeouts(*_):
-    return 0
+@breaks(Stopper, "watch")
+def ignore_timeouts(watch, stopper, job, _timeout, has_lock):
+    return watch(stopper, job, 0, has_lock)
 
 
 @breaks(SharedQueues, "should_leave")
@@ -100,4 +100,4 @@ def keep_the_first_limit(limit_of, _):
 
 
 JobRun.last_checkpoint = None
-importlib.import_module("chaos.new_jobs")
+app = importlib.import_module("chaos.jobs")  # last, as it reads the plan

@@ -13,6 +13,7 @@ from pyresque.store import (
     delayed,
     enqueue,
     failed,
+    fetch,
     flows,
     limits,
     maintenance,
@@ -21,6 +22,7 @@ from pyresque.store import (
     scheduled,
     sessions,
     statuses,
+    upgrade,
 )
 from pyresque.store.history import attempts, runs, timings, trends
 from pyresque.store.redis.scripts import Script
@@ -108,6 +110,8 @@ def test_a_prefix_that_the_user_may_not_touch_is_an_error_at_start(site):
                 delayed,
                 enqueue,
                 failed,
+                fetch,
+                upgrade,
                 flows,
                 attempts,
                 runs,

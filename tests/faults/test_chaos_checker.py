@@ -17,7 +17,7 @@ from chaos.evidence import (
     Operation,
     Pause,
 )
-from chaos.ledger import BY_OLD_WORKER, RETURNED, STOPPED, Run
+from chaos.ledger import RETURNED, STOPPED, Run
 from chaos.plan import FLOW, HIGH, KINDS, LIMITED, LOCKS, PLAIN, Order
 
 
@@ -70,7 +70,6 @@ FLOWN = Evidence(
     [Order(PLAIN, is_sure=False), Order(FLOW, token="t")], STEPS, [], reading(4, 1), 6, 0
 )
 AWAY = [Absence(7, 2, 9)]
-BY_OLD = replace(DONE, runs=[replace(RUN, flags=BY_OLD_WORKER)])
 
 
 @pytest.mark.parametrize(
@@ -87,10 +86,8 @@ BY_OLD = replace(DONE, runs=[replace(RUN, flags=BY_OLD_WORKER)])
         (DONE, {"other_keys": ["resque:job:t:pid"]}, "left over"),
         (DONE, {"orders": [Order(PLAIN)]}, "left over"),
         (DONE, {"pauses": [Pause(HIGH, 0, 2)]}, "ran while paused"),
-        (replace(BY_OLD, pauses=[Pause(HIGH, 0, 2)]), {"runs": [RUN]}, "ran while paused"),
         (replace(DONE, orders=late(61), statuses=reading(1)), {"orders": late(59)}, "late status"),
-        (replace(BY_OLD, orders=late(9), statuses=reading(1)), {"runs": [RUN]}, "late status"),
-        (replace(BY_OLD, orders=late(9), statuses=reading(1)), {"orders": late(1)}, "wrong status"),
+        (replace(DONE, orders=late(61), statuses=reading(1)), {"orders": late(1)}, "wrong status"),
         (FAILED, {"statuses": DONE.statuses}, "wrong status"),
         (FAILED, {"failures": [failure()] * 2, "failed": 2}, "wrong failure"),
         (FAILED, {"failures": [failure("TypeError")]}, "wrong failure"),

@@ -8,7 +8,7 @@ import pytest
 
 from pyresque import Resque
 from pyresque.errors import OutcomeUnknown, RedisUnavailable
-from pyresque.store import claims, enqueue, limits, sessions
+from pyresque.store import enqueue, fetch, limits, sessions
 from tests.faults.tools import FETCH, assert_completed_once, assert_serves
 from tests.support.processes import stop
 from tests.support.records import OWN
@@ -20,7 +20,7 @@ from tests.support.waiting import PATIENCE, eventually
 def through_proxy(site, proxy):
     site.env["REDIS_BACKEND"] = proxy.address
     # Or the request that a test picks would only be told that Redis lacks its script.
-    for script in (claims.FETCH, limits.ADMIT, sessions.OPEN_RUNNER, enqueue.ENQUEUE):
+    for script in (fetch.FETCH, fetch.REPORT, limits.ADMIT, sessions.OPEN_RUNNER, enqueue.ENQUEUE):
         site.redis.script_load(script.source)
 
 

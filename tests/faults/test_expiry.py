@@ -5,7 +5,7 @@ import pytest
 from pyresque.errors import StoreError
 from pyresque.process.outage import Outage
 from pyresque.store import maintenance, sessions
-from pyresque.store.claims import FetchScript
+from pyresque.store.fetch import FetchScripts, Report
 from pyresque.worker import recovery
 from pyresque.worker.maintenance import Maintenance, OutageGuard
 from tests.faults.tools import demoted
@@ -63,8 +63,8 @@ def test_recovering_a_containers_last_worker_spares_the_next_with_the_same_id(si
         jobs[name] = site.push("Wait")
         register(store, name)
         sessions.open_runner(store, name, f"{name}-runner", 1, is_new=True)
-        fetch = FetchScript(store, f"{name}-runner", "host:1:q", 2, forwarding="")
-        fetch.run(fetch.request(1, [], (), 1, [b"q"], None, "today", b""))
+        fetch = FetchScripts(store, f"{name}-runner", "host:1:q", 2, forwarding=None)
+        fetch.run(fetch.requests(Report(), 1, [b"q"], None, "today", None))
         fetch.connection.close()
 
     for name in ("last", "last-runner"):

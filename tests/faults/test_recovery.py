@@ -41,7 +41,7 @@ def test_a_scheduler_without_the_app_records_a_killed_workers_jobs_by_their_poli
     assert (failure["payload"]["id"], failure["exception"]) == (once, DIRTY)
     assert (json.loads(retry)["id"], json.loads(retry)["pyresque"]) == (soon, {"retries": 1})
     assert (site.status(once)["status"], site.status(soon)["status"]) == (3, 1)
-    assert site.keys("*worker*") + site.keys("*:pid") + site.keys(OWN + "held:*") == []
+    eventually(lambda: not site.keys("*worker*") + site.keys("*:pid") + site.keys(OWN + "held:*"))
 
 
 def test_a_worker_records_the_jobs_of_a_whole_host_once_its_leases_have_run_out(site):

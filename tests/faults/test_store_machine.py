@@ -19,7 +19,8 @@ from hypothesis.stateful import (
 from pyresque.admin import Admin, CancelUnconfirmed
 from pyresque.lifecycle import Outcome, Verdict
 from pyresque.store import claims, limits, scheduled, sessions, statuses
-from pyresque.store.claims import FetchScript, SessionExpired, UnknownSession
+from pyresque.store.claims import UnknownSession
+from pyresque.store.fetch import FetchScripts, Report, SessionExpired
 from pyresque.store.limits import LimitSize
 from tests.support.records import OWN
 
@@ -54,14 +55,14 @@ class Network:
     """Stands in for the store, and keeps each request so that it can be delivered again."""
 
     def __init__(self, store):
-        self.sent = []
+        self.sent, self.keys = [], store.keys
         self._connection = store.connection()
 
     def connection(self):
         return self
 
     def run(self, script, argv=None, **args):
-        self.sent.append((script, argv or script.to_argv(args)))
+        self.sent.append((script, argv or script.request(**args)[1]))
         reply = self._connection.run(*self.sent[-1])
         return reply if argv else script.parse_reply(reply)
 
@@ -75,8 +76,7 @@ class Network:
 @dataclass
 class Runner:
     session: str
-    fetch: FetchScript
-    seq: int = 1
+    fetch: FetchScripts
     is_expired: bool = False
     running: list = field(default_factory=list)
     ended: list = field(default_factory=list)
@@ -123,26 +123,29 @@ class Machine(RuleBasedStateMachine):
         serial = next(SERIALS)
         session = f"runner{serial}"
         assert sessions.open_runner(self.network, "worker", session, serial, is_new=True)
-        self.runners.append(Runner(session, FetchScript(self.network, session, WORKER, 2, "")))
+        self.runners.append(Runner(session, FetchScripts(self.network, session, WORKER, 2, None)))
 
     @rule(which=some, is_locked=st.booleans(), is_repeated=st.booleans())
     def fetch(self, which, is_locked, is_repeated):
         runner = self.pick(which)
         want = SLOTS - len(runner.running)
-        request = runner.fetch.request(
-            runner.seq, runner.ended, runner.with_lock, want, [b"q"], None, "", b""
-        )
+        report = Report()
+        for one in runner.ended:
+            is_plain = one.verdict is Verdict.DONE and one.claim.number not in runner.with_lock
+            (report.completed if is_plain else report.others).append(one)
+        requests = runner.fetch.requests(report, want, [b"q"], None, "", None)
+        if is_repeated:  # the reply is lost
+            for request in requests:
+                self.network.deliver_again(request)
         try:
-            claimed = runner.fetch.run(request)[2]
+            claimed = runner.fetch.run(requests)[2]
         except SessionExpired:
             assert runner.is_expired
             return self.undo_recovery(runner)
         assert not runner.is_expired
-        if is_repeated:
-            assert runner.fetch.run(request)[2] == claimed
         for outcome in runner.ended:
             self.reported(outcome)
-        runner.seq, runner.ended = runner.seq + len(claimed) + 1, []
+        runner.ended = []
         for claim in claimed:
             assert self.states[id_of(claim)] == "waiting"
             self.times_claimed[id_of(claim)] += 1
@@ -188,9 +191,9 @@ class Machine(RuleBasedStateMachine):
         runner = self.pick(which)
         if not runner.is_expired:
             self.recover(runner, sessions.close(self.network, runner.session), ending)
-            request = runner.fetch.request(runner.seq, [], (), 1, [b"q"], None, "", b"")
+            requests = runner.fetch.requests(Report(), 1, [b"q"], None, "", None)
             try:
-                assert not runner.fetch.run(request)
+                assert not runner.fetch.run(requests)
             except UnknownSession:
                 self.runners.remove(runner)
                 self.start_runner()
@@ -207,7 +210,8 @@ class Machine(RuleBasedStateMachine):
             runner.recovered = {id_of(c): self.times_claimed[id_of(c)] for c in orphans.claims}
 
     def recover(self, runner, held, ending):
-        assert set(held) == {*runner.running, *(outcome.claim for outcome in runner.ended)}
+        in_hand = (*runner.running, *(outcome.claim for outcome in runner.ended))
+        assert {(one.number, one.raw) for one in held} == {(one.number, one.raw) for one in in_hand}
         for claim in held:
             assert claims.recover(self.network, runner.session, WORKER, outcome_of(claim, *ending))
             self.reported(outcome_of(claim, *ending))

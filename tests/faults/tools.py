@@ -5,12 +5,12 @@ import re
 import socket
 from pathlib import Path
 
-from pyresque.store import claims
+from pyresque.store import fetch
 from tests.support.records import OWN
 from tests.support.waiting import eventually
 
 COMPLAINT, RELIEF = "Trying again until it works", "Redis serves again"
-FETCH = claims.FETCH.sha
+FETCH = fetch.FETCH.sha
 REDIS_PAGE = (Path(__file__).parents[2] / "docs/redis.md").read_text()
 ACL_LINES = {
     line.split()[2]: line.split() for line in re.findall("^ACL SETUSER .*", REDIS_PAGE, re.M)

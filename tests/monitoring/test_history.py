@@ -18,7 +18,7 @@ def record(site, runs):
     buffer = HistoryBuffer("w")
     for name, queue, duration, queue_time in runs:
         payload = parse(json.dumps({"class": name, "queue_time": queue_time}).encode())
-        outcome = Outcome(Claim(1, queue.encode(), b"", b"", b"", 0), Verdict.DONE, b"null")
+        outcome = Outcome(Claim(1, queue.encode(), b""), Verdict.DONE, b"null")
         buffer.add(name, payload, outcome, 2e9, duration)
     buffer.flush(site.resque.store)
 

@@ -5,8 +5,8 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[2] / "pyresque"
 LAYERS = [
     *("version", "timing", "errors", "display", "lifecycle", "wire", "masking", "settings"),
-    *("store", "telemetry", "jobs", "integrations", "config", "app", "process", "client"),
-    *("flows", "handlers", "runner", "worker", "scheduler", "admin"),
+    *("store", "telemetry", "jobs", "config", "app", "process", "client"),
+    *("flows", "handlers", "runner", "worker", "scheduler", "integrations", "admin"),
     *("migration", "deferring", "django", "testing", "__init__", "demo", "web", "cli"),
 ]
 

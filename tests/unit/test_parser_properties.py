@@ -78,7 +78,7 @@ def test_any_interrupted_payload_becomes_a_retry_or_a_failure_that_php_can_read(
     except InvalidPayload as invalid:
         payload, error = Payload("(invalid)", {}, None, {}), invalid
     policies = Policies(table=RetryTable(default))
-    outcome = policies.retry_or_fail(Claim(1, b"q", raw, b"", b"", 0), payload, error, "host:1:q")
+    outcome = policies.retry_or_fail(Claim(1, b"q", raw), payload, error, "host:1:q")
 
     if outcome.verdict is Verdict.RETRY:
         again = parse(outcome.data)

@@ -32,15 +32,6 @@ end
 """
 
 
-def template(command: Sequence[Argument | None]) -> bytes:
-    """For a command that is sent often. Each None becomes a `%` field for a length and bytes."""
-    parts = [
-        b"$%d\r\n%b\r\n" if value is None else pack((value,))[4:].replace(b"%", b"%%")
-        for value in command
-    ]
-    return b"*%d\r\n%b" % (len(command), b"".join(parts))
-
-
 class Unbundling(Struct, frozen=True):
     """A script that first takes its arguments out of their bundles."""
 
@@ -48,10 +39,10 @@ class Unbundling(Struct, frozen=True):
     sha: bytes
 
 
-def bundled(script: Script, args: Sequence[Argument]) -> tuple[Unbundling, list[bytes]]:
+def bundled(script: Script, args: Sequence[Argument]) -> tuple[Unbundling, list[Argument]]:
     size = ceil(len(args) / MOST_ARGUMENTS)
-    bundles = [pack(tuple(args[at : at + size])) for at in range(0, len(args), size)]
-    return _unbundling(script), bundles
+    starts = range(0, len(args), size)
+    return _unbundling(script), [pack(tuple(args[at : at + size])) for at in starts]
 
 
 @functools.cache

@@ -5,7 +5,7 @@ import select
 import socket
 import ssl
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import hiredis
@@ -14,7 +14,7 @@ from pyresque.errors import OutcomeUnknown, RedisUnavailable, StoreError
 from pyresque.store.redis.bundling import MOST_ARGUMENTS, bundled, pack
 from pyresque.store.redis.connecting import Opened, connect
 from pyresque.store.redis.replication import Command, Confirmer
-from pyresque.store.redis.scripts import Argument, Script
+from pyresque.store.redis.scripts import Argument, Request, Script
 from pyresque.store.redis.sentinel import Master
 from pyresque.wire.dsn import Address, Backend
 
@@ -50,9 +50,9 @@ class Connection:
         self._timeout = timeout
         self._confirms = confirms
         self._confirmer: Confirmer | None = None
-        self._buffer: Any = mmap.mmap(
-            -1, _BUFFER_SIZE, mmap.MAP_PRIVATE
-        )  # takes memory as it is used
+        self._unanswered = 0
+        # Unlike a bytearray, this takes memory only as it is used.
+        self._buffer: Any = mmap.mmap(-1, _BUFFER_SIZE, mmap.MAP_PRIVATE)
 
     def fileno(self) -> int:
         return self._socket.fileno()
@@ -70,47 +70,42 @@ class Connection:
             if poller.poll(0):
                 self.close()
 
-    def send(self, command: Command) -> None:
-        """With `receive`, for a request that is safe to repeat. Neither waits for a failover."""
+    def send(self, *commands: Command) -> None:
+        """With `receive`, for requests that are safe to repeat. Neither waits for a failover."""
         if not self.is_open:
             self._open()
+        self._unanswered = len(commands)
         if self._confirmer:
-            self._confirmer.send(command)
+            self._confirmer.send(commands)
         else:
-            self._write(pack(command))
+            self._write_all(commands)
 
-    def send_packed(self, commands: bytes) -> None:
-        """As `send`, for an open connection that does not go through Sentinel."""
-        self._write(commands)
+    def send_scripts(self, requests: Iterable[Request]) -> None:
+        commands = []
+        for script, args in requests:
+            code, args = (script, args) if len(args) <= MOST_ARGUMENTS else bundled(script, args)
+            commands.append((b"EVALSHA", code.sha, b"1", self._namespace, *args))
+        self.send(*commands)
 
-    def receive(self) -> Any:
-        reply = self._confirmer.receive() if self._confirmer else self._read()
-        if type(reply) is hiredis.ReplyError:
-            raise self._after_refusal(str(reply))
-        return reply
+    def receive(self) -> list[Any]:
+        """A reply for each command of the last `send`."""
+        if self._confirmer:
+            return self._checked(self._confirmer.receive(self._unanswered))
+        return self._checked([self._read() for _ in range(self._unanswered)])
 
     def pipeline(self, commands: Sequence[Command]) -> list[Any]:
         if not self.is_open:
             self._open()
         if self._confirmer:
-            replies = self._confirmer.call(commands)
-        else:
-            self._write_all(commands)
-            replies = [self._read() for _ in commands]
-        for reply in replies:
-            if type(reply) is hiredis.ReplyError:
-                raise self._after_refusal(str(reply))
-        return replies
+            return self._checked(self._confirmer.call(commands))
+        self.send(*commands)
+        return self.receive()
 
     def call(self, *command: Argument) -> Any:
         try:
-            return self._call_once(command)
+            return self.pipeline([command])[0]
         except KeysMoved:  # it did not run, and a new connection finds the new owner
-            return self._call_once(command)
-
-    def send_script(self, script: Script, args: Sequence[Argument]) -> None:
-        code, args = (script, args) if len(args) <= MOST_ARGUMENTS else bundled(script, args)
-        self.send((b"EVALSHA", code.sha, b"1", self._namespace, *args))
+            return self.pipeline([command])[0]
 
     def run(self, script: Script, args: Sequence[Argument]) -> Any:
         code, args = (script, args) if len(args) <= MOST_ARGUMENTS else bundled(script, args)
@@ -119,11 +114,11 @@ class Connection:
         except ScriptMissing:
             return self.call(b"EVAL", code.source, b"1", self._namespace, *args)
 
-    def _call_once(self, command: Command) -> Any:
-        if self._backend.master:
-            return self.pipeline([command])[0]
-        self.send(command)
-        return self.receive()
+    def _checked(self, replies: list[Any]) -> list[Any]:
+        for reply in replies:
+            if type(reply) is hiredis.ReplyError:
+                raise self._after_refusal(str(reply))
+        return replies
 
     def _open(self) -> None:
         self._opened = connect(self._backend, self._namespace, self._timeout)

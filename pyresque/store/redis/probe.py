@@ -29,7 +29,7 @@ def check(connection: Connection, backend: Backend, keys: Keys) -> None:
     names = [keys.probe(f"{token}:{number}") for number in range(_KEY_COUNT)]
 
     def run(script: Script) -> Any:
-        argv = script.to_argv({"names": names})
+        _, argv = script.request(names=names)
         return connection.call(b"EVAL", script.source, 1, keys.namespace, *argv)
 
     try:

@@ -57,17 +57,17 @@ class Confirmer:
         """The offsets before and after the last request."""
         self._follow(master)
 
-    def send(self, command: Command) -> None:
+    def send(self, commands: Sequence[Command]) -> None:
         """With `receive`, for a caller that cannot wait, and whose request is safe to repeat."""
         if time.monotonic() >= self._check_at:
             raise WouldBlock
-        self._send([command])
+        self._send(commands)
 
-    def receive(self) -> Any:
-        [reply] = self._read_replies(1)
+    def receive(self, count: int) -> list[Any]:
+        replies = self._read_replies(count)
         if not self._read_confirmation():
             raise WouldBlock
-        return reply
+        return replies
 
     def call(self, commands: Sequence[Command]) -> list[Any]:
         if time.monotonic() >= self._check_at:

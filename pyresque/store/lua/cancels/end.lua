@@ -1,4 +1,4 @@
--- Removes the marks of `begin.lua`. Workers pay for the general one, so it goes with the last cancel.
+-- Removes the marks of `begin.lua`. `any_cancel` slows every claim, so it goes when no cancel is open.
 --
 -- args:
 --   id

@@ -7,7 +7,6 @@
 --   payload
 
 allow_when_full()
-make_claim_ordinary(args.session)
 if call('HEXISTS', keys.held(args.session), args.number) == 1 then
   call('HSET', keys.held(args.session), args.number, pair(args.queue, args.payload))
 end

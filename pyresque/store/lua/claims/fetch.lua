@@ -1,92 +1,83 @@
--- The hot path: reports the jobs that have ended, and claims up to `want` more.
+-- The hot path: completes the jobs that have simply completed, and claims up to `want` more.
+-- `report.lua`, which is sent just ahead if need be, takes every other outcome.
 --
 -- args:
 --   session
 --   worker
---   seq:number          grows with each fetch; repeating it gives the same reply and changes nothing
+--   pid
+--   request:number      one more than the last; a request that comes twice does nothing again
+--   last_reported       the claim that `report.lua` was to end last, or ''
+--   first_claim:number  the number to give the first new claim
 --   want:number
---   follows_quick:flag  a quick fetch has been sent since the last one of these
---   pid                 or '', to leave the pid keys to `show.lua`
---   run_at              the date for `worker:WID`
---   working             the record for `worker:WID`; '=' leaves it, '' shows the first new claim,
---                       and '-' leaves that to `show.lua`
 --   known_queues        how many queues there were when `*` was expanded, or ''
---   forwarding          the worker's session if it has FORWARD_UNKNOWN, or ''
+--   run_at              the date for `worker:WID`
+--   holds_no_job:flag   so `worker:WID` is to show the first new claim, or nothing
+--   working             or else a new record for `worker:WID`, or '' to leave it
 --   queues[]            in the order of priority
---   completed[number, pid_key, status_key, result]  the status key is '' if there can be none
---   outcomes[number, verdict, data, delay, replies] all other endings, and what needs more than that
+--   completed[number, pid_key, status_key, result]
 -- reply:
---   code
---   warning
---   claims              numbered from `seq`
---   paused              the queues that have jobs but are paused, if any
+--   fetched             {code, claims, is_cancel_open, the paused queues that have jobs, warning}.
+--                       Each claim is a queue, a payload, a pid key and a status key, in one flat list.
 
-local LARGE_PAYLOAD = 4000
-local holder = {session = args.session, worker = args.worker}
-
-if args.follows_quick then rarely().make_claim_ordinary(args.session) end
-local last_seq = tonumber(call('HGET', keys.held(args.session), 'seq') or -1)
-if last_seq < 0 then
-  return {code = rarely().is_expired(args.session) and FetchCode.EXPIRED or FetchCode.UNKNOWN_SESSION}
-elseif args.seq < last_seq then
-  return {code = FetchCode.EXPIRED}
-elseif args.seq == last_seq then -- The reply was lost, so give it again.
-  local claims = {}
-  for number = args.seq, math.huge do
-    local entry = call('HGET', keys.held(args.session), digits(number))
-    if not entry then return {code = FetchCode.MORE, claims = claims} end
-    rarely().add_claim(claims, rarely().held_job(number, entry))
-  end
+local held = keys.held(args.session)
+local last_request = tonumber(call('HGET', held, 'seq'))
+if not last_request then
+  return {call('EXISTS', keys.expired(args.session)) == 1 and FetchCode.EXPIRED or FetchCode.UNKNOWN_SESSION}
+end
+if args.request < last_request then return {FetchCode.EXPIRED} end
+if args.request == last_request then return {FetchCode.REPEATED} end
+if args.last_reported ~= '' and call('HEXISTS', held, args.last_reported) == 1 then
+  return {FetchCode.UNREPORTED}
 end
 
-for _, outcome in ipairs(args.outcomes) do rarely().apply_outcome(holder, outcome) end
-if #args.completed > 0 then finish(args.completed, Verdict.DONE, holder) end
-allow_when_full()
+local is_any_awaited, is_cancel_open = unpack(call('MGET', keys.any_awaited, keys.any_cancel))
 
-local code, jobs, taken, paused = args.want > 0 and FetchCode.DRAINED or FetchCode.MORE, {nil}, {}, nil
+-- running -> complete
+local count = 0
+for _, job in ipairs(args.completed) do
+  count = count + let_go(held, job)
+  if job.status_key ~= '' and end_status(job, State.COMPLETE) and is_any_awaited then
+    wake_waiters(job.status_key)
+  end
+end
+if count > 0 then count_processed(args.worker, count) else allow_when_full() end
+call('HSET', held, 'seq', digits(args.request))
+
+local code, room = FetchCode.MORE, args.want
 if args.known_queues ~= '' and (try('SCARD', keys.queues) or 0) ~= tonumber(args.known_queues) then
-  code = FetchCode.QUEUES_CHANGED
+  code, room = FetchCode.QUEUES_CHANGED, 0
 end
+
+-- queued -> running
+local claims, paused, is_shown = {}, false, not args.holds_no_job
 for _, queue in ipairs(args.queues) do
-  if code ~= FetchCode.DRAINED then break end
-  local key = keys.queue(queue)
-  local length = try('LLEN', key) or 0
-  if length > 0 and is_paused(queue) then
-    paused, length = paused or {}, 0
+  if room == 0 then break end
+  local length = try('LLEN', keys.queue(queue)) or 0
+  if length > 0 and try('HEXISTS', keys.paused_queues, queue) == 1 then
+    paused = paused or {}
     paused[#paused + 1] = queue
-  end
-  local wanted = math.min(length, args.want - #jobs)
-  local count = args.forwarding ~= '' and rarely().forward_unknown(args.forwarding, queue, wanted) or wanted
-  if count > 0 then
-    taken[key] = count
-    local payloads, first = call('LRANGE', key, '0', digits(count - 1)), #jobs
-    for i = 1, #payloads do
-      local job = job_of(queue, payloads[i])
-      local is_recent = length <= LONG_QUEUE
-        or (job.queue_time and math.abs(now / 1000 - job.queue_time) < Format.LATE_WINDOW)
-      job.tracking = is_recent and job.status_key ~= NO_KEY and Tracking.UNKNOWN or Tracking.UNTRACKED
-      jobs[first + i] = job
+  elseif length > 0 then
+    for _, raw in ipairs(claim(held, args.first_claim + args.want - room, queue, room)) do
+      local id, prefix, queue_time = identify(raw)
+      local pid_key, status_key = keys_of(id, prefix)
+      local status = read_string(status_key)
+      if status then
+        call('MSET', pid_key, args.pid, status_key, status_record(status, State.RUNNING, 'null'))
+      elseif pid_key ~= NO_KEY then
+        call('SET', pid_key, args.pid)
+      end
+      if id and not is_shown then
+        show_work(args.worker, args.run_at, queue, raw)
+        is_shown = true
+      end
+      local at, may_have_status = #claims, status or status_key ~= NO_KEY and may_get_status(queue_time, length)
+      claims[at + 1], claims[at + 2], claims[at + 3] = queue, raw, pid_key
+      claims[at + 4] = may_have_status and status_key or false
+      room = room - 1
     end
   end
-  if #jobs == args.want or count < wanted then code = FetchCode.MORE end
 end
 
--- `worker:WID` shows the oldest job that the runner holds.
-local working_key, first, strings = keys.working(args.worker), jobs[1], nil
-if args.working == '-' then
-  if not first then delete(working_key) end
-elseif args.working ~= '' then
-  if args.working ~= '=' then strings = {working_key, args.working} end
-elseif not (first and first.id) then
-  delete(working_key)
-elseif #first.raw < LARGE_PAYLOAD then
-  strings = {working_key, working_record_start(first.queue, args.run_at) .. first.raw .. '}'}
-else -- Lua hashes every byte of a string that it joins, so let Redis join this one.
-  call('SET', working_key, working_record_start(first.queue, args.run_at))
-  call('APPEND', working_key, first.raw)
-  call('APPEND', working_key, '}')
-end
-
-local claims = claim(args.session, args.seq, jobs, args.pid ~= '' and args.pid, strings)
-for key, count in pairs(taken) do call('LTRIM', key, digits(count), '-1') end
-return {code = code, warning = warning, claims = claims, paused = paused}
+if not is_shown then call('DEL', keys.working(args.worker)) end
+if args.working ~= '' then call('SET', keys.working(args.worker), args.working) end
+return {room > 0 and FetchCode.DRAINED or code, claims, is_cancel_open and 1 or 0, paused, warning}

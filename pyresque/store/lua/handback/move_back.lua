@@ -7,15 +7,15 @@
 
 local MARK, taken = 'pyresque: removed', {}
 allow_when_full()
-for _, move in ipairs(args.moves) do
-  call('LLEN', keys.queue(move.home)) -- A key of the wrong type must fail before the first write.
-  move.raw = call('LINDEX', keys.queue(move.queue), move.index)
-  if not move.raw or redis.sha1hex(move.raw) ~= move.digest then return false end
+for _, job in ipairs(args.moves) do
+  call('LLEN', keys.queue(job.home)) -- A key of the wrong type must fail before the first write.
+  job.raw = call('LINDEX', keys.queue(job.queue), job.index)
+  if not job.raw or redis.sha1hex(job.raw) ~= job.digest then return false end
 end
-for _, move in ipairs(args.moves) do
-  push(move.home, 'LPUSH', move.raw)
-  call('LSET', keys.queue(move.queue), move.index, MARK)
-  taken[move.queue] = (taken[move.queue] or 0) + 1
+for _, job in ipairs(args.moves) do
+  move(job.home, 'LPUSH', job.raw)
+  call('LSET', keys.queue(job.queue), job.index, MARK)
+  taken[job.queue] = (taken[job.queue] or 0) + 1
 end
 for queue, count in pairs(taken) do call('LREM', keys.queue(queue), -count, MARK) end
 return true

@@ -1,6 +1,4 @@
 -- What any script may use. `store/redis/scripts.py` explains how a script is put together.
---
--- `{nil}` is an empty list with room for one value. Growing a table is slow enough to show in each job.
 
 -- The namespace is the one key that a script declares, which is enough to route it in a cluster.
 local namespace = KEYS[1]
@@ -22,30 +20,15 @@ end
 
 -- A Redis at `maxmemory` refuses a script only at its first write, and never refuses a DEL. So a
 -- script that must work on a full Redis deletes something, or nothing, before any other write.
-local has_deleted = false
+local function allow_when_full() call('DEL', NO_KEY) end
 
-local function delete(...)
-  has_deleted = true
-  return call('DEL', NO_KEY, ...)
-end
-
-local function allow_when_full()
-  if not has_deleted then delete() end
-end
+local function delete(...) return call('DEL', NO_KEY, ...) end
 
 -- Lua and Redis turn a number into text by way of a float, which is several times slower.
 local function digits(n) return n == 0 and '0' or n == 1 and '1' or string.format('%d', n) end
 
--- The jobs of one fetch mostly have keys of the same length.
-local last_length = -1
-local last_digits = ''
-local function length_of(text)
-  if #text ~= last_length then last_length, last_digits = #text, digits(#text) end
-  return last_digits
-end
-
 -- Joins two strings of any bytes so that `unpair` can part them again.
-local function pair(first, second) return length_of(first) .. ':' .. first .. second end
+local function pair(first, second) return digits(#first) .. ':' .. first .. second end
 
 local function unpair(both)
   local length, start = string.match(both, '^(%d+):()')

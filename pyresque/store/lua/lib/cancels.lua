@@ -1,4 +1,4 @@
--- While `pyresque cancel` looks for a job, `cancelling:ID` keeps it from being claimed or retried.
+-- While `pyresque cancel` looks for a job, `cancelling:ID` keeps it from starting or being retried.
 -- So the job either stays where the search will find it, or ends at its next move.
 
 local function is_flow_being_cancelled(job)

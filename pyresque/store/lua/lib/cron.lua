@@ -15,7 +15,7 @@ end
 local function has_unfinished_run(key)
   local id, queue = unpack(call('HMGET', key, 'id', 'queue'))
   if not id then return false end
-  make_claims_ordinary()
+  upgrade_quick_claims()
   if state_of(read_string(keys.status(id))) ~= State.RUNNING then
     return is_waiting(queue, id, keys.status(id))
   end

@@ -104,11 +104,11 @@ local function end_member(id, verdict, result, may_be_watched)
   end
 end
 
--- For `finish`. A job that completed in bulk comes with no id, but its pid key has it.
+-- For `finish`.
 local function end_members(jobs, verdict)
   allow_when_full()
   for _, job in ipairs(jobs) do
-    end_member(string.match(job.pid_key, '^%a+:(.*):', #namespace + 1), verdict, job.result, job.status_key ~= NO_KEY)
+    end_member(job.id, verdict, job.result, job.status_key ~= NO_KEY)
   end
   save_flows()
 end
@@ -154,8 +154,8 @@ end
 local function hand_over_to_flow(holder, job, staged)
   local is_root = start_flow(job, staged)
   if is_root then
-    let_go(holder.session, {job})
-    count_processed(holder.worker, '1')
+    let_go(keys.held(holder.session), job)
+    count_processed(holder.worker, 1)
     return Verdict.FLOW
   end
   local verdict = is_root == nil and Verdict.FAILED or Verdict.DONE

@@ -1,9 +1,10 @@
--- Every move of a job. No script changes a job's state except through these.
+-- Every move of a job. No script changes a job's place except through these.
 --
 --   enqueue    new               -> queued
 --   schedule   new               -> scheduled
 --   release    scheduled         -> queued
 --   claim      queued            -> running
+--   move       queued            -> queued, elsewhere
 --   block      queued or running -> blocked
 --   unblock    blocked           -> queued
 --   retry      running           -> scheduled, or queued
@@ -44,17 +45,10 @@ local function count_blocked(queue, change)
   end
 end
 
--- Takes jobs out of their session's hands, and frees their locks. Returns how many it held.
-local function let_go(session, jobs)
-  local numbers, pid_keys = {nil}, {nil}
-  for i = 1, #jobs do
-    local job = jobs[i]
-    numbers[i], pid_keys[i] = job.number, job.pid_key
-    if job.held_lock then rarely().unlock(session, job) end
-  end
-  delete(unpack(pid_keys))
-  call('HDEL', keys.awaiting_status(session), unpack(numbers))
-  return call('HDEL', keys.held(session), unpack(numbers))
+-- Takes a job out of its session's `held`. Returns 1 if it was there.
+local function let_go(held, job)
+  call('DEL', job.pid_key)
+  return call('HDEL', held, job.number)
 end
 
 -- new -> queued. `status_keys` are those of the tracked jobs among `payloads`.
@@ -93,61 +87,17 @@ local function release(job, member)
   call('ZREM', keys.scheduled, member)
 end
 
--- So that the runner reports what a flow or the followers of this job need.
-local function note_dependants(job)
-  if job.debounced then
-    job.tracking = Tracking.FOLLOWED
-  elseif job.tracking ~= Tracking.TRACKED then
-    job.tracking, job.status_key = Tracking.FLOW_MEMBER, NO_KEY
-  end
+-- queued -> running, for the first `most` jobs of a queue, numbered from `first`. Returns their payloads.
+local function claim(held, first, queue, most)
+  local key = keys.queue(queue)
+  local payloads = call('LRANGE', key, '0', digits(most - 1))
+  for i = 1, #payloads do call('HSET', held, digits(first + i - 1), pair(queue, payloads[i])) end
+  call('LTRIM', key, digits(#payloads), '-1')
+  return payloads
 end
 
--- The fields of Python's Claim. They go into one flat list, which Redis sends much faster.
-local function put_claim(claims, at, number, job)
-  claims[at + 1], claims[at + 2], claims[at + 3] = number, job.queue, job.raw
-  claims[at + 4], claims[at + 5], claims[at + 6] = job.pid_key, job.status_key, job.tracking
-end
-
--- queued -> running. The caller takes the jobs from their queues. The claims are numbered from
--- `seq`. Without a `pid`, `show.lua` writes their pid keys and looks out for their statuses later.
--- `strings` are more keys and values to set. A job that is being cancelled ends instead. Returns
--- the claims.
-local function claim(session, seq, jobs, pid, strings)
-  local status_keys = {keys.any_cancel, NO_KEY}
-  for i = 1, #jobs do status_keys[i + 1] = jobs[i].status_key end
-  local statuses = #jobs > 0 and call('MGET', unpack(status_keys))
-
-  local claims, count = {nil, nil, nil, nil, nil, nil}, 0
-  local held, awaiting = {'seq', digits(seq), nil, nil}, nil
-  for i = 1, #jobs do
-    local job = jobs[i]
-    if statuses[1] and not job.has_started and rarely().is_being_cancelled(job) then
-      finish({job}, Verdict.CANCELLED)
-    else
-      local number = count == 0 and held[2] or digits(seq + count)
-      held[2 * count + 3], held[2 * count + 4] = number, pair(job.queue, job.raw)
-      if pid and job.pid_key ~= NO_KEY then
-        strings = strings or {}
-        strings[#strings + 1], strings[#strings + 2] = job.pid_key, pid
-      end
-      local is_member = job.id and string.sub(job.id, 1, 5) == 'flow-'
-      if statuses[i + 1] then
-        job.tracking = Tracking.TRACKED
-        write_status(job.status_key, statuses[i + 1], State.RUNNING, 'null')
-      elseif pid and job.tracking == Tracking.UNKNOWN and not is_member then
-        awaiting = awaiting or {nil, nil}
-        awaiting[#awaiting + 1], awaiting[#awaiting + 2] = number, pair('null', job.status_key)
-      end
-      if is_member or job.debounced then rarely().note_dependants(job) end
-      put_claim(claims, 6 * count, seq + count, job)
-      count = count + 1
-    end
-  end
-  call('HSET', keys.held(session), unpack(held))
-  if awaiting then call('HSET', keys.awaiting_status(session), unpack(awaiting)) end
-  if strings then call('MSET', unpack(strings)) end
-  return claims
-end
+-- queued -> queued, at the head or the tail of `queue`. The caller takes the jobs from where they were.
+local function move(queue, command, ...) push(queue, command, ...) end
 
 -- queued or running -> blocked. The caller takes the job from where it was. `job.lock` names a lock
 -- at which it keeps a reservation meanwhile. Returns the length of the wait list.
@@ -194,6 +144,7 @@ local function revive(job)
 end
 
 local function count_processed(worker, count)
+  count = digits(count)
   try('INCRBY', keys.processed_count, count)
   if worker then try('INCRBY', keys.worker_processed_count(worker), count) end
 end
@@ -219,57 +170,52 @@ local function record_ending(job, verdict, worker)
   if verdict == Verdict.REMOVED then delete(job.status_key) end
 end
 
--- any state -> complete, failed, cancelled or removed. Every ending passes through here.
+-- any state -> complete, failed, cancelled or removed. Every ending passes through here but a plain
+-- completion, for which `fetch.lua` calls the three functions that it needs.
 --
 -- A job may have a `result`, a `reason`, a `record` for the failed list, and a `state` if it is
 -- scheduled or blocked. The caller takes it from where it was, unless it gives the `holder` of
 -- running jobs.
 local function finish(jobs, verdict, holder)
-  if verdict ~= Verdict.DONE then
-    for _, job in ipairs(jobs) do rarely().record_ending(job, verdict, holder and holder.worker) end
+  local state = verdict == Verdict.DONE and State.COMPLETE
+    or verdict == Verdict.FAILED and State.FAILED or State.CANCELLED
+  local members = {}
+  for _, job in ipairs(jobs) do
+    if verdict ~= Verdict.DONE then record_ending(job, verdict, holder and holder.worker) end
+    if holder then count_processed(holder.worker, holder.session and let_go(keys.held(holder.session), job) or 1) end
+    job.is_member = is_in_flow(job)
+    if job.is_member then members[#members + 1] = job end
+    if verdict ~= Verdict.REMOVED and job.status_key ~= NO_KEY then
+      local old = end_status(job, state)
+      if old then wake_waiters(job.status_key) end
+      if job.replies then push_reply(job, status_record(old, state, job.result or 'null', job.reason)) end
+    end
+    if job.debounced then end_followers(job, verdict) end
   end
-  local watched = with_status(jobs)
-  if holder then
-    local count = holder.session and let_go(holder.session, jobs) or #jobs
-    if count > 0 then count_processed(holder.worker, digits(count)) end
-  end
-  if watched and verdict ~= Verdict.REMOVED then
-    end_statuses(watched, verdict == Verdict.DONE and State.COMPLETE
-      or verdict == Verdict.FAILED and State.FAILED or State.CANCELLED)
-  end
-  local has_members = false
-  for i = 1, #jobs do
-    if jobs[i].debounced then rarely().end_followers(jobs[i], verdict) end
-    has_members = has_members or (jobs[i].status_key ~= '' and is_in_flow(jobs[i]))
-  end
-  if has_members then rarely().end_members(jobs, verdict) end
+  if #members > 0 then end_members(members, verdict) end
 end
 
--- Carries out a runner's outcome for one job. A job that is no longer held is skipped, so a second
--- try does no harm. Returns the verdict that applied, and the member if the job is now scheduled.
-local function apply_outcome(holder, outcome)
-  local session, verdict = holder.session, outcome.verdict
+-- The job that an outcome is for. Nothing if it is no longer held, so a second try does no harm.
+local function ended_job(session, outcome)
   local entry = call('HGET', keys.held(session), outcome.number)
-  if not entry then return end
-  allow_when_full()
+  if not entry then return nil end
   local job = held_job(outcome.number, entry)
-  job.held_lock = call('HGET', keys.held_locks(session), job.number)
   job.replies = outcome.replies == '1' and job.status_key ~= NO_KEY
+  job.result = outcome.verdict == Verdict.DONE and outcome.data or nil
+  return job
+end
 
+local function move_on(holder, job, outcome)
+  local verdict = outcome.verdict
   if verdict == Verdict.EXPIRED then
     for _, limit in ipairs(cjson.decode(outcome.data)) do give_up_reservation(job, limit) end
     job.reason = 'It expired before it could start.'
-    finish({job}, verdict, holder)
-    return verdict
-  elseif verdict == Verdict.DONE or verdict == Verdict.FAILED or verdict == Verdict.CANCELLED then
-    job[verdict == Verdict.DONE and 'result' or 'record'] = outcome.data
-    finish({job}, verdict, holder)
-    return verdict
+  elseif verdict == Verdict.FAILED or verdict == Verdict.CANCELLED then
+    job.record = outcome.data
+  elseif verdict ~= Verdict.DONE and is_claim_cancelled(holder.session, job) then
+    verdict = Verdict.CANCELLED
   end
-  if is_claim_cancelled(session, job) then
-    finish({job}, Verdict.CANCELLED, holder)
-    return Verdict.CANCELLED
-  end
+
   local member
   if verdict == Verdict.FLOW then
     return hand_over_to_flow(holder, job, outcome.data)
@@ -280,11 +226,25 @@ local function apply_outcome(holder, outcome)
     job.raw = outcome.data
     job.queue_time = select(3, identify(job.raw))
     member = retry(job, tonumber(outcome.delay))
-    count_processed(holder.worker, '1')
-  else
+    count_processed(holder.worker, 1)
+  elseif verdict == Verdict.REQUEUE then
     job.raw = outcome.data ~= '' and outcome.data or job.raw
     member = requeue(job)
+  else
+    finish({job}, verdict, holder)
+    return verdict
   end
-  let_go(session, {job})
+  let_go(keys.held(holder.session), job)
+  return verdict, member
+end
+
+-- Carries out a runner's outcome for one job. Returns the verdict that applied, and the member if
+-- the job is now scheduled.
+local function apply_outcome(holder, outcome)
+  local job = ended_job(holder.session, outcome)
+  if not job then return end
+  allow_when_full()
+  local verdict, member = move_on(holder, job, outcome)
+  unlock(holder.session, job)
   return verdict, member
 end

@@ -83,10 +83,10 @@ local function advance(limit)
 end
 
 local function unlock(session, job)
+  local lock = call('HGET', keys.held_locks(session), job.number)
+  if not lock then return end
   call('HDEL', keys.held_locks(session), job.number)
-  if call('ZREM', keys.holders(job.held_lock), pair(session, job.number)) == 1 then
-    advance(job.held_lock)
-  end
+  if call('ZREM', keys.holders(lock), pair(session, job.number)) == 1 then advance(lock) end
 end
 
 local function give_up_reservation(job, limit)

@@ -23,21 +23,23 @@ local function identify(raw)
     type(job.pyresque) == 'table' and type(job.pyresque.debounced) == 'string' and job.pyresque.debounced
 end
 
+-- A job's pid key and its status key.
+local function keys_of(id, prefix)
+  if not id or id == '' or id == '0' then return NO_KEY, NO_KEY end -- To PHP, "0" is as empty as "".
+  local prefixed_id = (prefix == '' or prefix == '0') and id or prefix .. '_' .. id
+  return keys.pid(id), keys.status(prefixed_id)
+end
+
 -- The table that stands for a job in every transition. It has no `id` if the payload is no job.
 local function job_of(queue, raw)
   local id, prefix, queue_time, debounced = identify(raw)
-  local pid_key, status_key = NO_KEY, NO_KEY
-  if id and id ~= '' and id ~= '0' then -- To PHP, "0" is as empty as "".
-    local prefixed_id = (prefix == '' or prefix == '0') and id or prefix .. '_' .. id
-    pid_key, status_key = keys.pid(id), keys.status(prefixed_id)
-  end
+  local pid_key, status_key = keys_of(id, prefix)
   return {
     queue = queue, raw = raw, id = id, queue_time = queue_time,
-    pid_key = pid_key, status_key = status_key, debounced = debounced, tracking = false,
+    pid_key = pid_key, status_key = status_key, debounced = debounced,
   }
 end
 
--- Also for a job that has only its keys.
 local function is_in_flow(job) return string.find(job.pid_key or '', '^%a+:flow%-', #namespace + 1) end
 
 -- The three places outside a queue each store a job in a form of their own.

@@ -23,9 +23,9 @@ local function class_of(raw)
 end
 
 local function note_route(queue, target, class, is_derived)
-  local route = pair(queue, pair(target, class))
-  if noted_routes[route] then return end
-  noted_routes[route] = true
+  local name = pair(queue, pair(target, class))
+  if noted_routes[name] then return end
+  noted_routes[name] = true
   local is_new = try('SADD', keys.queues, target) == 1
   call('HSETNX', keys.origins, pair(target, ''), (is_new or is_derived) and queue or '')
   if call('HLEN', keys.origins) < MOST_ORIGINS then
@@ -34,13 +34,20 @@ local function note_route(queue, target, class, is_derived)
   call('SADD', keys.routes, pair(queue, target))
 end
 
--- Moves the job at the head of `queue`. Returns false if the target's key is of another type.
-local function move_head(queue, raw, class, template)
+-- Where a job of `queue` is about to go. Nothing if that queue's key is of another type.
+local function note_target(queue, class, template)
   local target = string.gsub(template, '{queue}', function() return queue end)
-  if not is_list(target) then return false end
+  if not is_list(target) then return nil end
   note_route(queue, target, class or '', target ~= template)
-  call('RPUSH', keys.queue(target), raw)
-  call('LPOP', keys.queue(queue))
+  return target
+end
+
+-- Moves the first job of `queue` that has this payload. Returns whether it could.
+local function reroute(queue, raw, class, template)
+  local target = note_target(queue, class, template)
+  if not target then return false end
+  move(target, 'RPUSH', raw)
+  call('LREM', keys.queue(queue), 1, raw)
   return true
 end
 
@@ -48,24 +55,4 @@ local function targets_by_class(rules)
   local targets = {}
   for _, rule in ipairs(rules) do targets[rule.class] = rule.target end
   return targets
-end
-
--- FORWARD_UNKNOWN: moves the jobs at the head whose class the worker lacks, and returns how many of
--- the next `most` are its own. A job that cannot be moved counts as its own, and so goes to `failed`.
-local function forward_unknown(worker_session, queue, most)
-  local session, own = keys.session(worker_session), 0
-  local template = call('HGET', session, 'forward')
-  while template and own < most and may_route_more() do
-    local raw = call('LINDEX', keys.queue(queue), own)
-    if not raw then break end
-    local class = class_of(raw)
-    if not class or call('HEXISTS', session, 'class:' .. class) == 1 then
-      own = own + 1
-    elseif own > 0 then
-      break
-    elseif not move_head(queue, raw, class, template) then
-      own = 1
-    end
-  end
-  return own
 end

@@ -6,12 +6,9 @@ local CLOSED = '1e18'
 
 local function is_expired(session) return call('EXISTS', keys.expired(session)) == 1 end
 
--- For a job that is held already.
-local function add_claim(claims, job)
-  job.tracking = job.status_key == NO_KEY and Tracking.UNTRACKED
-    or read_string(job.status_key) and Tracking.TRACKED or Tracking.UNKNOWN
-  if job.debounced or is_in_flow(job) then note_dependants(job) end
-  put_claim(claims, #claims, tonumber(job.number), job)
+-- The fields of Python's `Claim`. Whether a status can still turn up is not stored, so assume it can.
+local function claim_of(job)
+  return {job.number, job.queue, job.raw, job.pid_key, job.status_key ~= NO_KEY and job.status_key}
 end
 
 -- The jobs that a session holds, oldest first.
@@ -26,17 +23,22 @@ end
 
 -- Voids whatever the session's runner still has on its way, and lists its claims.
 local function close_session(session)
-  call('HSET', keys.held(session), 'seq', 0) -- in case a 0.1.0 worker has closed it before
-  make_claim_ordinary(session)
+  upgrade_quick_claim(session)
   call('HSET', keys.held(session), 'seq', CLOSED)
   local claims = {}
-  for _, job in ipairs(held_jobs(session)) do add_claim(claims, job) end
+  for i, job in ipairs(held_jobs(session)) do claims[i] = claim_of(job) end
   return claims
 end
 
--- How php-resque's `worker:WID` record starts. The payload and a brace follow.
-local function working_record_start(queue, run_at)
-  return '{"queue":' .. cjson.encode(queue) .. ',"run_at":"' .. run_at .. '","payload":'
+-- Writes php-resque's `worker:WID`. `raw` must be a job, or it would spoil that record.
+local function show_work(worker, run_at, queue, raw)
+  local key = keys.working(worker)
+  local start = '{"queue":' .. cjson.encode(queue) .. ',"run_at":"' .. run_at .. '","payload":'
+  if #raw < 4000 then return call('SET', key, start .. raw .. '}') end
+  -- Lua hashes every byte of a string that it joins, so let Redis join a large one.
+  call('SET', key, start)
+  call('APPEND', key, raw)
+  call('APPEND', key, '}')
 end
 
 local function unregister_worker(worker)

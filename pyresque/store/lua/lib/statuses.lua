@@ -3,13 +3,13 @@
 -- PHP writes a status after it has pushed the job, so a job can end before its status exists. The
 -- ending is then kept as a pending status, which `statuses/apply_pending.lua` writes later.
 
--- PHP has had time to write an old job's status, so we need not watch for it. A producer's clock
--- may be wrong, though, so a job counts as old only in a queue longer than this.
-local LONG_QUEUE = 1000
 local MOST_PENDING_RESULT_BYTES = 64 * 1024 * 1024
 
--- Unlike GET, MGET is never an error on a key of another type.
-local function read_string(key) return call('MGET', key)[1] end
+-- A key of another type reads as missing.
+local function read_string(key)
+  local value = redis.pcall('GET', key)
+  return type(value) == 'string' and value
+end
 
 local function state_of(status) return status and string.match(status, '"status"%s*:%s*(%d)') end
 
@@ -61,48 +61,26 @@ local function keep_pending_result(status_key, result)
   call('EXPIRE', total, 2 * Format.LATE_WINDOW)
 end
 
-local function pending_status(status_key, state, result)
-  return time[1] .. state .. length_of(status_key) .. ':' .. status_key .. result
+-- PHP has had time to write an old job's status, so we need not watch for it. A producer's clock
+-- may be wrong, though, so a job counts as old only in a long queue.
+local function may_get_status(queue_time, queue_length)
+  return queue_length <= 1000 or queue_time and math.abs(time[1] - queue_time) < Format.LATE_WINDOW
 end
 
-local function keep_pending(...)
-  if call('RPUSH', keys.new_pending_statuses, ...) == select('#', ...) then
-    call('EXPIRE', keys.new_pending_statuses, '3600')
-  end
-end
-
--- Those of `jobs` that have a status, or may yet get one. Nothing if there are none.
-local function with_status(jobs)
-  local found, count = nil, 0
-  for i = 1, #jobs do
-    local key = jobs[i].status_key
-    if key ~= '' and key ~= NO_KEY then
-      found, count = found or {nil}, count + 1
-      found[count] = jobs[i]
+-- Gives a job its final status, with its `result` and `reason` if it has them. Returns the old one.
+local function end_status(job, state)
+  local key, result = job.status_key, job.result or 'null'
+  local old = read_string(key)
+  if old then
+    call('SET', key, status_record(old, state, result, job.reason), 'EX', '86400')
+  elseif not job.is_member then -- A flow writes a status with its job, or never.
+    if #result > Format.LONGEST_INLINE_RESULT then
+      keep_pending_result(key, result)
+      result = ''
+    end
+    if call('RPUSH', keys.new_pending_statuses, time[1] .. state .. pair(key, result)) == 1 then
+      call('EXPIRE', keys.new_pending_statuses, '3600')
     end
   end
-  return found
-end
-
--- Gives each of `jobs` its final status, with its `result` and `reason` if it has them.
-local function end_statuses(jobs, state)
-  local status_keys, pending = {nil}, {nil}
-  for i = 1, #jobs do status_keys[i] = jobs[i].status_key end
-  local statuses = call('MGET', keys.any_awaited, unpack(status_keys))
-  for i = 1, #jobs do
-    local job = jobs[i]
-    local key, old, result = job.status_key, statuses[i + 1], job.result or 'null'
-    if job.replies then rarely().push_reply(job, status_record(old, state, result, job.reason)) end
-    if old then
-      write_status(key, old, state, result, job.reason)
-      if statuses[1] then rarely().wake_waiters(key) end
-    elseif not is_in_flow(job) then -- Its status would have been written with it.
-      if #result > Format.LONGEST_INLINE_RESULT then
-        rarely().keep_pending_result(key, result)
-        result = ''
-      end
-      pending[#pending + 1] = pending_status(key, state, result)
-    end
-  end
-  if #pending > 0 then keep_pending(unpack(pending)) end
+  return old
 end

@@ -1,4 +1,4 @@
--- Lets a claimed job start, or blocks it at the first of its limits that has no room.
+-- Lets a claimed job start, unless it is being cancelled or one of its limits has no room.
 --
 -- args:
 --   session
@@ -10,21 +10,27 @@
 --   admission
 
 local session, holder_name = args.session, pair(args.session, args.number)
-make_claim_ordinary(session)
 local entry = call('HGET', keys.held(session), args.number)
 allow_when_full()
-if not entry then -- It was blocked by this very request, whose reply was lost.
+if not entry then -- It was taken back by this very request, whose reply was lost.
   local is_known = call('EXISTS', keys.held(session), keys.expired(session)) > 0
-  return is_known and Admission.BLOCKED or Admission.UNKNOWN_SESSION
+  return is_known and Admission.TAKEN_BACK or Admission.UNKNOWN_SESSION
 end
 -- A copy of this request that the network held up would block a job that has started since.
 if args.serial <= tonumber(call('HGET', keys.session(session), 'asked') or 0) then
   return Admission.UNKNOWN_SESSION
 end
 call('HSET', keys.session(session), 'asked', digits(args.serial))
-if call('ZSCORE', keys.holders(args.limits[1].name), holder_name) then return Admission.ADMITTED end
+local first = args.limits[1]
+if first and call('ZSCORE', keys.holders(first.name), holder_name) then return Admission.ADMITTED end
 
 local job = held_job(args.number, entry)
+if is_claim_cancelled(session, job) then
+  for _, limit in ipairs(args.limits) do give_up_reservation(job, limit.name) end
+  finish({job}, Verdict.CANCELLED)
+  let_go(keys.held(session), job)
+  return Admission.TAKEN_BACK
+end
 for _, limit in ipairs(args.limits) do
   call('HSET', keys.limit(limit.name), 'count', limit.count, 'period', limit.period)
   -- A reservation whose job is still blocked belongs to another job with identical bytes.
@@ -34,7 +40,7 @@ for _, limit in ipairs(args.limits) do
     or room > reserved and call('EXISTS', keys.wait_list(limit.name)) == 0
   if not may_start then
     local length = block(job, limit.name, has_turn and 'LPUSH' or 'RPUSH')
-    let_go(session, {job})
+    let_go(keys.held(session), job)
     note_rules(limit.name, args.rules, length == 1)
     if job.lock then -- It keeps its turn at the lock, so that later jobs stay behind it.
       call('HSET', keys.reservations(job.lock), digest_of(job), pair(STILL_BLOCKED, job.queue))
@@ -45,7 +51,7 @@ for _, limit in ipairs(args.limits) do
     elseif length == 1 then
       advance(limit.name)
     end
-    return Admission.BLOCKED
+    return Admission.TAKEN_BACK
   end
   job.lock = limit.name
 end

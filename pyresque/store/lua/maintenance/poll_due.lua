@@ -22,7 +22,7 @@ return {
   next_release = first_score(keys.scheduled),
   next_refresh = first_score(keys.limits),
   has_pending_statuses = call('EXISTS', keys.new_pending_statuses, keys.pending_statuses,
-    keys.older_pending_statuses, keys.stored_pending_statuses('new'), keys.stored_pending_statuses('old')) > 0,
+    keys.older_pending_statuses) > 0,
   has_blocked_jobs = call('EXISTS', keys.blocked_counts) == 1,
   has_flows = call('EXISTS', keys.flows, keys.launching, keys.queues_with_watched_members) > 0,
   overdue = overdue,

@@ -14,5 +14,5 @@ take_from_list(keys.queue(args.queue), args.first, args.last, function(raw)
   if is_wanted[raw] then moved[#moved + 1] = raw end
   return is_wanted[raw]
 end)
-if #moved > 0 then push(args.queue, 'LPUSH', unpack(moved)) end
+if #moved > 0 then move(args.queue, 'LPUSH', unpack(moved)) end
 return #moved

@@ -28,7 +28,7 @@ for _, queue in ipairs(args.queues) do
   while raw do
     if not may_route_more() then return {result = 'again', warning = warning or ''} end
     local class = class_of(raw)
-    if not (class and targets[class] and move_head(queue, raw, class, targets[class])) then
+    if not (class and targets[class] and reroute(queue, raw, class, targets[class])) then
       return {result = 'job', warning = warning or '', queue = queue, payload = call('LPOP', key)}
     end
     raw = call('LINDEX', key, 0)

@@ -17,7 +17,7 @@ for _, queue in ipairs(args.queues) do
     local raw = try('LINDEX', keys.queue(queue), 0)
     if not raw then break end
     local class = class_of(raw)
-    if not move_head(queue, raw, class, targets[class or '*'] or targets['*']) then break end
+    if not reroute(queue, raw, class, targets[class or '*'] or targets['*']) then break end
     count = count + 1
   end
 end

@@ -70,9 +70,6 @@ if is_due then
   check(older)
 end
 if is_due or is_behind then check(watched) end
-local has_more = is_behind
-for _, list in ipairs({keys.new_pending_statuses, keys.stored_pending_statuses('old'), keys.stored_pending_statuses('new')}) do
-  has_more = check(list) or has_more
-end
+local has_more = check(keys.new_pending_statuses) or is_behind
 call('EXPIRE', watched, 3600)
 return {has_more = has_more, count = call('LLEN', watched) + call('LLEN', older)}

@@ -1,0 +1,42 @@
+"""What a running job can ask of its runner."""
+
+import contextlib
+
+from pyresque.errors import StoreError
+from pyresque.jobs.context import JobRun
+from pyresque.lifecycle import Claim
+from pyresque.runner.helpers import JobStopped
+from pyresque.runner.session import Session
+from pyresque.runner.shared import RunnerConfig
+from pyresque.runner.stopping import Stop, StopReason
+from pyresque.store import claims
+from pyresque.wire.payload import Payload
+from pyresque.wire.retry import next_delay
+
+
+class RunnerHost:
+    def __init__(self, config: RunnerConfig, session: Session) -> None:
+        self._config = config
+        self._session = session
+
+    @property
+    def stopping(self) -> bool:
+        return self._config.orders.stopping
+
+    def report_progress(self, claim: Claim, value: bytes) -> None:
+        """Progress that cannot be written is no reason to fail the job."""
+        if claim.status_key and not self._session.outage.delay:
+            with contextlib.suppress(StoreError):
+                claims.report_progress(self._session.store, self._session.name, claim, value)
+
+    def save_checkpoint(self, job: JobRun) -> None:
+        """One that cannot be written now still goes with the job's outcome."""
+        if not self._session.outage.delay:
+            with contextlib.suppress(StoreError):
+                claims.save_checkpoint(self._session.store, self._session.name, job.claim)
+        if self.stopping:
+            job.stop = job.stop or Stop(StopReason.SHUTDOWN)
+            raise JobStopped
+
+    def has_retries_left(self, payload: Payload) -> bool:
+        return next_delay(self._config.policies.schedule(payload)[0], payload.retries) is not None

@@ -1,0 +1,171 @@
+"""The fetch: one write to Redis that reports how jobs ended, and claims more."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from pyresque.errors import StoreError
+from pyresque.lifecycle import Claim, Outcome, Verdict
+from pyresque.store.base import Store
+from pyresque.store.claims import UnknownSession, outcome_row, parse_claims
+from pyresque.store.constants import FetchCode
+from pyresque.store.redis.scripts import Request, Script
+from pyresque.wire.records import to_bytes
+
+FETCH = Script("claims/fetch")
+REPORT = Script("claims/report")
+_FORWARD = Script("routing/forward")
+_REPLAY = Script("claims/replay")
+_RESTORE = Script("claims/restore")
+
+_FIRST_REFUSAL = int(FetchCode.REPEATED)
+
+Fetched = tuple[int, bytes | None, list[Claim], Sequence[bytes]]
+"""A `FetchCode`, a warning, the new claims, and the queues passed over as paused."""
+
+
+class SessionExpired(Exception):
+    """Another process took this runner for dead, and recorded its jobs."""
+
+
+class Report(Struct, gc=False):
+    """The outcomes that go with one fetch."""
+
+    completed: list[Outcome] = []
+    """Plain completions, which need no more than a count and a status."""
+    others: list[Outcome] = []
+    size: int = 0
+
+
+class Forwarding(Struct, frozen=True):
+    worker_session: str
+    template: str
+
+
+class FetchScripts:
+    """One runner's fetches, on a connection of its own. Each is safe to repeat until answered."""
+
+    def __init__(
+        self, store: Store, session: str, worker: str, pid: int, forwarding: Forwarding | None
+    ) -> None:
+        self.connection = store.connection()
+        self.connection.is_hot = True
+        self.request = 1
+        """The number of the fetch that is next or under way."""
+        self.first_claim = 1
+        """The number that it gives its first claim."""
+        self._session, self._worker, self._pid = session.encode(), to_bytes(worker), b"%d" % pid
+        self._forwarding = forwarding
+        self._has_more_to_forward = forwarding is not None
+
+    def requests(
+        self,
+        report: Report,
+        want: int,
+        queues: Sequence[bytes],
+        known_queues: int | None,
+        run_at: str,
+        working: bytes | None,
+    ) -> list[Request]:
+        """`working` is None if the runner holds no other job. `fetch.lua` explains the rest."""
+        requests, last_reported = [], 0
+        if report.others:
+            outcomes = sorted(report.others, key=_turn)
+            requests.append(self._report(outcomes))
+            last_reported = outcomes[-1].claim.number
+        if self._forwarding:
+            requests.append(self._forward(self._forwarding, want, queues))
+        completed = []
+        for outcome in report.completed:
+            claim = outcome.claim
+            completed.append(
+                (claim.number, claim.pid_key, claim.status_key, outcome.data)
+                if claim.status_key
+                else (claim.number, claim.pid_key, b"", b"")
+            )
+        fetch = FETCH.request(
+            session=self._session,
+            worker=self._worker,
+            pid=self._pid,
+            request=self.request,
+            last_reported=last_reported or b"",
+            first_claim=self.first_claim,
+            want=0 if self._has_more_to_forward else want,
+            known_queues=b"" if known_queues is None else known_queues,
+            run_at=run_at,
+            holds_no_job=working is None,
+            working=working or b"",
+            queues=queues,
+            completed=completed,
+        )
+        requests.append(fetch)
+        return requests
+
+    def send(self, requests: Sequence[Request]) -> None:
+        """With `receive`, for a caller with other work meanwhile. On an error, it must `run`."""
+        self.connection.send_scripts(requests)
+
+    def receive(self) -> Fetched:
+        return self._parse(self.connection.receive())
+
+    def run(self, requests: Sequence[Request]) -> Fetched:
+        replies = [self.connection.run(*request) for request in requests]
+        if replies[-1][0] != FetchCode.REPEATED:
+            return self._parse(replies)
+        replay = _REPLAY.request(session=self._session, first_claim=self.first_claim)
+        claims = parse_claims(self.connection.run(*replay))
+        self._advance(claims)
+        return FetchCode.MORE, None, claims, ()
+
+    def restore(self, in_hand: Iterable[Claim]) -> list[Claim]:
+        """Hold these claims again if Redis forgot them. Returns those whose report it forgot."""
+        restore = _RESTORE.request(
+            session=self._session,
+            request=self.request,
+            first_claim=self.first_claim,
+            in_hand=[(claim.number, claim.queue, claim.raw) for claim in in_hand],
+        )
+        return parse_claims(self.connection.run(*restore))
+
+    def _report(self, outcomes: Iterable[Outcome]) -> Request:
+        rows = list(map(outcome_row, outcomes))
+        return REPORT.request(
+            session=self._session, worker=self._worker, request=self.request, outcomes=rows
+        )
+
+    def _forward(self, forwarding: Forwarding, want: int, queues: Sequence[bytes]) -> Request:
+        session, template = forwarding.worker_session, to_bytes(forwarding.template)
+        return _FORWARD.request(worker_session=session, template=template, want=want, queues=queues)
+
+    def _parse(self, replies: list[Any]) -> Fetched:
+        if (code := replies[-1][0]) >= _FIRST_REFUSAL:
+            raise _refusal(FetchCode(code))
+        _, fields, is_cancel_open, paused, warning = replies[-1]
+        if self._forwarding:
+            self._has_more_to_forward = bool(replies[-2])
+        numbers, each = itertools.count(self.first_claim), iter(fields)
+        doubts = itertools.repeat(is_cancel_open == 1)
+        claims = list(map(Claim, numbers, each, each, each, each, doubts))
+        self._advance(claims)
+        return code, warning, claims, paused or ()
+
+    def _advance(self, claims: Sequence[Claim]) -> None:
+        self.request += 1
+        self.first_claim += len(claims)
+
+
+def _turn(outcome: Outcome) -> tuple[bool, int]:
+    """As `report.lua` ends them. A requeued job goes to the head, so the oldest must go last."""
+    if outcome.verdict is Verdict.REQUEUE:
+        return True, 2**63 - outcome.claim.number
+    return outcome.verdict is not Verdict.DONE, 0
+
+
+def _refusal(code: FetchCode) -> Exception:
+    if code is FetchCode.EXPIRED:
+        return SessionExpired()
+    if code is FetchCode.UNKNOWN_SESSION:
+        return UnknownSession()
+    return StoreError(f"Redis did not carry out a fetch ({code.name.lower()}).")
