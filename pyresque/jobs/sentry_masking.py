@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from pyresque import telemetry
@@ -23,6 +23,25 @@ def masked_events(job: JobRun) -> Iterator[None]:
     with sentry.new_scope() as scope:
         scope.add_event_processor(lambda event, _hint: mask_event(event, job))
         yield
+
+
+def mask_logs() -> None:
+    """What `sentry_sdk.logger` sends passes through neither `logging` nor an event processor."""
+    sentry: Any = sys.modules.get("sentry_sdk")
+    if hasattr(getattr(sentry, "utils", None), "get_before_send_log"):
+        options = sentry.get_client().options
+        if not isinstance(own := sentry.utils.get_before_send_log(options), _BeforeSendLog):
+            options["before_send_log"] = _BeforeSendLog(own)
+
+
+class _BeforeSendLog:
+    def __init__(self, apps_own: Callable[[Any, Any], Any] | None) -> None:
+        self._apps_own = apps_own
+
+    def __call__(self, log: dict[str, Any], hint: object) -> Any:
+        masked = secrets.in_context().masked
+        log |= {part: masked(log[part]) for part in ("body", "attributes")}
+        return self._apps_own(log, hint) if self._apps_own else log
 
 
 def mask_event(event: dict[str, Any], job: JobRun) -> dict[str, Any]:

@@ -10,6 +10,7 @@ _WORD = re.compile(r"[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _SECRET = re.compile(
     "pass(word|wd|phrase|code)|secret(?!ar)|credential|token(?!i[sz])|authori[sz]ation$|cookies?$"
     "|(api|access|private|signing|encryption)key|(card|socialsecurity)number|sess(ion)?id$"
+    "|(?<!a)(cc|card)(num|number|no)$|(security|verification|recovery|backup|reset|access|mfa)codes?$"
     "|(?<!mon|don|tur|hoc|joc|hot)(?<!whis)key(s|hex|pem|base)?$"
 )
 _HARMLESS = re.compile(
@@ -21,7 +22,9 @@ _HARMLESS = re.compile(
 
 # These are too short to look for inside a word: "pass" is in "passenger".
 _SECRET_LAST_WORDS = {"pass", "pw", "pwd", "pin", "otp", "cvv", "cvc", "ssn", "jwt", "auth"}
-_SECRET_LAST_WORDS |= {"bearer", "authorization"}
+_SECRET_LAST_WORDS |= {"bearer", "authorization", "cookie", "totp"}
+# `otp_code` and `authHeader` are the same secret in another form.
+_FORMS = {"code", "codes", "header", "headers", "no", "num", "number", "str", "string", "value"}
 # `token_count` and `password_changed_at` only say something about a secret.
 _DESCRIBING_LAST_WORDS = {"at", "count", "date", "expires", "expiry", "id", "ids", "in", "length"}
 _DESCRIBING_LAST_WORDS |= {"limit", "name", "policy", "ttl", "type", "used"}
@@ -56,7 +59,8 @@ def _is_built_in(words: list[str]) -> bool:
     if not words or (words[-1] in _DESCRIBING_LAST_WORDS and "session" not in words[-2:]):
         return False
     joined = "".join(words)
-    return not _SECRET_LAST_WORDS.isdisjoint((words[-1], joined)) or bool(_SECRET.search(joined))
+    last = words[-2:] if words[-1] in _FORMS else words[-1:]
+    return not _SECRET_LAST_WORDS.isdisjoint((*last, joined)) or bool(_SECRET.search(joined))
 
 
 def _words(name: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from urllib.parse import quote, quote_plus, unquote
@@ -12,9 +13,10 @@ Span = tuple[int, int]
 
 _MOST_SEARCHED_SINGLY = 100
 _START = 6  # characters of a secret by which it is looked up
+_SHORTEST_CUT, _LONGEST_CUT = 4, 1000
 _LONGEST_LABEL = 200
 
-_SEPARATOR = re.compile("[:=]")
+_SEPARATOR = re.compile("[:=]|--")
 _NAME = r"[\w.\[\]%-]{1,100}+"
 _LABEL = re.compile(
     rf"""
@@ -23,12 +25,24 @@ _LABEL = re.compile(
     | (?: ^ | [?&;] ) (?P<field>{_NAME}) = (?!=)                      # a query string, a DSN
     | \b (?P<header> (?i: authorization | cookie | x-[a-z-]{{1,40}} ) ) :[ ]
     | :// [^\s:/@"']{{0,200}}+ : (?P<password> [^\s/"']{{1,200}} ) @
+    | https?:// (?P<token> [^\s:/@"']{{1,200}}+ ) (?= :? @ | :x-oauth-basic@ )
+    | (?<! [^\s(,{{"'] )                                             # a command, YAML, a sentence
+      (?! (?<= \w[ ] ) token:[ ] [a-z]{{1,12}} (?: [\s,] | \.?$ ) )   # but not "Bad token: expired"
+      (?P<loose>
+          -- [\w-]{{1,100}}+ (?= [ ] [^-] ) | {_NAME} (?= = [^=] | :[ ] )
+      ) (?: :[ ]{{1,20}} | [ =] )
     """,
     re.VERBOSE,
 )
-_FIELD_VALUE = re.compile(r"""[^\s&;"']*""")
-_HEADER_VALUE = re.compile(r"""[^\r\n"'\\]*""")
-_BARE_VALUE = re.compile(r"""(?!null|None|[Tt]rue|[Ff]alse)[^\s,;)\]}"']*""")
+_VALUES = {
+    "quoted": re.compile(r"""(?!null|None|[Tt]rue|[Ff]alse)[^\s,;)\]}"']*"""),
+    "field": re.compile(r"""[^\s&;"']*"""),
+    "header": re.compile(r"""[^\r\n"'\\]*"""),
+    "loose": re.compile(r"""(?!null|None|[Tt]rue|[Ff]alse)(?:(?:Bearer|Basic) )?[^\s"']*"""),
+}
+_NO_LABEL = re.compile(r"[Kk]eys?|(?:\w+\.)*[A-Z]+[a-z]+[A-Z]\w*")
+"""As in `key=len`, and an exception before its message, such as `InvalidToken: expired`."""
+_ELLIPSIS = re.compile(r"\.\.\.(?!\.)|…")
 _OPENING_QUOTE = re.compile(r"""b?(\\{0,7}["'])""")
 _QUOTE_OR_BRACKET = re.compile(r"""\\{0,7}["']|[\[\]{}()]""")
 _QUOTE = re.compile(r"""(?<!\\)(\\*+)(["'])""")
@@ -41,9 +55,12 @@ def labelled_secrets(text: str, names: Container[str]) -> Iterator[Span]:
     at = max(separator.start() - _LONGEST_LABEL, 0)
     while label := _LABEL.search(text, at):
         at = label.end()
-        if label["password"]:
-            yield label.span("password")
-        elif unquote(label["quoted"] or label["field"] or label["header"]) in names:
+        kind = str(label.lastgroup)
+        if kind in ("password", "token"):
+            yield label.span(kind)
+        elif unquote(label[kind]) in names and not (
+            kind == "loose" and _NO_LABEL.fullmatch(label[kind])
+        ):
             start, at = _value_after(label)
             if start < at:
                 yield start, at
@@ -55,8 +72,7 @@ def _value_after(label: re.Match[str]) -> Span:
         return opening.end(), _closing_quote(text, opening.end(), opening[1])[0]
     if label["quoted"] and text.startswith(("[", "{", "("), start):
         return start, _end_of_brackets(text, start)
-    value = _BARE_VALUE if label["quoted"] else _FIELD_VALUE if label["field"] else _HEADER_VALUE
-    found = value.match(text, start)
+    found = _VALUES[str(label.lastgroup)].match(text, start)
     return start, found.end() if found else start
 
 
@@ -86,11 +102,16 @@ def spellings(secrets: Iterable[str]) -> set[str]:
     for secret in secrets:
         as_json, data = json.dumps(secret)[1:-1], secret.encode(errors="replace")
         found |= {secret, repr(secret)[1:-1], repr(data)[2:-1], quote(data), quote_plus(data)}
-        found |= {as_json, as_json.replace("/", "\\/"), unquote(secret)}
+        found |= {as_json, as_json.replace("/", "\\/"), unquote(secret), _as_php_traces_it(data)}
         found |= set(secret.splitlines())  # a backtrace is stored line by line
         if secret.startswith(("Bearer ", "Basic ")):
             found.add(secret.partition(" ")[2])
     return {stripped for spelling in found if (stripped := spelling.strip())}
+
+
+def _as_php_traces_it(data: bytes) -> str:
+    escaped = data.decode("latin-1").encode("unicode_escape").decode()
+    return re.sub(r"(?<=\\x)[0-9a-f]{2}", lambda digits: digits[0].upper(), escaped)
 
 
 class Repeats:
@@ -103,10 +124,28 @@ class Repeats:
             for secret in secrets:
                 self._lengths_by_start[secret[:_START]].add(len(secret))
         self._start_lengths = set(map(len, self._lengths_by_start))
+        self._in_order = sorted(secrets)
+        self._cut_starts = {secret[:_SHORTEST_CUT] for secret in secrets}
 
     def spans_in(self, text: str) -> Iterator[Span]:
         found = self._at_each_place(text) if self._lengths_by_start else self._singly(text)
-        return (span for span in found if _stands_out(text, *span))
+        yield from (span for span in found if _stands_out(text, *span))
+        yield from self._cut_short(text) if self.secrets else ()
+
+    def _cut_short(self, text: str) -> Iterator[Span]:
+        """The start of a secret before an ellipsis, as in a PHP traceback."""
+        after_last = 0
+        for ellipsis in _ELLIPSIS.finditer(text):
+            end = ellipsis.start()
+            for at in range(max(after_last, end - _LONGEST_CUT), end - _SHORTEST_CUT + 1):
+                if text[at : at + _SHORTEST_CUT] in self._cut_starts and self._begins(text[at:end]):
+                    yield at, end
+                    break
+            after_last = end
+
+    def _begins(self, piece: str) -> bool:
+        at = bisect_left(self._in_order, piece)
+        return any(secret.startswith(piece) for secret in self._in_order[at : at + 1])
 
     def _singly(self, text: str) -> Iterator[Span]:
         for secret in self.secrets:

@@ -14,6 +14,7 @@ from typing import Any, TextIO
 
 from pyresque.display import printable
 from pyresque.errors import ConfigurationError
+from pyresque.integrations import sentry_masking
 from pyresque.jobs.context import running
 from pyresque.process import log_masking
 from pyresque.settings import Settings
@@ -117,6 +118,7 @@ def configure(settings: Settings) -> None:
     _remove_ours()
     if not settings.log_secrets:
         log_masking.install()
+    sentry_masking.mask_logs()
     if _has_only_implicit_handler(root):
         root.handlers.clear()
     if not root.handlers:

@@ -228,3 +228,21 @@ def test_a_failure_is_one_event_with_its_tags_although_the_log_makes_events_too(
     site.drain()
     tags = [(event["tags"]["job.id"], event["tags"]["job.will_retry"]) for event in sentry.items]
     assert tags == [(token, "false") for token in tokens]
+
+
+@pytest.mark.parametrize("line", ["", "use_sentry()"])
+def test_sentrys_own_logger_is_masked(site, sentry, line):
+    site.jobs(f"""
+        import sentry_sdk.logger
+        sentry_sdk.init(
+            before_send_log=lambda log, _: log | {{"body": log["body"] + "!"}}
+        )
+        {line}
+
+        @job("Login")
+        def login(password):
+            sentry_sdk.logger.info("trying {{word}}", word=password)
+    """)
+    site.push("Login", {"password": "hunter2"})
+    site.drain()
+    assert b"trying [hidden]!" in sentry.bytes and b"hunter2" not in sentry.bytes

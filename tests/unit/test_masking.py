@@ -18,13 +18,14 @@ password PASSWORD PaSsWoRd user[password] dbpassword password2 password_confirma
 db_pass smtpPass passphrase token _token accessToken ACCESS-TOKEN refreshtoken device_tokens key
 keys api_key apiKey APIKey APIKEY X-Api-Key stripe_key stripekey private.key api_key_live secret
 client_secret AWS_SECRET_ACCESS_KEY credentials Authorization auth cookie session_id PHPSESSID jwt
-otp pin cvv card_number password_reset_url
+otp pin cvv card_number password_reset_url otp_code cc_number ccNum authHeader cookie_header pinCode
+verification_code
 """
 HARMLESS = """
 user_id email keyword keywords keyboard monkey turkey author author_id passenger passport compass
 bypass secretary tokenizer max_tokens inputTokens token_count token_type token_id
 password_changed_at secret_name cache_key sortKey idempotency_key s3_key public_key shipping
-pinned class_name traceparent 0
+pinned class_name traceparent 0 cc status_code zip_code order_number acc_no header
 """
 
 
@@ -57,6 +58,17 @@ def test_harmless_names_and_empty_secrets_are_shown():
         ("{'pin': 1234, 'token': None}", "{'pin': *, 'token': None}"),
         ('a:1:{s:8:"password";s:7:"hunter2";}', 'a:1:{s:8:"password";s:7:"*";}'),
         ("Authorization: Bearer hunter2\nAccept: a", "Authorization: *\nAccept: a"),
+        ("mysql --password=hunter2 --token abc -v", "mysql --password=* --token * -v"),
+        ("tool --token --verbose", None),
+        ("user=u password=hunter2 host=db", "user=u password=* host=db"),
+        ("login(user='u', password='a b')", "login(user='u', password='*')"),
+        ("user: u\n  password: hunter2\nport: 1", "user: u\n  password: *\nport: 1"),
+        ("refused Password: hunter2", "refused Password: *"),
+        ("Invalid token: eyJhbGci.x", "Invalid token: *"),
+        ("git clone https://ghp_abc@host/a", "git clone https://*@host/a"),
+        ("https://ghp_abc:x-oauth-basic@host/a@b", "https://*:x-oauth-basic@host/a@b"),
+        ("botocore.NoCredentialsError: Unable to locate", None),
+        ("if password == other: ssh://git@host", None),
         ("Invalid token: expired, in sorted(rows, key=len)", None),
     ],
 )
@@ -76,6 +88,12 @@ def test_an_error_that_repeats_a_secret_is_masked(spell):
         masked = masker.text(f"ada cannot use {spell(args['login']['password'])}!", source)
         assert masked.startswith("ada cannot use ") and MASK in masked
         assert "hun" not in masked and "ter" not in masked
+
+
+@pytest.mark.parametrize("shown", ["'correct-horse-b...'", "'corr…", "'corre... and more...'"])
+def test_the_start_of_a_secret_that_was_cut_short_is_hidden(shown):
+    masked = masker.text(f"Loading... login('ada', {shown})", {"password": "correct-horse-battery"})
+    assert masked.startswith(f"Loading... login('ada', '{MASK}") and "corr" not in masked
 
 
 def test_a_short_secret_does_not_eat_the_rest_of_an_error():
