@@ -51,6 +51,10 @@ def test_on_a_phone_the_page_fits_and_keeps_what_is_being_typed(site, installati
     tab.goto(submit(site, installation, "comments", b"comment=Hello"))
     assert tab.evaluate("innerWidth") == PHONE["viewport"]["width"]
     tab.get_by_label("Comment").fill("Half a thou")
+    site.redis.save()
+    site.server.stop()
+    tab.wait_for_event("response", lambda response: "<form" not in response.text())
+    site.server.start()
     site.worker(QUEUE="notification", APP_INCLUDE=EXAMPLES / "comments" / "jobs.py")
     expect(tab.locator("#job")).to_contain_text("Told 4 followers")
     expect(tab.get_by_label("Comment")).to_have_value("Half a thou")

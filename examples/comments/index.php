@@ -44,7 +44,9 @@ $result = $state ? $job->result() : null;
 // Only the job's part of the page is renewed, so the form keeps what is being typed.
 while (['Waiting', 'Running'].includes(document.getElementById('job').dataset.state)) {
   await new Promise((resolve) => setTimeout(resolve, 500));
-  const page = new DOMParser().parseFromString(await (await fetch('')).text(), 'text/html');
-  document.getElementById('job').replaceWith(page.getElementById('job'));
+  // While Redis or the server is down, the last state stays.
+  const html = await fetch('').then((response) => response.text()).catch(() => '');
+  const job = new DOMParser().parseFromString(html, 'text/html').getElementById('job');
+  if (job) document.getElementById('job').replaceWith(job);
 }
 </script>
