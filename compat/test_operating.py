@@ -1,5 +1,6 @@
 """An operator's view of real PHP workers, on this host and on a second one."""
 
+import psutil
 import pytest
 
 from compat.support.php import PHP, PROGRAMS
@@ -34,8 +35,20 @@ def test_a_worker_of_this_host_reads_paused_and_then_dead(site, php):
         eventually(lambda: workers.all()[0].state == "paused")
     process.kill()
     process.wait()
-    assert (workers.all()[0].state, workers.count()) == ("dead", (0, 0))
+    assert (workers.all()[0].state, Admin(site.resque).stats().workers) == ("dead", 0)
     assert workers.prune() == [listed.id]
+
+
+def test_a_python_worker_records_the_job_of_a_php_worker_that_is_killed(site, php):
+    site.idle_worker(QUEUE="other")
+    token, worker = php.enqueue(r"Compat\Hold"), php.worker()
+    site.marked(1)
+    polls = site.calls("scard")
+    eventually(lambda: site.calls("scard") > polls + 1)
+    for process in (psutil.Process(worker.pid), *psutil.Process(worker.pid).children()):
+        process.kill()
+    site.reaches(token, 3)
+    assert [failure["payload"]["id"] for failure in site.failures()] == [token]
 
 
 def test_a_job_on_another_host_is_cancelled_only_from_there(site, php, host):

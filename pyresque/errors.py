@@ -13,6 +13,10 @@ class ConfigurationError(PyresqueError):
     """A setting, the configuration file or the app is wrong. The message says how to fix it."""
 
 
+class BadRequest(PyresqueError, ValueError):
+    """What an operator has asked for makes no sense. The message says why."""
+
+
 class UnreadableValue(PyresqueError, ValueError):
     """A value that PHP could not decode. Nothing was written."""
 

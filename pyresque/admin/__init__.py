@@ -2,19 +2,21 @@
 
 from pyresque.admin.actions import ACTION_STATES
 from pyresque.admin.api import Admin, Cleanup, Stats
-from pyresque.admin.delayed import DelayedJob
-from pyresque.admin.failures import Failure, FailureDetail, FailureGroup
-from pyresque.admin.flows import FailedMember, FlowDetail, FlowInfo, FlowStep
-from pyresque.admin.history import Activity, Attempt, ClassStats, Point, Share, Trend
+from pyresque.admin.failures import FailureGroup
+from pyresque.admin.flows import FlowDetail, FlowInfo, FlowStep
+from pyresque.admin.history import ClassStats
 from pyresque.admin.jobs import JobInfo
-from pyresque.admin.lookup import JobDetail
 from pyresque.admin.pauses import Pause
 from pyresque.admin.query import SEARCHED_STATES, Query
 from pyresque.admin.queues import BlockedKey, QueueInfo
 from pyresque.admin.recurring import RecurringInfo, WouldOverlap
-from pyresque.admin.search import Match, SearchStep
+from pyresque.admin.search import MoreThanConfirmed, SearchStep
+from pyresque.admin.trends import Activity, Point, Share, Trend
 from pyresque.admin.workers import WorkerInfo
 from pyresque.errors import CancelUnconfirmed
+from pyresque.store.history.attempts import Attempt
+
+DelayedJob = FailedMember = Failure = FailureDetail = JobDetail = Match = JobInfo
 
 __all__ = [
     "ACTION_STATES",
@@ -37,6 +39,7 @@ __all__ = [
     "JobDetail",
     "JobInfo",
     "Match",
+    "MoreThanConfirmed",
     "Pause",
     "Point",
     "Query",

@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice, repeat
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from pyresque.admin.stored import STATES, Ref, StoredJob, fingerprint
+from pyresque.admin.query import Query
+from pyresque.admin.stored import STATES, Reader, Ref, StoredJob, fingerprint
 from pyresque.client import enqueue_path
-from pyresque.errors import InvalidPayload, PyresqueError
+from pyresque.errors import BadRequest, InvalidPayload, PyresqueError
 from pyresque.lifecycle import JobState, Verdict
 from pyresque.scheduler.promotion import BEFORE_PROMOTION
 from pyresque.store import delayed, failed, places, scheduled
-from pyresque.store.base import Store
 from pyresque.store.delayed import DelayedItem
 from pyresque.store.enqueue import NOT_WRITTEN, Receipt
 from pyresque.store.places import Place, Position, Walk
@@ -49,10 +49,20 @@ class Effect(Struct, frozen=True):
     """How many were no longer where they had been read."""
 
 
-def applies(action: Action, place: Place) -> bool:
+def states_for(action: Action) -> tuple[JobState, ...]:
     if action not in ACTION_STATES:
-        raise ValueError(f"The action must be one of {', '.join(ACTION_STATES)}.")
-    return STATES[place][0] in ACTION_STATES[action]
+        raise BadRequest(f"The action must be one of {', '.join(ACTION_STATES)}.")
+    return ACTION_STATES[action]
+
+
+def reach(action: Action, query: Query) -> Query:
+    """The matches that `action` applies to. Cancelled jobs are retried only if they are named."""
+    if action == "retry" and not (query.states or query.ids):
+        return structs.replace(query, states=[JobState.FAILED])
+    states = [state for state in states_for(action) if not query.states or state in query.states]
+    if not states:
+        raise BadRequest(f"Only {' or '.join(states_for(action))} jobs allow {action}.")
+    return structs.replace(query, states=states)
 
 
 def is_forward(action: Action) -> bool:
@@ -60,11 +70,11 @@ def is_forward(action: Action) -> bool:
     return action != "delete"
 
 
-def apply(store: Store, action: Action, walk: Walk, jobs: Sequence[StoredJob]) -> Effect:
+def apply(action: Action, walk: Walk, jobs: Sequence[StoredJob]) -> Effect:
     """Act on `jobs`, which are of the page that `walk` has just read."""
-    page = jobs[0].page
+    store, page = jobs[0].reader.store, jobs[0].page
     if page.place is Place.FAILED:
-        effect = _take_failures(store, action, jobs)
+        effect = _take_failures(action, jobs)
     elif action == "delete":
         count = places.remove(store, page, [job.at for job in jobs], Verdict.REMOVED)
         effect = Effect(jobs[:count], len(jobs) - count)  # Redis says how many, but not which
@@ -72,38 +82,39 @@ def apply(store: Store, action: Action, walk: Walk, jobs: Sequence[StoredJob]) -
         outcomes: dict[bool, list[StoredJob]] = {True: [], False: []}
         for job in jobs:
             with contextlib.suppress(Vetoed, InvalidPayload):
-                outcomes[run_now(store, job)].append(job)
+                outcomes[run_now(job)].append(job)
         effect = Effect(outcomes[True], len(outcomes[False]))
     walk.note_removed(len(effect.done), effect.missed)
     return effect
 
 
 def apply_to_refs(
-    store: Store, action: Action, refs: Iterable[str], progress: Progress | None = None
+    reader: Reader, action: Action, refs: Iterable[str], progress: Progress | None = None
 ) -> int:
     lists: dict[tuple[Place, bytes], list[Ref]] = defaultdict(list)
     for ref in filter(None, map(Ref.parse, refs)):
-        if applies(action, ref.place):
+        if STATES[ref.place][0] in states_for(action):
             lists[ref.place, ref.name].append(ref)
     total = 0
     for place, name in sorted(lists, key=lambda one: (list(Place).index(one[0]), one[1])):
-        for count in _apply_in_list(store, action, lists[place, name]):
+        for count in _apply_in_list(reader, action, lists[place, name]):
             total += count
             if progress:
                 progress(count)
     return total
 
 
-def find(store: Store, ref: Ref) -> StoredJob | None:
-    for walk in islice(_walks(store, [ref], forward=False), 2):
-        for jobs in _with_fingerprints(store, walk, Counter([ref.fingerprint])):
-            return jobs[0]
+def find(reader: Reader, text: str) -> StoredJob | None:
+    if ref := Ref.parse(text):
+        for walk in islice(_walks(reader, [ref], forward=False), 2):
+            for jobs in _with_fingerprints(reader, walk, Counter([ref.fingerprint])):
+                return jobs[0]
     return None
 
 
-def run_now(store: Store, job: StoredJob) -> bool:
+def run_now(job: StoredJob) -> bool:
     """Returns whether the delayed job was still there."""
-    page = job.page
+    store, page = job.reader.store, job.page
     if page.place is Place.SCHEDULED:
         queue, raw = page.job(job.at)
         member = ScheduledJob(page.due(job.at), job.entry, queue, raw)
@@ -120,25 +131,26 @@ def run_now(store: Store, job: StoredJob) -> bool:
     return bool(receipt.state)
 
 
-def _take_failures(store: Store, action: Action, jobs: Sequence[StoredJob]) -> Effect:
+def _take_failures(action: Action, jobs: Sequence[StoredJob]) -> Effect:
     page, wanted, by_digest = jobs[0].page, [], {}
     for job in jobs:
         if replacement := job.for_retry() if action == "retry" else ("", b""):
             wanted.append((name := digest(job.entry), *replacement))
             by_digest[name] = job
-    taken = failed.take(store, page.first, page.first + len(page.entries) - 1, wanted)
+    last = page.first + len(page.entries) - 1
+    taken = failed.take(jobs[0].reader.store, page.first, last, wanted)
     return Effect([by_digest[name] for name in taken], len(wanted) - len(taken))
 
 
-def _apply_in_list(store: Store, action: Action, refs: list[Ref]) -> Iterator[int]:
+def _apply_in_list(reader: Reader, action: Action, refs: list[Ref]) -> Iterator[int]:
     wanted, passes_without_effect = Counter(ref.fingerprint for ref in refs), 0
-    for number, walk in enumerate(_walks(store, refs, is_forward(action))):
+    for number, walk in enumerate(_walks(reader, refs, is_forward(action))):
         before, missed = wanted.total(), 0
-        for jobs in _with_fingerprints(store, walk, wanted):
+        for jobs in _with_fingerprints(reader, walk, wanted):
             # Waiting jobs are deleted one by one, so that it is known which have been missed.
             is_bulk = action != "delete" or refs[0].place is Place.FAILED
             for some in [jobs] if is_bulk else [[job] for job in reversed(jobs)]:
-                effect = apply(store, action, walk, some)
+                effect = apply(action, walk, some)
                 for name in (fingerprint(job.entry) for job in effect.done):
                     wanted[name] -= 1
                     if not wanted[name]:
@@ -150,24 +162,26 @@ def _apply_in_list(store: Store, action: Action, refs: list[Ref]) -> Iterator[in
             return
 
 
-def _walks(store: Store, refs: list[Ref], forward: bool) -> Iterator[Walk]:
+def _walks(reader: Reader, refs: list[Ref], forward: bool) -> Iterator[Walk]:
     """Walks of the list that holds `refs`: one from where they were last seen, then whole ones."""
-    place, name = refs[0].place, refs[0].name
+    store, place, name = reader.store, refs[0].place, refs[0].name
     hint = (min if forward else max)(ref.hint for ref in refs)
     if place is Place.SCHEDULED:
         hint = scheduled.count_before(store, hint + (not forward))
     start = None if place is Place.DELAYED else Position(place, name, min(hint, _LONGEST_LIST))
     for position in chain([start], repeat(None)):
-        yield Walk(store, [place], only=name, is_forward=forward, start=position)
+        yield Walk(store, [place], only=[name], is_forward=forward, start=position)
 
 
-def _with_fingerprints(store: Store, walk: Walk, wanted: Counter[str]) -> Iterator[list[StoredJob]]:
+def _with_fingerprints(
+    reader: Reader, walk: Walk, wanted: Counter[str]
+) -> Iterator[list[StoredJob]]:
     for page in walk:
         jobs, used = [], Counter[str]()
         for at, name in enumerate(map(fingerprint, page.entries)):
             if used[name] < wanted[name]:
                 used[name] += 1
-                jobs.append(StoredJob(store, page, at))
+                jobs.append(StoredJob(reader, page, at))
         if jobs:
             yield jobs
         if not wanted:

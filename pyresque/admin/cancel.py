@@ -2,17 +2,27 @@
 
 import time
 
-from pyresque.admin.failures import newest_failures
-from pyresque.admin.lookup import RunningJob, running_jobs, status_of
-from pyresque.admin.workers import Workers
+from msgspec import Struct
+
+from pyresque.admin.lookup import status_of
+from pyresque.admin.stored import Reader
+from pyresque.admin.workers import kill_php_job
 from pyresque.client.removal import id_prefix_matcher, matcher, remove_from
-from pyresque.errors import CancelUnconfirmed, JobCancelled
+from pyresque.errors import CancelUnconfirmed
 from pyresque.lifecycle import Verdict
+from pyresque.masking import REVEALING
 from pyresque.store import cancels, failed, flows, places, scheduled, sessions
 from pyresque.store.base import Store
+from pyresque.store.places import Place, Position, Walk
+from pyresque.store.sessions import HeldJob
 from pyresque.timing import Delays
 from pyresque.wire.payload import FLOW_PREFIX, parse
-from pyresque.wire.records import State, exception_name
+from pyresque.wire.records import State, to_text
+
+
+class _InPhp(Struct, frozen=True):
+    queue: bytes
+    raw: bytes
 
 
 class Cancel:
@@ -23,7 +33,8 @@ class Cancel:
         self._store = store
         self._id = str(job_id)
         self._timeout = timeout
-        self._told_to_stop: list[RunningJob] = []
+        self._told_to_stop: dict[HeldJob | _InPhp, str] = {}
+        """Each with its worker."""
         self._member_prefix = f"{FLOW_PREFIX}{flows.id_for(self._id)}-"
         self._is_flow = False
 
@@ -38,15 +49,15 @@ class Cancel:
         finally:
             cancels.end(self._store, self._id)
             cancels.end(self._store, self._member_prefix)
-        for job in self._told_to_stop:
-            if job.claim and sessions.may_still_run(self._store, job.claim.session):
+        for job, worker in self._told_to_stop.items():
+            if isinstance(job, HeldJob) and sessions.may_still_run(self._store, job.session):
                 raise CancelUnconfirmed(
-                    f"Job {self._id} will not be retried, but {job.worker} fell silent while "
+                    f"Job {self._id} will not be retried, but {worker} fell silent while "
                     "running it. Unless that worker has died, it stops the job when it is back."
                 )
         if self._count_cancelled() == before:
             for job in self._told_to_stop:
-                if self._was_killed(job, failures_before):
+                if isinstance(job, _InPhp) and self._was_killed(job, failures_before):
                     cancels.confirm(self._store, job.queue, job.raw)
         return max(self._count_cancelled() - before, 0)
 
@@ -60,10 +71,10 @@ class Cancel:
         remove_from(store, places.WAITING, None, self._matches, Verdict.CANCELLED)
 
         deadline, delays = time.monotonic() + self._timeout, Delays(0.01, 0.25)
-        while running := self._stop_running_jobs():
+        while workers := self._stop_running_jobs():
             if time.monotonic() > deadline:
                 raise CancelUnconfirmed(
-                    f"Job {self._id} is still running on {running[0].worker}, unless that worker "
+                    f"Job {self._id} is still running on {workers[0]}, unless that worker "
                     "has died. It has been told to stop the job, which will not be retried."
                 )
             time.sleep(delays.next())
@@ -77,42 +88,40 @@ class Cancel:
             cancels.begin(self._store, self._member_prefix)
             self._matches = id_prefix_matcher(self._member_prefix)
 
-    def _stop_running_jobs(self) -> list[RunningJob]:
-        running = list(running_jobs(self._store, self._matches))
-        for job in running:
-            if job.claim:
-                cancels.cancel_claim(self._store, job.claim)
-            elif job not in self._told_to_stop:
-                self._kill_in_php_worker(job)
-            if job not in self._told_to_stop:
-                self._told_to_stop.append(job)
-        return running
+    def _stop_running_jobs(self) -> list[str]:
+        """Returns the workers that have one."""
+        workers = []
+        for page, at in Walk(self._store, [Place.RUNNING]).matching(self._matches):
+            job: HeldJob | _InPhp
+            workers.append(worker := str(page.worker))
+            if page.claims:
+                job = HeldJob(to_text(page.name), page.claims[at], *page.job(at))
+                cancels.cancel_claim(self._store, job)
+            elif self._told_to_stop.get(job := _InPhp(*page.job(at))) != worker:
+                self._kill_in_php_worker(worker, job)
+            self._told_to_stop[job] = worker
+        return workers
 
-    def _kill_in_php_worker(self, job: RunningJob) -> None:
+    def _kill_in_php_worker(self, worker: str, job: _InPhp) -> None:
         payload = parse(job.raw)
         if payload.retries < len(payload.strategy):
             raise CancelUnconfirmed(
-                f"Job {self._id} was left running: the PHP worker {job.worker} would retry it "
+                f"Job {self._id} was left running: the PHP worker {worker} would retry it "
                 "under a new id."
             )
-        Workers(self._store).kill_php_job(job.worker)
+        kill_php_job(worker)
 
-    def _was_killed(self, job: RunningJob, failures_before: int) -> bool:
-        """A PHP worker, or one of 0.1.0, records a job that it kills only as a failure."""
-        # php-resque's develop branch has moved its exception into a namespace.
-        exception = exception_name(JobCancelled) if job.claim else "DirtyExitException"
-        new_failures = newest_failures(self._store, failed.size(self._store) - failures_before)
-        kills = (
-            one
-            for one in new_failures
-            if one.job.id == self._id and one.exception.endswith(exception)
-        )
-        # An earlier attempt may have been told to stop too, and retried instead.
-        if any(one.payload and one.payload.retries == parse(job.raw).retries for one in kills):
-            return True
+    def _was_killed(self, job: _InPhp, failures_before: int) -> bool:
+        """A PHP worker records a job that it kills only as a failure."""
+        store, start = self._store, Position(Place.FAILED, b"", failures_before)
+        for page in Walk(store, [Place.FAILED], is_forward=True, start=start):
+            for failure in Reader(store, REVEALING).jobs(page):
+                # php-resque's develop branch has moved its exception into a namespace.
+                if failure.id == self._id and failure.exception.endswith("DirtyExitException"):
+                    return True
         # Before 1.3, php-resque records nothing at all, and leaves the status at "running".
-        status = status_of(self._store, job.raw)
-        return not job.claim and status is not None and status.state is State.RUNNING
+        status = status_of(store, job.raw)
+        return status is not None and status.state is State.RUNNING
 
     def _count_cancelled(self) -> int:
         latest = cancels.latest(self._store, self._id)

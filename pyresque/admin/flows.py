@@ -4,21 +4,19 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from pyresque.admin.actions import apply_to_refs
 from pyresque.admin.cancel import Cancel
-from pyresque.admin.jobs import describe
+from pyresque.admin.failures import FAILED
+from pyresque.admin.jobs import JobInfo, describe
+from pyresque.admin.search import Search
 from pyresque.admin.stored import StoredJob, revived
 from pyresque.lifecycle import JobState
-from pyresque.masking import Masker
 from pyresque.store import cancels, flows
 from pyresque.store.base import Store
 from pyresque.store.constants import Format, NodeKind
 from pyresque.store.flows import Node, OpenFlow
-from pyresque.store.places import Place, Walk
 from pyresque.timing import Duration, seconds
-from pyresque.wire.payload import FLOW_PREFIX
 from pyresque.wire.records import to_text
 
 _MEMBERS_SHOWN = 50
@@ -52,30 +50,22 @@ class FlowStep(Struct, frozen=True):
     """Both are None for a past group that allowed failures, as its counts have been passed on."""
 
 
-class FailedMember(Struct, frozen=True):
-    id: str
-    class_name: str | None
-    state: JobState
-    """Failed or cancelled."""
-    error: str | None
-
-
 class FlowDetail(Struct, frozen=True):
     flow: FlowInfo
     reason: str | None
     """Why it has failed."""
     steps: list[FlowStep]
     """The first 100."""
-    failed_members: list[FailedMember]
+    failed_members: list[JobInfo]
     """The first 50."""
 
 
 class Flows:
     """A flow is named by its token, by its id, or by the id of one of its jobs."""
 
-    def __init__(self, store: Store, masker: Masker) -> None:
+    def __init__(self, store: Store, search: Search) -> None:
         self._store = store
-        self._masker = masker
+        self._search = search
 
     def count(self) -> int:
         return sum(1 for _ in flows.open_ids(self._store))
@@ -92,7 +82,9 @@ class Flows:
     def show(self, name: str) -> FlowDetail | None:
         if (flow := self._read(name)) is None:
             return None
-        return FlowDetail(_info(flow), flow.reason, self._steps(flow), self._failed_members(flow))
+        token = describe(flow.state, "", flow.raw)
+        reason = self._search.reader().finished(structs.replace(token, error=flow.reason)).error
+        return FlowDetail(_info(flow), reason, self._steps(flow), self._failed_members(flow))
 
     def retry(self, name: str, *, include_cancelled: bool = False) -> int:
         """Queue its failed jobs again, which carries it on. Returns how many that was."""
@@ -101,8 +93,8 @@ class Flows:
         store = self._store
         states = {JobState.FAILED, JobState.CANCELLED} if include_cancelled else {JobState.FAILED}
         left = set(flows.failed_members(store, flow.id))
-        records = _latest_records(store, flow, left)
-        count = apply_to_refs(store, "retry", [one.ref for one in records if one.state in states])
+        refs = [one.ref for one in self._latest_records(left) if one.state in states]
+        count = self._search.act_on("retry", refs)
         for job_id in left if include_cancelled else ():  # these never ran, and so have no record
             if (cancellation := cancels.latest(store, job_id)) and cancellation.raw:
                 count += cancels.revive(store, job_id, revived(cancellation.raw))
@@ -142,36 +134,29 @@ class Flows:
             steps.append(FlowStep(step.classes, state, step.size, *counts))
         return steps
 
-    def _failed_members(self, flow: OpenFlow) -> list[FailedMember]:
+    def _failed_members(self, flow: OpenFlow) -> list[JobInfo]:
         most = min(flow.failed, _MEMBERS_SHOWN)
-        left, members = set(islice(flows.failed_members(self._store, flow.id), most)), []
-        for stored in _latest_records(self._store, flow, left):
-            job = stored.job
-            error = f"{stored.exception}: {stored.short_error(self._masker)}"
-            members.append(FailedMember(str(job.id), job.class_name, stored.state, error))
+        left = set(islice(flows.failed_members(self._store, flow.id), most))
+        members = [stored.info for stored in self._latest_records(left)]
         for job_id in left:
-            if ending := cancels.latest(self._store, job_id):
-                name = describe(ending.raw, "").class_name
-                members.append(FailedMember(job_id, name, JobState.CANCELLED, ending.reason))
-            else:
-                members.append(FailedMember(job_id, None, JobState.FAILED, None))
-        return sorted(members, key=lambda member: (len(member.id), member.id))
+            job = JobInfo(job_id, JobState.FAILED, error="Its failure record has been deleted.")
+            if cancel := cancels.latest(self._store, job_id):
+                job = describe(JobState.CANCELLED, to_text(cancel.queue), cancel.raw)
+                job.id, job.ended, job.error = job_id, cancel.at, cancel.reason
+            members.append(self._search.reader().finished(job))
+        return sorted(members, key=lambda member: (len(str(member.id)), member.id))
 
-
-def _latest_records(store: Store, flow: OpenFlow, ids: set[str]) -> Iterator[StoredJob]:
-    """The newest failure record of each. It takes the ids that have one out of `ids`."""
-    start = f"{FLOW_PREFIX}{flow.id}-".encode()
-    for page in Walk(store, [Place.FAILED]) if ids else ():
-        for at in reversed(range(len(page.entries))):
-            if start in page.entries[at] and (stored := StoredJob(store, page, at)).job.id in ids:
-                ids.discard(str(stored.job.id))
+    def _latest_records(self, ids: set[str]) -> Iterator[StoredJob]:
+        """The newest failure record of each. It takes the ids that have one out of `ids`."""
+        records = self._search.filter(structs.replace(FAILED, ids=list(ids))).jobs()
+        while ids and (stored := next(records, None)):
+            if stored.id in ids:
+                ids.remove(stored.id)
                 yield stored
-        if not ids:
-            return
 
 
 def _info(flow: OpenFlow) -> FlowInfo:
-    job = describe(flow.raw, to_text(flow.queue))
+    job = describe(flow.state, to_text(flow.queue), flow.raw)
     class_name, queue = (job.class_name, job.queue) if flow.queue else (None, None)
     counts = (flow.total, flow.complete, flow.failed)
     return FlowInfo(flow.id, str(job.id), flow.state, class_name, queue, *counts, flow.changed_at)

@@ -5,7 +5,7 @@ from itertools import accumulate
 
 from msgspec import Struct
 
-from pyresque.admin.trends import Activity, Point, Share, Trend, breakdown, trend
+from pyresque.admin.trends import Share, Trend, breakdown, trend
 from pyresque.lifecycle import Verdict
 from pyresque.store import server
 from pyresque.store.base import Store
@@ -13,21 +13,8 @@ from pyresque.store.history import attempts, runs, timings, trends
 from pyresque.store.history.attempts import Attempt
 from pyresque.store.history.runs import LONGEST_NAME, Run
 from pyresque.store.history.timings import upper_bound
-from pyresque.store.history.trends import PERIODS, Dimension, Period
+from pyresque.store.history.trends import Dimension, Period
 from pyresque.wire.payload import class_key
-
-__all__ = [
-    "PERIODS",
-    "Activity",
-    "Attempt",
-    "ClassStats",
-    "History",
-    "Period",
-    "Point",
-    "Run",
-    "Share",
-    "Trend",
-]
 
 
 class ClassStats(Struct, frozen=True):
@@ -45,6 +32,12 @@ class ClassStats(Struct, frozen=True):
     buckets: list[tuple[float, int]]
     """Upper bounds, each with the count of all runs up to it."""
     longest: float = 0
+
+
+class Overview(Struct, frozen=True):
+    trend: Trend
+    queues: list[Share]
+    classes: list[Share]
 
 
 class History:
@@ -83,12 +76,24 @@ class History:
     def trend(
         self, period: Period = "hour", *, queue: str | None = None, class_name: str | None = None
     ) -> Trend:
-        """Step by step, for all runs, or for those of one queue or of one class."""
+        """Step by step, for all runs, or for those of one queue, one class or both."""
         return trend(self._store, period, queue, class_name)
 
-    def breakdown(self, period: Period = "hour", by: Dimension = "queue") -> list[Share]:
+    def breakdown(
+        self,
+        period: Period = "hour",
+        by: Dimension = "queue",
+        *,
+        queue: str | None = None,
+        class_name: str | None = None,
+    ) -> list[Share]:
         """The whole period for each queue or each class, the busiest first."""
-        return breakdown(self._store, period, by)
+        return breakdown(self._store, period, by, queue, class_name)
+
+    def overview(self, period: Period, queue: str | None, class_name: str | None) -> Overview:
+        only = {"queue": queue, "class_name": class_name}
+        shares = (self.breakdown(period, by, **only) for by in ("queue", "class"))
+        return Overview(self.trend(period, **only), *shares)
 
     def forget(self, before: float) -> int:
         """Returns how many of the latest runs it deleted."""
@@ -107,7 +112,7 @@ def _summarise(spellings: dict[str, dict[str, int]]) -> ClassStats:
 
     total_time = counters["microseconds"] / 1e6
     longest = max(one.get("longest", 0) for one in spellings.values()) / 1e6
-    if counts and longest + 1e-6 < upper_bound(counts[-1][0] - 1):  # a worker of 0.1.0 ran it
+    if counts and longest + 1e-6 < upper_bound(counts[-1][0] - 1):  # 0.1.0 stored no `longest`
         longest = min(bounds[-1], total_time)
 
     def percentile(share: float) -> float:

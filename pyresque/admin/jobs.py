@@ -1,66 +1,89 @@
-"""Describing a payload, however old or damaged."""
+"""The one record that describes a job, wherever it is and however old or damaged."""
 
-from collections.abc import Callable
 from typing import Any, Self
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from pyresque.errors import InvalidPayload
-from pyresque.masking import Masker
-from pyresque.store import flows
-from pyresque.store.base import Store
+from pyresque.lifecycle import JobState
+from pyresque.store.history.attempts import Attempt
 from pyresque.wire.payload import Payload, parse
 from pyresque.wire.records import INVALID_CLASS
 
 
-class JobInfo(Struct, frozen=True):
-    queue: str
-    class_name: str
+class JobInfo(Struct):
+    """What is not stored, such as the arguments of a complete job, is None."""
+
     id: str | None
-    args: Any
+    state: JobState
+    class_name: str | None = None
+    queue: str | None = None
+    args: Any = None
     """For what is not a job, the start of its text."""
-    attempt: int = 1
+    attempt: int | None = None
+    """The number of the attempt that runs, comes next, or failed."""
     queued_at: float | None = None
+    checkpoint: Any = None
+    status_prefix: str = ""
+    ref: str | None = None
+    """Names this very record to an action, while it waits or is in the failed list."""
+    due: float | None = None
     blocked_by: str | None = None
     """The lock or rate limit that it waits for, such as `lock:account:7`."""
+    worker: str | None = None
+    ended: float | None = None
+    exception: str | None = None
+    error: str | None = None
+    flow: str | None = None
+    """The id of the open flow that it is in, or that has taken its place."""
+    is_flow: bool = False
 
-    def masked(self, store: Store, masker: Masker) -> Self:
-        hide = hider(store, masker, self.id, self.args)
-        return structs.replace(self, args=hide(self.args), blocked_by=hide(self.blocked_by))
+    # A list leaves the rest out.
+    waits_for: str | None = None
+    """In words, such as "its next attempt"."""
+    progress: Any = None
+    result: Any = None
+    """As in its status, which holds the progress while it runs."""
+    backtrace: list[str] = []
+    attempts: list[Attempt] = []
+    """Those that Python workers have ended, oldest first."""
+
+    @property
+    def at(self) -> float | None:
+        """When it ended, is due, or was queued."""
+        has_ended = self.state in (JobState.COMPLETE, JobState.FAILED, JobState.CANCELLED)
+        return self.ended if has_ended else self.due or self.queued_at
+
+    @property
+    def full_error(self) -> str | None:
+        return ": ".join(filter(None, (self.exception, self.error))) or None
+
+    @property
+    def job(self) -> Self:
+        """So that a match of a search reads as `match.job.args`."""
+        return self
 
 
-def hider(store: Store, masker: Masker, job_id: str | None, args: Any) -> Callable[[Any], Any]:
-    """What masks the things of one job. Its `previous` may repeat the secrets of earlier steps."""
-    sources = [args]
-    if job_id and (args is None or (isinstance(args, dict) and _has_text(args.get("previous")))):
-        sources += flows.earlier_payloads(store, job_id)
-    return masker.hiding(set().union(*map(masker.secrets_in, sources)))
-
-
-def _has_text(value: Any) -> bool:
-    """A group passes on only its counts, and so its next step is spared a look at the flow."""
-    items = value.values() if isinstance(value, dict) else [value]
-    return any(isinstance(item, str | list | dict) for item in items)
-
-
-def describe(raw: bytes, queue: str, blocked_by: str | None = None) -> JobInfo:
+def parsed(raw: bytes) -> Payload | None:
     try:
-        return info(parse(raw), queue, blocked_by)
+        return parse(raw)
     except InvalidPayload:
-        return not_a_job(raw, queue)
+        return None
 
 
-def not_a_job(raw: bytes, queue: str) -> JobInfo:
-    return JobInfo(queue, INVALID_CLASS, None, raw[:1000].decode(errors="backslashreplace"))
-
-
-def info(payload: Payload, queue: str, blocked_by: str | None) -> JobInfo:
+def describe(state: JobState, queue: str, raw: bytes, payload: Payload | None = None) -> JobInfo:
+    """Unmasked. `payload` saves parsing `raw` again."""
+    if (payload := payload or parsed(raw)) is None:
+        text = raw[:1000].decode(errors="backslashreplace")
+        return JobInfo(None, state, INVALID_CLASS, queue or None, text)
     return JobInfo(
-        queue,
-        payload.class_name,
         payload.id,
+        state,
+        payload.class_name,
+        queue or None,
         payload.args,
         payload.retries + 1,
         payload.queued_at,
-        blocked_by,
+        payload.retry_state.checkpoint,
+        payload.status_prefix,
     )

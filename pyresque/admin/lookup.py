@@ -1,97 +1,57 @@
-"""Finding a job by its id, in whatever state it is."""
+"""All that is known of one job, in whatever state it is."""
 
 from collections.abc import Iterator
-from functools import partial
 from itertools import islice
-from typing import Any
 
-import msgspec
-from msgspec import Struct, structs
+from msgspec import structs
 
 from pyresque.admin import waits
-from pyresque.admin.failures import matching_failures
-from pyresque.admin.history import Attempt, History
-from pyresque.admin.jobs import describe, hider, not_a_job
-from pyresque.admin.query import Query
-from pyresque.admin.stored import StoredJob
-from pyresque.client.removal import Matcher, id_spelling, matcher
-from pyresque.errors import InvalidPayload
+from pyresque.admin.history import History
+from pyresque.admin.jobs import JobInfo, describe
+from pyresque.admin.query import Filter, Query
+from pyresque.admin.stored import STATES, Reader, StoredJob
+from pyresque.client.removal import matcher
 from pyresque.lifecycle import JobState, Verdict
-from pyresque.masking import Masker
-from pyresque.store import cancels, flows, places, scheduled, sessions, statuses
+from pyresque.masking import REVEALING
+from pyresque.store import cancels, flows, scheduled, statuses
 from pyresque.store.base import Store
-from pyresque.store.sessions import HeldJob
+from pyresque.store.flows import OpenFlow
+from pyresque.store.places import WAITING, Place, Walk
 from pyresque.wire.payload import parse
-from pyresque.wire.records import State, Status, Working, to_bytes, to_text
+from pyresque.wire.records import State, Status, to_text
 
 _FINAL_STATES = {
     State.COMPLETE: JobState.COMPLETE,
     State.FAILED: JobState.FAILED,
     State.CANCELLED: JobState.CANCELLED,
 }
-_MAY_HOLD_SECRETS = (
-    "args",
-    "blocked_by",
-    "waits_for",
-    "progress",
-    "checkpoint",
-    "result",
-    "error",
-    "backtrace",
-)
 
 
-class JobDetail(Struct):
-    """What is no longer stored, such as the arguments of a complete job, is None."""
-
-    id: str | None
-    state: JobState
-    class_name: str | None = msgspec.field(default=None, name="class")
-    queue: str | None = None
-    args: Any = None
-    attempts: list[Attempt] = []
-    """Those that Python workers have ended, oldest first."""
-    attempt: int | None = None
-    """The number of the attempt that runs, comes next, or failed."""
-    queued_at: float | None = None
-    due: float | None = None
-    blocked_by: str | None = None
-    waits_for: str | None = None
-    """In words, such as "its next attempt"."""
-    worker: str | None = None
-    progress: Any = None
-    checkpoint: Any = None
-    ended: float | None = None
-    result: Any = None
-    """Or the progress, while it runs."""
-    error: str | None = None
-    backtrace: list[str] = []
-    status_prefix: str = ""
-    ref: str | None = None
-    """For `Search.act_on`, while it waits or is in the failed list."""
-    flow: str | None = None
-    """The id of the flow that it is in, or that has taken over its token."""
-    is_flow: bool = False
+def show(reader: Reader, job_id: str, prefix: str) -> JobInfo | None:
+    # A job can move to where we have already looked, so a miss is searched for again.
+    job = _pending(reader, job_id) or ended(reader, job_id, prefix) or _pending(reader, job_id)
+    typed_prefix, _, bare_id = job_id.rpartition("_")
+    if typed_prefix and bare_id and not (prefix or (job and job.class_name)):
+        # The token may have been copied from its status key, with the prefix in front.
+        whole = show(reader, bare_id, typed_prefix)
+        if whole and whole.status_prefix == typed_prefix:
+            return whole
+    return job and _with_attempts(reader, job)
 
 
-class RunningJob(Struct, frozen=True):
-    worker: str
-    queue: bytes
-    raw: bytes
-    claim: HeldJob | None
-    """None in a PHP worker."""
+def in_full(stored: StoredJob) -> JobInfo:
+    return _with_attempts(stored.reader, _details(stored))
 
 
-def running_jobs(store: Store, matches: Matcher) -> Iterator[RunningJob]:
-    for session in sessions.all_sessions(store):
-        for held in sessions.held_jobs(store, session.name):
-            if matches(held.raw):
-                yield RunningJob(session.worker, held.queue, held.raw, held)
-    workers = sessions.worker_ids(store)
-    for worker, keys in zip(workers, sessions.worker_keys(store, workers), strict=True):
-        working = Working.parse(keys.working)
-        if not keys.session and matches(raw := bytes(working.payload)):
-            yield RunningJob(worker, to_bytes(str(working.queue)), raw, None)
+def status(reader: Reader, job_id: str, prefix: str) -> Status | None:
+    """Its result may repeat a secret of the arguments, which a running job still has."""
+    found, _ = statuses.find(reader.store, job_id, prefix)
+    if found is None:
+        return None
+    job = _pending(reader, job_id) if found.result and found.state is State.RUNNING else None
+    job = job or JobInfo(job_id, JobState.COMPLETE)
+    job = reader.finished(structs.replace(job, result=found.result, error=found.reason))
+    return structs.replace(found, result=job.result, reason=job.error)
 
 
 def status_of(store: Store, raw: bytes) -> Status | None:
@@ -99,162 +59,87 @@ def status_of(store: Store, raw: bytes) -> Status | None:
     return statuses.read(store, str(payload.id), payload.status_prefix)
 
 
-class Lookup:
-    def __init__(self, store: Store, masker: Masker, history: History) -> None:
-        self._store = store
-        self._masker = masker
-        self._history = history
-
-    def show(self, job_id: str, prefix: str) -> JobDetail | None:
-        # A job can move to where we have already looked, so a miss is searched for again.
-        found = self._pending(job_id) or self.ended(job_id, prefix) or self._pending(job_id)
-        typed_prefix, _, bare_id = job_id.rpartition("_")
-        if typed_prefix and bare_id and not (prefix or (found and found.class_name)):
-            # The token may have been copied from its status key, with the prefix in front.
-            whole = self.show(bare_id, typed_prefix)
-            if whole and whole.status_prefix == typed_prefix:
-                return whole
-        return found and self._for_display(found)
-
-    def attempts(self, job_id: str) -> list[Attempt]:
-        found = self._history.attempts(job_id)
-        return [structs.replace(one, error=self._masker.value(one.error)) for one in found]
-
-    def describe(self, stored: StoredJob) -> JobDetail:
-        return self._for_display(self._from_stored(stored))
-
-    def status(self, job_id: str, prefix: str) -> Status | None:
-        status, _ = statuses.find(self._store, job_id, prefix)
-        if status is None or status.result is None:
-            return status
-        # The result may repeat a secret of the arguments, which a running job still has.
-        is_running = status.state is State.RUNNING
-        job = next(running_jobs(self._store, matcher({"id": job_id})), None) if is_running else None
-        hide = hider(self._store, self._masker, job_id, job and describe(job.raw, "").args)
-        return structs.replace(status, result=hide(status.result))
-
-    def ended(self, job_id: str, prefix: str = "") -> JobDetail | None:
-        """How it last ended, unmasked. Its status decides, as records can be deleted."""
-        endings = sorted(self._endings(job_id), key=lambda ending: int(ending.ended or 0))
-        if known := [ending.status_prefix for ending in endings if ending.args is not None]:
-            prefix = prefix or known[-1]
-            status = statuses.read(self._store, job_id, prefix)
-        else:
-            status, prefix = statuses.find(self._store, job_id, prefix)
-        if status is None:
-            return endings[-1] if endings else None
-        if (state := _FINAL_STATES.get(status.state)) is None:
-            return None
-        # A record that failed reads as cancelled once its flow is, which its status does not.
-        fitting = [
-            one for one in endings if one.state is state or (one.ref and state is JobState.FAILED)
-        ]
-        found = fitting[-1] if fitting else JobDetail(job_id, state)
-        # The status of a job that returned a flow ends long after its own run.
-        found.ended = max(found.ended or 0, status.updated or 0) or None
-        found.result = status.result
-        found.error, found.status_prefix = found.error or status.reason, prefix
-        return found
-
-    def _pending(self, job_id: str) -> JobDetail | None:
-        store, matches = self._store, matcher({"id": job_id})
-        if flow := flows.running(store, flows.id_for(job_id)):
-            found = _detail(job_id, JobState.RUNNING, flow.raw, to_text(flow.queue))
-            found.result = found.progress = flow.progress
-            found.waits_for = "the jobs of its flow"
-            return found
-        if token := scheduled.followed_by(store, job_id):
-            matches = partial(_carries, token)  # it is wherever the job that it follows is
-        for running in running_jobs(store, matches):
-            found = _detail(job_id, JobState.RUNNING, running.raw, to_text(running.queue))
-            status = status_of(store, running.raw)
-            found.worker, found.waits_for = running.worker, waits.of_running(store, running.worker)
-            found.result = found.progress = status and status.result
-            return found
-        spelling = token or id_spelling(job_id)
-        for page in places.Walk(store, places.WAITING):
-            for at, entry in enumerate(page.entries):
-                if spelling in entry and matches(page.job(at)[1]):
-                    found = self._from_stored(StoredJob(store, page, at))
-                    if found.id != job_id:
-                        found.waits_for = f"the newer job {found.id}, whose run it shares"
-                        found.id, found.ref = job_id, None
-                    return found
+def ended(reader: Reader, job_id: str, prefix: str = "") -> JobInfo | None:
+    """How it last ended, unmasked. Its status decides, as records can be deleted."""
+    endings = sorted(_endings(reader.store, job_id), key=lambda ending: int(ending.ended or 0))
+    if known := [ending.status_prefix for ending in endings if ending.args is not None]:
+        prefix = prefix or known[-1]
+        found = statuses.read(reader.store, job_id, prefix)
+    else:
+        found, prefix = statuses.find(reader.store, job_id, prefix)
+    if found is None:
+        return endings[-1] if endings else None
+    if (state := _FINAL_STATES.get(found.state)) is None:
         return None
-
-    def _endings(self, job_id: str) -> Iterator[JobDetail]:
-        """Of two in the same second, the one that comes later here is the more likely."""
-        flow = flows.read(self._store, flows.id_for(job_id))
-        if flow and flow.state is JobState.FAILED:
-            found = _detail(job_id, flow.state, flow.raw, to_text(flow.queue))
-            found.ended, found.error, found.progress = flow.changed_at, flow.reason, flow.progress
-            yield found
-        failures = matching_failures(self._store, Query(ids=[job_id]), self._masker)
-        yield from map(self._from_stored, islice(failures, 1))
-        for run in self._history.recent(1, id=job_id):
-            if run.outcome == Verdict.DONE:
-                found = JobDetail(job_id, JobState.COMPLETE, run.class_name, run.queue)
-                found.ended, found.worker = run.started + run.duration, run.worker
-                yield found
-        if cancellation := cancels.latest(self._store, job_id):
-            found = JobDetail(job_id, JobState.CANCELLED)
-            if cancellation.raw:  # or else it followed another job
-                found = _detail(job_id, found.state, cancellation.raw, to_text(cancellation.queue))
-            found.ended, found.error = cancellation.at, cancellation.reason
-            yield found
-
-    def _from_stored(self, stored: StoredJob) -> JobDetail:
-        job = stored.job
-        found = _detail(job.id, stored.state, stored.raw, job.queue)
-        found.args, found.blocked_by, found.ref = job.args, job.blocked_by, stored.ref
-        if record := stored.record:
-            found.ended, found.worker = stored.time, str(record.worker) or None
-            found.backtrace = record.lines()
-            if not stored.was_stopped:
-                found.error = f"{stored.exception}: {stored.error}"
-        elif found.state is JobState.SCHEDULED:
-            found.due, found.queued_at = stored.time, None
-            found.waits_for = waits.of_scheduled(stored)
-        elif job.blocked_by:
-            found.waits_for = waits.of_blocked(self._store, job.blocked_by)
-        else:
-            found.waits_for = waits.of_queued(self._store, job.queue)
-            if ahead := stored.page.first + stored.at:
-                found.waits_for += f", with {ahead:,} ahead of it"
-        return found
-
-    def _for_display(self, found: JobDetail) -> JobDetail:
-        """Adds its attempts and its flow, and masks it."""
-        hide = hider(self._store, self._masker, found.id, found.args)
-        for name in _MAY_HOLD_SECRETS:
-            setattr(found, name, hide(getattr(found, name)))
-        if found.id:
-            attempts = self._history.attempts(found.id)
-            found.attempts = [structs.replace(one, error=hide(one.error)) for one in attempts]
-            own_flow = flows.id_for(found.id)
-            found.is_flow = flows.read(self._store, own_flow) is not None
-            found.flow = own_flow if found.is_flow else flows.id_of_member(found.id)
-        return found
+    # A record that failed reads as cancelled once its flow is, which its status does not.
+    fitting = [one for one in endings if one.state is state or (one.ref and state == "failed")]
+    job = fitting[-1] if fitting else JobInfo(job_id, state)
+    # The status of a job that returned a flow ends long after its own run.
+    job.ended = max(job.ended or 0, found.updated or 0) or None
+    job.result, job.error, job.status_prefix = found.result, job.error or found.reason, prefix
+    return job
 
 
-def _carries(token: bytes, raw: bytes) -> bool:
-    return token in raw
+def _pending(reader: Reader, job_id: str) -> JobInfo | None:
+    store = reader.store
+    if flow := flows.running(store, flows.id_for(job_id)):
+        return structs.replace(
+            _of_flow(flow), result=flow.progress, waits_for="the jobs of its flow"
+        )
+    token = scheduled.followed_by(store, job_id)  # it is then wherever the job that it follows is
+    matches = (lambda raw: token in raw) if token else matcher({"id": job_id})
+    for page, at in Walk(store, [Place.RUNNING, *WAITING]).matching(matches):
+        job = _details(StoredJob(reader, page, at))
+        if job.id != job_id:
+            job.waits_for = f"the newer job {job.id}, whose run it shares"
+            job.id, job.ref = job_id, None
+        return job
+    return None
 
 
-def _detail(job_id: str | None, state: JobState, raw: bytes, queue: str) -> JobDetail:
-    try:
-        payload = parse(raw)
-    except InvalidPayload:
-        job = not_a_job(raw, queue)
-        return JobDetail(job_id, state, job.class_name, queue, job.args)
-    return JobDetail(
-        job_id,
-        state,
-        payload.class_name,
-        queue or None,
-        payload.args,
-        attempt=payload.retries + 1,
-        queued_at=payload.queued_at,
-        checkpoint=payload.retry_state.checkpoint,
-        status_prefix=payload.status_prefix,
-    )
+def _endings(store: Store, job_id: str) -> Iterator[JobInfo]:
+    """Of two in the same second, the one that comes later here is the more likely."""
+    flow = flows.read(store, flows.id_for(job_id))
+    if flow and flow.state is JobState.FAILED:
+        yield structs.replace(_of_flow(flow), ended=flow.changed_at, error=flow.reason)
+
+    query = Query(ids=[job_id], states=STATES[Place.FAILED])
+    failures = list(islice(Filter(store, query, REVEALING).jobs(), 1))
+    yield from map(_details, failures)
+
+    history = History(store)
+    for last in history.attempts(job_id)[-1:]:
+        if last.outcome == Verdict.DONE:
+            end = last.started + last.duration
+            job = JobInfo(job_id, JobState.COMPLETE, worker=last.worker, ended=end)
+            for run in history.recent(1, id=job_id):
+                job.class_name, job.queue = run.class_name, run.queue
+            yield job
+
+    if cancel := cancels.latest(store, job_id):
+        job = JobInfo(job_id, JobState.CANCELLED)
+        if cancel.raw:  # or else it followed another job
+            job = describe(job.state, to_text(cancel.queue), cancel.raw)
+        # A job that was running also has a failure record, which says more.
+        if not any(one.was_stopped and one.info.queued_at == job.queued_at for one in failures):
+            yield structs.replace(job, ended=cancel.at, error=cancel.reason)
+
+
+def _of_flow(flow: OpenFlow) -> JobInfo:
+    job = describe(flow.state, to_text(flow.queue), flow.raw)
+    return structs.replace(job, is_flow=True, progress=flow.progress)
+
+
+def _details(stored: StoredJob) -> JobInfo:
+    job = stored.unmasked()
+    job.waits_for = waits.of(stored)
+    job.backtrace = stored.record.lines() if stored.record else []
+    if job.state is JobState.RUNNING and stored.payload:
+        found = status_of(stored.reader.store, stored.raw)
+        job.result = job.progress = found and found.result
+    return job
+
+
+def _with_attempts(reader: Reader, job: JobInfo) -> JobInfo:
+    job.attempts = History(reader.store).attempts(job.id) if job.id else []
+    return reader.finished(job)

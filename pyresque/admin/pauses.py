@@ -5,9 +5,8 @@ from msgspec import Struct
 from pyresque import display
 from pyresque.admin.workers import Workers, queues_of
 from pyresque.errors import PyresqueError
-from pyresque.store import pauses, queues, routing, sessions
+from pyresque.store import pauses, queues, sessions
 from pyresque.store.base import Store
-from pyresque.wire.queue_names import matches
 
 _WORKERS_SHOWN = 3
 
@@ -44,6 +43,12 @@ class Pauses:
         """The PHP workers that would go on taking its jobs."""
         return self._php_workers([queue])[queue]
 
+    def remark(self, queue: str) -> str:
+        """What whoever has just paused it should know, to follow another sentence."""
+        if workers := self.php_workers(queue):
+            return f" {php_warning(queue, workers)}"
+        return "" if self.is_in_use(queue) else " No job or worker has used that name yet."
+
     def is_in_use(self, queue: str) -> bool:
         """Whether it has had a job, or a worker names it."""
         return queue in self._names_in_use()
@@ -68,16 +73,10 @@ class Pauses:
         return {*queues.names(self._store), *(name for name in served if "*" not in name)}
 
     def _php_workers(self, names: list[str]) -> dict[str, list[str]]:
-        workers = Workers(self._store).php_workers()
-        handing_over = routing.handing_over(self._store)
-        targets = {target for _, target in routing.past_moves(self._store).routes}
-
-        def serves(worker: str, queue: str) -> bool:
-            if worker in handing_over and queue in targets:  # its `*` leaves out Python's queues
-                return queue in queues_of(worker)
-            return any(matches(pattern, queue) for pattern in queues_of(worker))
-
-        return {name: [worker for worker in workers if serves(worker, name)] for name in names}
+        return {
+            queue: [worker.id for worker in workers if worker.takes_jobs and not worker.is_python]
+            for queue, workers in Workers(self._store).serving(names).items()
+        }
 
 
 def php_warning(queue: str, workers: list[str]) -> str:

@@ -5,20 +5,23 @@ import re
 import time
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 from msgspec import Struct
 
-from pyresque.admin.stored import STATES, StoredJob, jobs_at
+from pyresque.admin.stored import STATES, Reader, StoredJob
 from pyresque.client.removal import id_spelling
+from pyresque.errors import BadRequest
 from pyresque.masking import Masker
 from pyresque.store.base import Store
-from pyresque.store.places import Page, Place
+from pyresque.store.places import Page, Place, Position, Walk, name_of_limit
 from pyresque.wire.payload import class_key
 from pyresque.wire.records import INVALID_CLASS, to_bytes, to_text
 
 SEARCHED_STATES = tuple(dict.fromkeys(state for states in STATES.values() for state in states))
 LONGEST_TEXT = 1000
+_ID_START = 24
+"""Characters. The ids of a flow's jobs share as many, so thousands of them are one pattern."""
 
 # JSON inside a JSON string has each backslash doubled.
 _ESCAPES = re.compile(r"(?:\\{1,4}u[0-9a-fA-F]{4})+|\\{1,4}/")
@@ -34,6 +37,8 @@ class Query(Struct, frozen=True, kw_only=True):
     class_name: str | None = None
     queue: str | None = None
     exception: str | None = None
+    blocked_by: str | None = None
+    """A lock or a rate limit, with or without its `lock:` or `rate:`."""
     states: Collection[str] = ()
     """Any of `SEARCHED_STATES`. A cancelled job is found only if it is in the failed list."""
     ids: Collection[str] = ()
@@ -45,14 +50,33 @@ class Query(Struct, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         if isinstance(self.states, str) or isinstance(self.ids, str):
-            raise ValueError("states and ids must be lists.")
+            raise BadRequest("states and ids must be lists.")
         for state in self.states:
             if state not in SEARCHED_STATES:
-                raise ValueError(f"The state must be one of {', '.join(SEARCHED_STATES)}.")
+                raise BadRequest(f"The state must be one of {', '.join(SEARCHED_STATES)}.")
         if not all(self.ids):
-            raise ValueError("An id is None or empty, so it names no job.")
+            raise BadRequest("An id is None or empty, so it names no job.")
         if sum(map(len, self.phrases)) > LONGEST_TEXT:
-            raise ValueError(f"A search takes {LONGEST_TEXT:,} characters at most.")
+            raise BadRequest(f"A search takes {LONGEST_TEXT:,} characters at most.")
+
+    @classmethod
+    def typed(cls, args: Sequence[str] = (), states: Sequence[str] = (), **others: Any) -> Self:
+        """From what a person types: each argument as NAME=VALUE, and states with commas."""
+        values: dict[str, str] = {}
+        for pair in args:
+            name, _, value = map(str.strip, pair.partition("="))
+            if not (name and value):
+                raise BadRequest(f"An argument is given as NAME=VALUE, not as {pair!r}.")
+            if values.setdefault(name, value) != value:
+                raise BadRequest(f"The argument {name} is given twice. Take one at a time.")
+        states = tuple(state.strip().lower() for some in states for state in some.split(","))
+        return cls(args=values, states=states, **others)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.phrases and all(
+            getattr(self, name) in (None, (), [], {}) for name in self.__struct_fields__[1:]
+        )
 
     @property
     def phrases(self) -> list[str]:
@@ -64,6 +88,8 @@ class Query(Struct, frozen=True, kw_only=True):
         wanted = {*(self.states or SEARCHED_STATES)}
         if self.exception is not None:
             wanted &= {*STATES[Place.FAILED]}
+        if self.blocked_by is not None:
+            wanted &= {*STATES[Place.BLOCKED]}
         return [place for place in Place if not wanted.isdisjoint(STATES[place])]
 
 
@@ -72,7 +98,7 @@ class Filter:
 
     def __init__(self, store: Store, query: Query, masker: Masker) -> None:
         self._store = store
-        self._query = query
+        self.query = query
         self._masker = masker
         self._ids = set(map(str, query.ids))
         self._class = None if query.class_name is None else class_key(query.class_name)
@@ -93,7 +119,23 @@ class Filter:
             for name, value in self._values.items()
             if re.fullmatch(r"[\w-]+", name + value, re.ASCII) and not name.isdecimal()
         ]
-        self._id_spellings = re.compile(b"|".join(re.escape(id_spelling(i)) for i in self._ids))
+        spellings = {id_spelling(job_id)[:_ID_START] for job_id in self._ids}
+        self._id_spellings = re.compile(b"|".join(map(re.escape, spellings)))
+
+    def walk(
+        self, places: Sequence[Place], is_forward: bool = False, start: Position | None = None
+    ) -> Walk:
+        """Through those lists of `places` that can hold a match."""
+        queue, key, only = self.query.queue, self.query.blocked_by, None
+        if key is not None:
+            only = [name_of_limit(to_bytes(kind + key)) for kind in ("", "lock:", "rate:")]
+        name = None if queue is None else to_bytes(queue)
+        return Walk(self._store, places, queue=name, only=only, is_forward=is_forward, start=start)
+
+    def jobs(self, walk: Walk | None = None) -> Iterator[StoredJob]:
+        """The matches in the order of `walk`, or else all of them, each list from its newest on."""
+        for page in (walk := walk or self.walk(self.query.places)):
+            yield from self.select(page)[:: 1 if walk.is_forward else -1]
 
     def select(self, page: Page) -> list[StoredJob]:
         likely = list(enumerate(page.entries))
@@ -105,14 +147,15 @@ class Filter:
                 likely = [(at, folded) for at, folded in likely if word in folded]
             for pair in self._pairs:
                 likely = [(at, folded) for at, folded in likely if pair.search(folded)]
-        return list(filter(self._matches, jobs_at(self._store, page, (at for at, _ in likely))))
+        jobs = Reader(self._store, self._masker).jobs(page, (at for at, _ in likely))
+        return list(filter(self._matches, jobs))
 
     def _matches(self, stored: StoredJob) -> bool:
-        query = self._query
+        query = self.query
         return (
             (query.queue is None or stored.queue == query.queue)
-            and (not self._ids or stored.job.id in self._ids)
-            and (self._class is None or class_key(stored.job.class_name) == self._class)
+            and (not self._ids or stored.id in self._ids)
+            and (self._class is None or class_key(stored.class_name) == self._class)
             and (self._exception is None or class_key(stored.exception) == self._exception)
             and (not query.states or stored.state in query.states)
             and (query.as_of is None or not _came_after(stored, query.as_of))
@@ -121,7 +164,7 @@ class Filter:
         )
 
     def _is_in_period(self, stored: StoredJob) -> bool:
-        after, before = self._query.after, self._query.before
+        after, before = self.query.after, self.query.before
         if after is None and before is None:
             return True
         if (moment := stored.time) is None:
@@ -132,15 +175,12 @@ class Filter:
     def _has_content(self, stored: StoredJob) -> bool:
         if not (self._phrases or self._values):
             return True
-        job = stored.job
-        hide = stored.hider(self._masker)
-        args = hide(job.args)
-        if not all(value in _values_at(path, args) for path, value in self._values.items()):
+        job = stored.info
+        if not all(value in _values_at(path, job.args) for path, value in self._values.items()):
             return False
         if not self._phrases:
             return True
-        error = f"{stored.exception}: {hide(stored.error)}" if stored.record else ""
-        text = _fold("\0".join([job.class_name, error, *_texts_of(args)]))
+        text = _fold("\0".join([stored.class_name, job.full_error or "", *_texts_of(job.args)]))
         return all(phrase in text or phrase == _fold(job.id or "") for phrase in self._phrases)
 
 

@@ -1,16 +1,16 @@
 """Queues, with the jobs that locks and rate limits keep out of them."""
 
 from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
 
 from msgspec import Struct, structs
 
-from pyresque.admin.jobs import JobInfo, describe
+from pyresque.admin.jobs import describe
 from pyresque.admin.pauses import Pauses
+from pyresque.admin.query import Query
+from pyresque.admin.search import Search
+from pyresque.lifecycle import JobState
 from pyresque.store import limits, queues, server
 from pyresque.store.base import Store
-from pyresque.store.limits import BlockedJob
 from pyresque.wire.records import to_bytes, to_text
 
 
@@ -35,11 +35,11 @@ class BlockedKey(Struct, frozen=True):
     age: float | None
 
 
-def all_queues(store: Store) -> list[QueueInfo]:
+def all_queues(store: Store, search: Search) -> list[QueueInfo]:
     paused = {pause.queue: pause for pause in Pauses(store).all()}
     names, now = sorted({*queues.names(store), *paused}), server.now(store)
     blocked_ages: dict[str, float] = {}
-    for key in blocked_keys(store):
+    for key in _blocked_keys(store, search):
         if key.age is not None:
             blocked_ages[key.queue] = max(key.age, blocked_ages.get(key.queue, 0))
     found = []
@@ -52,7 +52,18 @@ def all_queues(store: Store) -> list[QueueInfo]:
     return found
 
 
-def blocked_keys(store: Store) -> list[BlockedKey]:
+def blocked_keys(store: Store, search: Search) -> list[BlockedKey]:
+    """A key is made of a job's arguments, so it is shown as the first job's record has it."""
+    reader, found = search.reader(), []
+    for blocked in _blocked_keys(store, search):
+        if first := limits.first_job(store, to_bytes(blocked.key)):
+            job = describe(JobState.BLOCKED, blocked.queue, first.raw)
+            shown = reader.finished(structs.replace(job, blocked_by=blocked.key))
+            found.append(structs.replace(blocked, key=shown.blocked_by))
+    return found
+
+
+def _blocked_keys(store: Store, search: Search) -> list[BlockedKey]:
     now, found = server.now(store), []
     for wait_list in limits.wait_lists(store):
         key = to_text(wait_list.limit)
@@ -60,35 +71,12 @@ def blocked_keys(store: Store) -> list[BlockedKey]:
             age = _age(wait_list.first_queued_at, now)
             found.append(BlockedKey(key, to_text(wait_list.queue), wait_list.length, age))
             continue
-        counts, first = Counter[bytes](), dict[bytes, BlockedJob]()
-        for job in limits.jobs_in(store, wait_list.limit):
+        counts, oldest = Counter[str](), {}
+        for job in search.filter(Query(blocked_by=key)).jobs():
             counts[job.queue] += 1
-            first.setdefault(job.queue, job)
-        for queue, count in counts.items():
-            age = _age(_describe(first[queue]).queued_at, now)
-            found.append(BlockedKey(key, to_text(queue), count, age))
+            oldest[job.queue] = job
+        found += (BlockedKey(key, q, n, _age(oldest[q].time, now)) for q, n in counts.items())
     return found
-
-
-def peek(store: Store, queue: str, limit: int, offset: int) -> list[JobInfo]:
-    """The queued jobs in their order, and then the blocked ones."""
-    items = queues.items(store, queue, offset, offset + limit - 1) if limit > 0 else []
-    jobs = [describe(raw, queue) for raw in items]
-    if len(jobs) < limit:
-        skip = max(offset - queues.size(store, queue), 0)
-        blocked = limits.blocked_jobs(store, to_bytes(queue))
-        jobs += map(_describe, islice(blocked, skip, skip + limit - len(jobs)))
-    return jobs
-
-
-def blocked_jobs(store: Store, key: str, offset: int) -> Iterator[JobInfo]:
-    """`key` may leave out its `lock:` or `rate:`."""
-    for name in (key, f"lock:{key}", f"rate:{key}"):
-        yield from map(_describe, limits.jobs_in(store, to_bytes(name), offset))
-
-
-def _describe(job: BlockedJob) -> JobInfo:
-    return describe(job.raw, to_text(job.queue), to_text(job.limit))
 
 
 def _age(since: float | None, now: float) -> float | None:

@@ -8,13 +8,15 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from pyresque.admin.jobs import JobInfo
+from pyresque.admin.search import Search
 from pyresque.client import enqueue_path
 from pyresque.client.new_job import new_job
-from pyresque.client.resque import Resque
 from pyresque.errors import PyresqueError
 from pyresque.jobs.cron import Recurring
-from pyresque.masking import Masker
+from pyresque.lifecycle import JobState
 from pyresque.store import cron
+from pyresque.store.base import Store
 from pyresque.store.cron import CronState
 from pyresque.store.enqueue import Receipt
 from pyresque.wire.outgoing import NewJob
@@ -52,11 +54,11 @@ class RecurringInfo(Struct, frozen=True):
 
 
 class RecurringJobs:
-    def __init__(self, resque: Resque, masker: Masker | None = None) -> None:
+    def __init__(self, store: Store, search: Search) -> None:
         self.declared: Iterable[Recurring] = ()
         """Entries to show even if no scheduler runs them."""
-        self._store = resque.store
-        self._masker = masker or Masker()
+        self._store = store
+        self._search = search
 
     def schedulers(self) -> list[str]:
         return list(cron.schedulers(self._store))
@@ -89,11 +91,11 @@ class RecurringJobs:
 
     def remove(self, name: str) -> bool:
         """Skip its ticks on every scheduler, until `restore`. False if it was removed already."""
-        return cron.set_removed(self._store, self._named(name).name, True)
+        return cron.remove(self._store, self._named(name).name)
 
     def restore(self, name: str) -> bool:
         """False if it had not been removed."""
-        return cron.set_removed(self._store, self._named(name).name, False)
+        return cron.restore(self._store, self._named(name).name)
 
     def _entries(self) -> tuple[dict[str, Recurring], Container[str]]:
         """All of them by name, and the names that a scheduler is running."""
@@ -116,11 +118,12 @@ class RecurringJobs:
         ticks = [int(time.time())]
         for _ in range(3 if entry.enabled and not record.is_removed else 0):
             ticks.append(entry.next_after(ticks[-1]))
+        job = JobInfo(None, JobState.SCHEDULED, entry.class_name.strip(), args=entry.args)
         return RecurringInfo(
             name=entry.name,
             class_name=entry.class_name.strip(),
             queue=entry.queue.strip(),
-            args=self._masker.value(entry.args),
+            args=self._search.reader().finished(job).args,
             cron=entry.cron,
             timezone=entry.timezone,
             state=state,

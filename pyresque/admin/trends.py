@@ -1,10 +1,12 @@
 """Throughput, failures and waiting time over the last hour, day or week."""
 
+import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct, structs
 
+from pyresque.errors import BadRequest
 from pyresque.store import server
 from pyresque.store.base import Store
 from pyresque.store.history import trends
@@ -12,6 +14,11 @@ from pyresque.store.history.runs import LONGEST_NAME
 from pyresque.store.history.trends import PERIODS, Dimension, Period, Tally
 from pyresque.wire.payload import class_key
 from pyresque.wire.records import to_bytes
+
+__all__ = ["PERIODS", "Activity", "Period", "Point", "Share", "Trend", "breakdown", "trend"]
+
+_DIMENSIONS: tuple[Dimension, ...] = ("queue", "class")
+_Names = dict[Dimension, str]
 
 
 class Activity(Struct, frozen=True):
@@ -50,29 +57,21 @@ class Share(Struct, frozen=True):
 
 
 def trend(store: Store, period: Period, queue: str | None, class_name: str | None) -> Trend:
-    if queue is not None and class_name is not None:
-        raise ValueError("History is kept by queue and by class, but not by both at once.")
-    steps, is_complete = _steps(store, period), True
-    if (name := queue if class_name is None else class_name) is None:
-        tallies = trends.totals(store, steps)
-    else:
-        by: Dimension = "queue" if class_name is None else "class"
-        wanted = _identity(by, to_bytes(name).decode(errors="replace")[:LONGEST_NAME])
-        tallies = []
-        for total, named in trends.by_name(store, by, steps):
-            tallies.append(_sum(one for key, one in named.items() if _identity(by, key) == wanted))
-            is_complete &= total.runs == sum(one.runs for one in named.values())
+    steps = _steps(store, period)
+    tallies, is_complete = _each_step(store, steps, _only(queue, class_name))
     points = [Point(at, _activity(tally)) for at, tally in zip(steps, tallies, strict=True)]
     return Trend(period, steps.step, _activity(_sum(tallies)), points, is_complete)
 
 
-def breakdown(store: Store, period: Period, by: Dimension) -> list[Share]:
-    if by not in ("queue", "class"):
-        raise ValueError(f"History is kept by queue and by class, not by {by!r}.")
-    tallies, rest = defaultdict[str, Tally](Tally), Tally()
-    for total, named in trends.by_name(store, by, _steps(store, period)):
-        rest.add(total)
-        for name, tally in named.items():
+def breakdown(
+    store: Store, period: Period, by: Dimension, queue: str | None, class_name: str | None
+) -> list[Share]:
+    if by not in _DIMENSIONS:
+        raise BadRequest(f"History is kept by queue and by class, not by {by!r}.")
+    steps, only = _steps(store, period), _only(queue, class_name)
+    tallies, rest = defaultdict[str, Tally](Tally), _sum(_each_step(store, steps, only)[0])
+    for _, named in _matching(store, steps, only, by):
+        for name, tally in named:
             tallies[name].add(tally)
 
     spellings = defaultdict[str, list[str]](list)
@@ -84,14 +83,48 @@ def breakdown(store: Store, period: Period, by: Dimension) -> list[Share]:
         for names in spellings.values()
     ]
     shares.sort(key=lambda share: (-share.activity.runs, share.name))
-    if rest.runs:
+    if rest.runs > 0:
         shares.append(Share(None, structs.replace(_activity(rest), longest_wait=None)))
     return shares
 
 
+def _only(queue: str | None, class_name: str | None) -> _Names:
+    """As the history spells them."""
+    return {
+        by: _identity(by, to_bytes(name).decode(errors="replace")[:LONGEST_NAME])
+        for by, name in zip(_DIMENSIONS, (queue, class_name), strict=True)
+        if name is not None
+    }
+
+
+def _each_step(store: Store, steps: range, only: _Names) -> tuple[list[Tally], bool]:
+    """And whether every run was kept under its name."""
+    if not only:
+        return trends.totals(store, steps), True
+    found = list(_matching(store, steps, only, next(iter(only))))
+    sums = [_sum(tally for _, tally in named) for _, named in found]
+    return sums, all(is_complete for is_complete, _ in found)
+
+
+def _matching(
+    store: Store, steps: range, only: _Names, by: Dimension
+) -> Iterator[tuple[bool, list[tuple[str, Tally]]]]:
+    """For each step: whether it has kept every name, and the tallies of `only`, named `by`."""
+    is_pair = len({by, *only}) == 2
+    for total, tallies in trends.by_name(store, "both" if is_pair else by, steps):
+        named = []
+        for field, tally in tallies.items():
+            names = (
+                dict(zip(_DIMENSIONS, json.loads(field), strict=True)) if is_pair else {by: field}
+            )
+            if all(_identity(kind, names[kind]) == wanted for kind, wanted in only.items()):
+                named.append((names[by], tally))
+        yield total.runs == sum(tally.runs for tally in tallies.values()), named
+
+
 def _steps(store: Store, period: Period) -> range:
     if period not in PERIODS:
-        raise ValueError(f"The period must be hour, day or week, not {period!r}.")
+        raise BadRequest(f"The period must be hour, day or week, not {period!r}.")
     return trends.starts(period, server.now(store))
 
 

@@ -1,18 +1,50 @@
 """What a job is waiting for, in words that follow "Waits for"."""
 
 from pyresque import display
-from pyresque.admin.jobs import describe
-from pyresque.admin.stored import StoredJob
-from pyresque.admin.workers import Workers, queues_of
-from pyresque.store import limits, pauses, server, sessions
+from pyresque.admin.stored import Reader, StoredJob
+from pyresque.admin.workers import Workers
+from pyresque.store import cron, limits, pauses, server
 from pyresque.store.base import Store
-from pyresque.wire.queue_names import matches
-from pyresque.wire.records import to_bytes
+from pyresque.store.places import Place, Walk
+from pyresque.wire.records import to_text
+
+OVERDUE_AFTER = 30
+"""Seconds. PHP's scheduler is seen only by its work, and looks every 5 s by default."""
 
 _HOLDERS_SHOWN = 3
 
 
-def of_scheduled(stored: StoredJob) -> str:
+def of(stored: StoredJob) -> str | None:
+    store, page = stored.reader.store, stored.page
+    if page.place in (Place.DELAYED, Place.SCHEDULED):
+        return _of_scheduled(store, stored)
+    if page.limit:
+        return _of_blocked(stored.reader, page.limit)
+    if page.place is Place.QUEUED:
+        ahead = page.first + stored.at
+        return _of_queued(store, stored.queue) + (f", with {ahead:,} ahead of it" if ahead else "")
+    for worker in Workers(store).all(with_jobs=False) if page.worker else ():
+        if worker.id == page.worker and not worker.is_alive:
+            return f"its worker, which is {worker.state}, to be pruned (`pyresque workers prune`)"
+    return None
+
+
+def is_released(store: Store, place: Place) -> bool:
+    """Whether a process of pyresque's is up that queues the due jobs of this place."""
+    workers = Workers(store).all(with_jobs=False) if place is Place.SCHEDULED else []
+    return bool(cron.schedulers(store)) or any(w.is_alive for w in workers if w.is_python)
+
+
+def _of_scheduled(store: Store, stored: StoredJob) -> str:
+    place, late = stored.page.place, server.now(store) - stored.page.due(stored.at)
+    if late > 0 and not is_released(store, place):
+        if place is Place.SCHEDULED:
+            return "a Python worker or scheduler, as none is running"
+        if late > OVERDUE_AFTER:
+            return "a scheduler, as none seems to run"
+        return "a scheduler, and none of pyresque's is running"
+    if late > OVERDUE_AFTER:
+        return "the scheduler, which is paused or behind"
     if stored.payload and stored.payload.has_run:
         return "its next attempt"
     if stored.payload and stored.payload.retry_state.debounced:
@@ -20,43 +52,30 @@ def of_scheduled(stored: StoredJob) -> str:
     return "its time"
 
 
-def of_blocked(store: Store, limit: str) -> str:
-    kind, _, key = limit.partition(":")
-    if kind == "lock":
-        holders = display.first_few(_holders(store, to_bytes(limit)), _HOLDERS_SHOWN)
-        return f"the lock {key}, " + (f"held by {holders}" if holders else "which is passing on")
-    wait = limits.next_room(store, to_bytes(limit)) - server.now(store)
-    when = f"in {display.duration(wait)}" if wait > 0 else "now"
-    return f"the rate limit {key}, which lets the next job start {when}"
+def _of_blocked(reader: Reader, limit: bytes) -> str:
+    store, (kind, _, key) = reader.store, to_text(limit).partition(":")
+    if kind == "rate":
+        wait = limits.next_room(store, limit) - server.now(store)
+        when = f"in {display.duration(wait)}" if wait > 0 else "now"
+        return f"the rate limit {key}, which lets the next job start {when}"
+    claims = limits.holders(store, limit, _HOLDERS_SHOWN + 1)
+    holders = [
+        f"job {StoredJob(reader, page, at).id or '(no id)'}"
+        for page in Walk(store, [Place.RUNNING])
+        for at, number in enumerate(page.claims)
+        if (to_text(page.name), number) in claims
+    ]
+    shown = display.first_few(holders, _HOLDERS_SHOWN)
+    return f"the lock {key}, " + (f"held by {shown}" if holders else "which is passing on")
 
 
-def of_queued(store: Store, queue: str) -> str:
+def _of_queued(store: Store, queue: str) -> str:
     if queue in pauses.paused(store):
         return "its queue to be resumed"
-    states = {
-        state
-        for worker, state in Workers(store).states().items()
-        if any(matches(pattern, queue) for pattern in queues_of(worker))
-    }
-    if not states:
+    workers = Workers(store).serving([queue])[queue]
+    if not workers:
         return "a worker, as none serves its queue"
-    if states.isdisjoint(("ready", "starting")):
-        return f"a worker, as each one that serves its queue is {' or '.join(sorted(states))}"
-    return "a worker"
-
-
-def of_running(store: Store, worker: str) -> str | None:
-    """None while all is well with its worker."""
-    state = Workers(store).states().get(worker)
-    if state not in ("dead", "silent"):
-        return None
-    return f"its worker, which is {state}, to be pruned (`pyresque workers prune`)"
-
-
-def _holders(store: Store, limit: bytes) -> list[str]:
-    return [
-        f"job {describe(job.raw, '').id or '(no id)'}"
-        for session, number in limits.holders(store, limit, _HOLDERS_SHOWN + 1)
-        for job in sessions.held_jobs(store, session)
-        if job.number == number
-    ]
+    if any(worker.takes_jobs for worker in workers):
+        return "a worker"
+    states = " or ".join(sorted({worker.state for worker in workers}))
+    return f"a worker, as each one that serves its queue is {states}"

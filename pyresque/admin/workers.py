@@ -2,24 +2,24 @@
 
 import time
 from collections.abc import Iterable, Sequence
-from itertools import islice
 from signal import SIGCONT, SIGQUIT, SIGUSR2
 from typing import Literal
 
 import psutil
 from msgspec import Struct
 
-from pyresque.admin import php_processes
-from pyresque.admin.jobs import JobInfo, describe
+from pyresque.admin.jobs import JobInfo
+from pyresque.admin.stored import Reader
 from pyresque.errors import PyresqueError
 from pyresque.jobs.record_dates import moment
 from pyresque.masking import Masker
-from pyresque.process import identity
-from pyresque.store import server, sessions
+from pyresque.process import identity, php_processes
+from pyresque.store import places, routing, server, sessions
 from pyresque.store.base import Store
-from pyresque.store.sessions import HeldJob, SessionInfo, WorkerKeys
+from pyresque.store.sessions import SessionInfo, WorkerKeys
 from pyresque.timing import Delays
-from pyresque.wire.records import WorkerId, Working, to_text
+from pyresque.wire.queue_names import matches
+from pyresque.wire.records import WorkerId, Working
 from pyresque.worker import recovery
 
 Command = Literal["stop", "pause", "resume"]
@@ -52,6 +52,22 @@ class WorkerInfo(Struct, frozen=True):
     is_alive: bool = True
     """False if it is dead or silent. Nothing shows the death of a PHP worker of another host."""
     is_local: bool = False
+    state_since: float | None = None
+    """When a Python worker became ready, or came to be in any other state."""
+    error: str | None = None
+    """Why its last runner could not start."""
+
+    @property
+    def is_python(self) -> bool:
+        return self.language == "python"
+
+    @property
+    def takes_jobs(self) -> bool:
+        return self.state in ("idle", "working")
+
+    @property
+    def may_be_dead(self) -> bool:
+        return not (self.is_python or self.is_local)
 
 
 class _Registered(Struct, frozen=True):
@@ -59,7 +75,6 @@ class _Registered(Struct, frozen=True):
     keys: WorkerKeys
     sessions: list[SessionInfo]
     state: str
-    """As in `WorkerInfo`, but `ready` for both idle and working."""
     running: int
 
 
@@ -68,21 +83,23 @@ class Workers:
         self._store = store
         self._masker = masker or Masker()
 
-    def all(self) -> list[WorkerInfo]:
-        return list(map(self._describe, self._registered()))
+    def all(self, *, with_jobs: bool = True) -> list[WorkerInfo]:
+        reader = Reader(self._store, self._masker) if with_jobs else None
+        return [_describe(worker, reader) for worker in self._registered()]
 
-    def count(self) -> tuple[int, int]:
-        """How many are alive, and how many of those are working."""
-        alive = [worker for worker in self._registered() if worker.state not in _GONE]
-        return len(alive), sum(worker.running > 0 for worker in alive)
+    def serving(self, queues: Iterable[str]) -> dict[str, list[WorkerInfo]]:
+        """For each queue, the workers that name it or match it, unless they are known dead."""
+        workers = [worker for worker in self.all(with_jobs=False) if worker.is_alive]
+        handing_over = routing.handing_over(self._store)
+        targets = {target for _, target in routing.past_moves(self._store).routes}
 
-    def states(self) -> dict[str, str]:
-        """By id, and as in `WorkerInfo`, but with `ready` for both idle and working."""
-        return {worker.id: worker.state for worker in self._registered()}
+        def serves(worker: WorkerInfo, queue: str) -> bool:
+            if worker.is_python:
+                return any(matches(pattern, queue) for pattern in worker.queues)
+            is_for_python = worker.id in handing_over and queue in targets
+            return queue in worker.queues or ("*" in worker.queues and not is_for_python)
 
-    def php_workers(self) -> list[str]:
-        """Those that may be taking jobs."""
-        return [w.id for w in self._registered() if not w.keys.session and w.state == "ready"]
+        return {queue: [one for one in workers if serves(one, queue)] for queue in queues}
 
     def tell(self, worker: str, command: Command) -> None:
         """Returns once the worker has the command. A PHP worker gets it as a signal."""
@@ -130,9 +147,6 @@ class Workers:
             return False
         return recovery.prune_php_worker(self._store, worker, is_local=is_local)
 
-    def kill_php_job(self, worker: str) -> None:
-        php_processes.kill_job(_php_process(worker))
-
     def _registered(self) -> list[_Registered]:
         ids, now = sessions.worker_ids(self._store), server.now(self._store)
         by_worker: dict[str | None, list[SessionInfo]] = {}
@@ -147,6 +161,8 @@ class Workers:
             state = _state_of(own, now) if own else php_processes.state(worker) or "ready"
             # A worker's runners share `worker:WID`, so one that goes idle deletes another's job.
             running = sum(held[one.name] for one in its_sessions) if own else bool(keys.working)
+            if state == "ready":
+                state = "working" if running else "idle"
             found.append(_Registered(worker, keys, its_sessions, state, int(running)))
         return found
 
@@ -180,41 +196,45 @@ class Workers:
         ended = [one for one in candidates if one.name in overdue or one.parent in overdue]
         return recovery.expire_workers(self._store, ended, is_dead=False)
 
-    def _oldest_jobs(self, its_sessions: Sequence[SessionInfo]) -> list[tuple[float, HeldJob]]:
-        """Each with its start. One that no heartbeat has seen yet has only just begun."""
-        found: list[tuple[float, HeldJob]] = []
-        now = server.now(self._store)
-        for session in its_sessions:
-            starts, _ = sessions.starts(self._store, session.name)
-            held = islice(sessions.held_jobs(self._store, session.name), _JOBS_SHOWN)
-            found += ((starts.get(job.number, now), job) for job in held)
-        return sorted(found, key=lambda one: one[0])[:_JOBS_SHOWN]
 
-    def _describe(self, worker: _Registered) -> WorkerInfo:
-        keys, working = worker.keys, Working.parse(worker.keys.working)
-        jobs = [describe(bytes(working.payload), str(working.queue))] if keys.working else []
-        running, since = worker.running, moment(working.run_at)
-        if worker.sessions:
-            held = self._oldest_jobs(worker.sessions) if running else []
-            jobs = [describe(job.raw, to_text(job.queue)) for _, job in held]
-            since = min(held[0][0], since or held[0][0]) if held else None
-        parsed = WorkerId.parse(worker.id)
-        return WorkerInfo(
-            id=worker.id,
-            host=parsed.host if parsed else worker.id,
-            pid=parsed.pid if parsed else None,
-            queues=queues_of(worker.id),
-            language="python" if keys.session else "php",
-            state=worker.state if worker.state != "ready" else "working" if running else "idle",
-            started=moment(keys.started),
-            processed=keys.processed,
-            failed=keys.failed,
-            running=running,
-            jobs=[job.masked(self._store, self._masker) for job in jobs],
-            working_since=since,
-            is_alive=worker.state not in _GONE,
-            is_local=php_processes.is_local(worker.id),
-        )
+def _describe(worker: _Registered, reader: Reader | None) -> WorkerInfo:
+    keys, parsed = worker.keys, WorkerId.parse(worker.id)
+    jobs, since = _oldest_jobs(worker, reader) if reader and worker.running else ([], None)
+    return WorkerInfo(
+        id=worker.id,
+        host=parsed.host if parsed else worker.id,
+        pid=parsed.pid if parsed else None,
+        queues=queues_of(worker.id),
+        language="python" if keys.session else "php",
+        state=worker.state,
+        started=moment(keys.started),
+        processed=keys.processed,
+        failed=keys.failed,
+        running=worker.running,
+        jobs=jobs,
+        working_since=since,
+        is_alive=worker.state not in _GONE,
+        is_local=php_processes.is_local(worker.id),
+    )
+
+
+def _oldest_jobs(worker: _Registered, reader: Reader) -> tuple[list[JobInfo], float | None]:
+    """And when the first of them started. One that no heartbeat has seen has only just begun."""
+    store, shown_since = reader.store, moment(Working.parse(worker.keys.working).run_at)
+    if not worker.sessions:
+        page = places.held_by_php(worker.id, worker.keys.working)
+        return [job.info for job in reader.jobs(page)], shown_since
+    now, held = server.now(store), []
+    for session in worker.sessions:
+        starts, _ = sessions.starts(store, session.name)
+        page = places.held_by_session(store, session, _JOBS_SHOWN)
+        held += [(starts.get(page.claims[job.at], now), job) for job in reader.jobs(page)]
+    held = sorted(held, key=lambda one: one[0])[:_JOBS_SHOWN]
+    return [job.info for _, job in held], min(held[0][0], shown_since or now) if held else None
+
+
+def kill_php_job(worker: str) -> None:
+    php_processes.kill_job(_php_process(worker))
 
 
 def queues_of(worker: str) -> tuple[str, ...]:

@@ -86,11 +86,13 @@ def more(shown: int, total: int) -> list[str]:
 
 
 def facts(rows: Iterable[tuple[str, object]]) -> Table:
+    """Those that are None are left out."""
     built = Table.grid(padding=(0, 2))
     built.add_column(style="bold")
     built.add_column(overflow="fold")
     for name, value in rows:
-        built.add_row(name, text(value))
+        if value is not None:
+            built.add_row(name, text(value))
     return built
 
 
@@ -105,8 +107,12 @@ def report(data: object, as_json: bool, sentence: str) -> None:
     show(data, as_json, text(sentence))
 
 
-def fail(message: str, code: int = NOT_FOUND_OR_FAILED) -> NoReturn:
+def note(message: str) -> None:
     print(f"pyresque: {display.printable(message)}", file=sys.stderr)
+
+
+def fail(message: str, code: int = NOT_FOUND_OR_FAILED) -> NoReturn:
+    note(message)
     sys.exit(code)
 
 
@@ -169,6 +175,10 @@ def when(moment: float | None) -> str | None:
     with contextlib.suppress(ValueError, OverflowError, OSError):
         return f"{datetime.fromtimestamp(moment):%F %T}"
     return f"{moment:.0f}"
+
+
+def span(seconds: float | None) -> str | None:
+    return None if seconds is None else display.duration(seconds)
 
 
 def age(moment: float | None) -> str | None:

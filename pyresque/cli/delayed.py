@@ -4,14 +4,13 @@ from typing import Annotated
 
 import typer
 
-from pyresque import display
 from pyresque.admin import Admin
-from pyresque.cli import console
+from pyresque.cli import console, selection
 from pyresque.cli.console import AsJson, Limit, Offset, Reveal, Yes
 
 app = typer.Typer(name="delayed", help="List delayed jobs and retries, run one now, or remove it.")
 
-Ref = Annotated[str, typer.Argument(help="As `pyresque delayed` shows it, or a job id.")]
+Ref = Annotated[str, typer.Argument(help="A job's id or ref.", callback=console.checked_id)]
 
 
 @console.default_command(app)
@@ -20,24 +19,8 @@ def list_delayed(
 ) -> None:
     """Show delayed jobs and retries, soonest first."""
     delayed = Admin(reveal=reveal).delayed
-    page, total = delayed.soonest(limit, offset), delayed.count()
-    rows = (
-        (
-            one.ref,
-            console.when(one.due),
-            one.job.queue,
-            one.job.class_name,
-            one.job.attempt,
-            display.compact(one.job.args, 60),
-        )
-        for one in page
-    )
-    headers = ("Ref!", "Due!", "Queue", "Class", "Attempt>", "Arguments")
-    console.show(
-        page,
-        as_json,
-        console.table(headers, rows, "No delayed jobs."),
-        *console.more(len(page), total),
+    selection.show_page(
+        delayed.soonest(limit, offset), as_json, "No delayed jobs.", delayed.count()
     )
 
 
@@ -46,13 +29,13 @@ def run(ref: Ref, as_json: AsJson = False) -> None:
     """Queue a delayed job now."""
     if not Admin().delayed.run_now(ref):
         console.fail(f"There is no delayed job {ref}.")
-    console.report({"queued": 1}, as_json, "Queued it.")
+    selection.report("run", 1, 1, as_json)
 
 
 @app.command()
 def remove(ref: Ref, yes: Yes = False, as_json: AsJson = False) -> None:
-    """Delete a delayed job."""
+    """Delete a delayed job, and its status."""
     console.confirm(f"Delete the delayed job {ref}?", yes)
     if not Admin().delayed.remove(ref):
         console.fail(f"There is no delayed job {ref}.")
-    console.report({"removed": 1}, as_json, "Deleted it.")
+    selection.report("delete", 1, 1, as_json)

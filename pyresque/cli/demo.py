@@ -91,7 +91,7 @@ def _follow(admin: Admin, tokens: list[str], worker: subprocess.Popen[bytes]) ->
                 seen[token] = status.state, status.result
                 note = "" if status.result is None else display.compact(status.result)
                 if status.state is State.FAILED:
-                    note = admin.failed.find(id=token)[0].error
+                    note = str(admin.failed.find(id=token)[0].error)
                 elif status.state is State.WAITING:
                     note = "to be retried"
                 state = console.text(f"{status.state.name.lower():9}", _STYLES[status.state])

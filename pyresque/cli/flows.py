@@ -6,9 +6,8 @@ import typer
 
 from pyresque import display
 from pyresque.admin import Admin, FlowInfo
-from pyresque.cli import console
+from pyresque.cli import console, selection
 from pyresque.cli.console import AsJson, Limit, Offset, Reveal, Yes
-from pyresque.cli.selection import IncludeCancelled
 
 app = typer.Typer(name="flows", help="List open flows, look into one, retry it or cancel it.")
 
@@ -49,23 +48,22 @@ def show(token: Token, reveal: Reveal = False, as_json: AsJson = False) -> None:
         (number, ", ".join(step.classes), step.state, step.jobs, step.complete, step.failed)
         for number, step in enumerate(detail.steps, 1)
     )
-    failed = ((one.id, one.class_name, one.state, one.error) for one in members)
     not_shown = flow.failed - len(members)
     console.show(
         detail,
         as_json,
-        console.facts(row for row in rows if row[1] is not None),
+        console.facts(rows),
         "",
         console.table(("Step>", "Classes", "State!", "Size>", "Complete>", "Failed>"), steps, ""),
         "",
-        console.table(("Failed job!", "Class", "State!", "Error"), failed, "No failed jobs."),
+        selection.table(members, "No failed jobs."),
         *([f"And {not_shown:,} more."] if not_shown > 0 else []),
     )
 
 
 @app.command()
 def retry(
-    token: Token, include_cancelled: IncludeCancelled = False, as_json: AsJson = False
+    token: Token, include_cancelled: selection.IncludeCancelled = False, as_json: AsJson = False
 ) -> None:
     """Queue a flow's failed jobs again, so that it carries on."""
     flows = Admin().flows

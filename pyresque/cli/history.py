@@ -2,23 +2,30 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from msgspec import structs
 from rich.console import RenderableType
 
-from pyresque import display
-from pyresque.admin import Admin
-from pyresque.admin.history import PERIODS, Activity, Share, Trend
+from pyresque.admin import Activity, Admin, Share, Trend
 from pyresque.cli import console
-from pyresque.cli.console import AsJson, Limit
+from pyresque.cli.console import AsJson, Limit, span
 from pyresque.cli.selection import Class, Queue
 from pyresque.wire.payload import class_key
 
 app = typer.Typer()
 
-_ACTIVITY = ("Runs>", "Failed>", "Retried>", "Mean run>", "Mean wait>", "Longest wait>")
+_ACTIVITY = (
+    "Runs>",
+    "Failed>",
+    "Retried>",
+    "Cancelled>",
+    "Mean run>",
+    "Mean wait>",
+    "Longest wait>",
+)
+_CLASS = ("Class", "Done>", "Failed>", "Retried>", "Cancelled>", "p50>", "p90>", "p99>", "Longest>")
 _BARS = "·▁▂▃▄▅▆▇█"
 _WIDEST_CHART = 60
 _ONLY_PYTHON = "The runs of PHP workers are left out."
@@ -32,21 +39,27 @@ def history(class_name: Class = None, limit: Limit = 20, as_json: AsJson = False
     if class_name is not None:
         classes = [one for one in classes if class_key(one.class_name) == class_key(class_name)]
     run_rows = (
-        (console.when(r.started), r.class_name, r.id, r.attempt, _time(r.duration), r.outcome)
+        (console.when(r.started), r.class_name, r.id, r.attempt, span(r.duration), r.outcome)
         for r in runs
     )
     class_rows = (
-        (c.class_name, c.done, c.failed, c.retried, *map(_time, (c.p50, c.p90, c.p99, c.longest)))
+        (
+            c.class_name,
+            c.done,
+            c.failed,
+            c.retried,
+            c.cancelled,
+            *map(span, (c.p50, c.p90, c.p99, c.longest)),
+        )
         for c in classes
     )
     run_headers = ("Started!", "Class", "Id!", "Attempt>", "Took>", "Outcome")
-    class_headers = ("Class", "Done>", "Failed>", "Retried>", "p50>", "p90>", "p99>", "Longest>")
     console.show(
         {"runs": list(map(structs.asdict, runs)), "classes": classes},
         as_json,
         console.table(run_headers, run_rows, "No runs yet."),
         "",
-        console.table(class_headers, class_rows, ""),
+        console.table(_CLASS, class_rows, ""),
         _ONLY_PYTHON,
     )
 
@@ -60,31 +73,25 @@ def trends(
     as_json: AsJson = False,
 ) -> None:
     """Show throughput, failures and waiting time over the last hour, day or week."""
-    period = next((one for one in PERIODS if one == typed.strip().lower()), None)
-    if period is None:
-        console.fail(f"The period must be hour, day or week, not {typed!r}.", console.BAD_USAGE)
-    if queue is not None and class_name is not None:
-        console.fail("Give either --queue or --class.", console.BAD_USAGE)
-    recorded = Admin().history
-    trend = recorded.trend(period, queue=queue, class_name=class_name)
-    data, shown = structs.asdict(trend), [_summary(trend)]
-    if queue is None and class_name is None:
-        queues, classes = recorded.breakdown(period, "queue"), recorded.breakdown(period, "class")
-        data |= {"queues": queues, "classes": classes}
-        shown += [*_shares("Queue", queues, limit), *_shares("Class", classes, limit)]
-    else:
+    period: Any = typed.strip().lower()
+    trend, queues, classes = structs.astuple(Admin().history.overview(period, queue, class_name))
+    shown = [_summary(trend)]
+    shown += _shares("Queue", queues, limit) if queue is None else []
+    shown += _shares("Class", classes, limit) if class_name is None else []
+    if queue is not None or class_name is not None:
         rows = [(console.when(p.at), *_cells(p.activity)) for p in trend.points if p.activity.runs]
         shown += ["", console.table(("From!", *_ACTIVITY), rows[-limit:], "")]
     if not trend.total.runs:
         shown = [f"No such runs on Python workers in the last {period}."]
     if not trend.is_complete:
         shown.append("Some runs may be missing, as only the busiest names are kept.")
+    data = structs.asdict(trend) | {"queues": queues, "classes": classes}
     console.show(data, as_json, *shown, _ONLY_PYTHON)
 
 
 def _summary(trend: Trend) -> RenderableType:
     total, steps = trend.total, [point.activity for point in trend.points]
-    wait = _time(total.mean_wait) or "-"
+    wait = span(total.mean_wait) or "-"
     return console.facts(
         [
             ("Since", console.when(trend.points[0].at)),
@@ -109,9 +116,5 @@ def _shares(header: str, shares: Sequence[Share], limit: int) -> list[Renderable
 
 
 def _cells(one: Activity) -> tuple[object, ...]:
-    times = map(_time, (one.mean_duration, one.mean_wait, one.longest_wait))
-    return one.runs, one.failed, one.retried, *times
-
-
-def _time(seconds: float | None) -> str | None:
-    return None if seconds is None else display.duration(seconds)
+    times = map(span, (one.mean_duration, one.mean_wait, one.longest_wait))
+    return one.runs, one.failed, one.retried, one.cancelled, *times

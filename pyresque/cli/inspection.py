@@ -12,16 +12,15 @@ from rich.console import Group
 from pyresque import Resque
 from pyresque import app as application
 from pyresque.admin import Admin
+from pyresque.checks import Finding, examine
 from pyresque.cli import console
 from pyresque.cli.console import AsJson
 from pyresque.display import counted
 from pyresque.errors import StoreError
 from pyresque.jobs.definition import describe_ignored
 from pyresque.migration import check as checking
-from pyresque.migration.doctor import examine
 from pyresque.migration.samples import Samples
-from pyresque.migration.server_checks import Finding
-from pyresque.settings import Settings
+from pyresque.settings import Settings, without_effect
 from pyresque.wire.payload import OTHER_FORMAT
 
 app = typer.Typer()
@@ -96,13 +95,22 @@ def check(
 @app.command()
 def doctor(as_json: AsJson = False) -> None:
     """Look for what keeps jobs from running, or could lose them. Exits 1 on a problem."""
-    findings: list[Finding] = []
+    findings = [Finding("warning", "settings", text) for text in without_effect(os.environ)]
     try:
-        findings.extend(examine(Admin(), os.environ))
+        findings.extend(examine(Admin(), looks_elsewhere=True))
         code = console.NOT_FOUND_OR_FAILED if any(f.level == "problem" for f in findings) else 0
     except StoreError as error:
         findings.append(Finding("problem", "connection", str(error)))
         code = console.REDIS_TROUBLE
-    rows = ((console.text(f.level, _STYLES[f.level]), f.subject, f.text) for f in findings)
-    console.show(findings, as_json, console.table(("Level!", "Subject!", "Finding"), rows, ""))
+    rows = (
+        (
+            console.text(f.level, _STYLES[f.level]),
+            f.subject,
+            console.age(f.since),
+            f"{f.text} {f.cure}",
+        )
+        for f in findings
+    )
+    headers = ("Level!", "Subject!", "For>", "Finding")
+    console.show(findings, as_json, console.table(headers, rows, ""))
     raise typer.Exit(code)

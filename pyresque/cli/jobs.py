@@ -8,9 +8,9 @@ from typing import Annotated, Any
 import typer
 from rich.console import RenderableType
 
-from pyresque import Resque, Retry, display
+from pyresque import Retry, display
 from pyresque import app as application
-from pyresque.admin import Admin, Attempt, JobDetail
+from pyresque.admin import Admin, Attempt, JobInfo
 from pyresque.admin.api import configured_masker
 from pyresque.cli import console
 from pyresque.cli.console import AsJson, Id, Reveal, Yes
@@ -22,6 +22,8 @@ from pyresque.errors import JobFailed
 from pyresque.flows.shapes import Shape
 from pyresque.flows.staging import jobs_in
 from pyresque.jobs.registry import registry
+from pyresque.jobs.secrets import parameters_of
+from pyresque.lifecycle import JobState
 from pyresque.masking import Masker
 from pyresque.process import logs
 from pyresque.runner import foreground
@@ -52,22 +54,28 @@ def enqueue(
     as_json: AsJson = False,
 ) -> None:
     """Enqueue a job and print its id."""
-    resque, masker = Resque(), configured_masker(reveal=reveal or not wait)
+    admin = Admin(reveal=reveal or not wait)
     try:
         job = new_job(queue, class_name, _parse(args), delay=delay, track=track or wait)
     except ValueError as error:
         console.fail(str(error), console.BAD_USAGE)
-    [receipt] = resque.submit([job])
+    [receipt] = admin.resque.submit([job])
     job_id = receipt.id
     if not (wait and job_id):
         console.report({"id": job_id}, as_json, job_id or "Scheduled. It has no id until then.")
         return
+    ended = JobInfo(job_id, JobState.COMPLETE, job.class_name, args=job.args)
     try:
-        result = masker.value(resque.wait(job_id, timeout), job.args)
+        ended.result = admin.resque.wait(job_id, timeout)
     except (TimeoutError, JobFailed) as error:
-        console.fail(masker.text(str(error), job.args))
+        ended.error = str(error)
+    ended = admin.search.reader().finished(ended)
+    if ended.error:
+        console.fail(ended.error)
     console.report(
-        {"id": job_id, "result": result}, as_json, display.compact(result, console.WHOLE)
+        {"id": job_id, "result": ended.result},
+        as_json,
+        display.compact(ended.result, console.WHOLE),
     )
 
 
@@ -84,7 +92,7 @@ def status(
         ("Enqueued", console.when(found.started)),
         ("Updated", console.when(found.updated)),
         ("Result", display.compact(found.result, 10_000)),
-        *([("Reason", found.reason)] if found.reason else []),
+        ("Reason", found.reason),
     ]
     console.show({"id": token, **found.to_json()}, as_json, console.facts(rows))
 
@@ -101,34 +109,29 @@ def show(
     with console.progress("Searching"):
         job = admin.search.detail(job_id) or admin.show(job_id, prefix=status_prefix)
     if job is None:
-        if not as_json and (attempts := admin.attempts(job_id)):
+        if not as_json and (attempts := admin.history.attempts(job_id)):
             console.terminal().print(_attempt_table(attempts))
         console.fail(admin.why_not_found(job_id, prefix=status_prefix))
-    facts = console.facts(row for row in _facts_of(job) if row[1] is not None)
-    tried: list[RenderableType] = ["", _attempt_table(job.attempts)] if job.attempts else []
-    backtrace: list[RenderableType] = (
-        ["", *map(console.text, job.backtrace)] if job.backtrace else []
-    )
-    console.show(job, as_json, facts, *tried, *backtrace)
+    show_job(job, as_json)
+
+
+def show_job(job: JobInfo, as_json: bool) -> None:
+    shown: list[RenderableType] = [console.facts(_facts_of(job))]
+    shown += ["", _attempt_table(job.attempts)] if job.attempts else []
+    shown += ["", *map(console.text, job.backtrace)] if job.backtrace else []
+    console.show(job, as_json, *shown)
 
 
 def _attempt_table(attempts: Sequence[Attempt]) -> RenderableType:
     rows = (
-        (
-            one.number,
-            console.when(one.started),
-            display.duration(one.duration),
-            one.outcome,
-            one.worker,
-            one.error,
-        )
-        for one in attempts
+        (a.number, console.when(a.started), console.span(a.duration), a.outcome, a.worker, a.error)
+        for a in attempts
     )
     headers = ("Attempt>", "Started!", "Took>", "Outcome!", "Worker", "Error")
     return console.table(headers, rows, "")
 
 
-def _facts_of(job: JobDetail) -> list[tuple[str, object]]:
+def _facts_of(job: JobInfo) -> list[tuple[str, object]]:
     def whole(value: object) -> str | None:
         return None if value is None else display.compact(value, console.WHOLE)
 
@@ -146,7 +149,7 @@ def _facts_of(job: JobDetail) -> list[tuple[str, object]]:
         ("Checkpoint", whole(job.checkpoint)),
         ("Ended", console.when(job.ended)),
         ("Result", whole(job.result) if job.progress is None else None),
-        ("Error", job.error),
+        ("Error", job.full_error),
         ("Status prefix", job.status_prefix or None),
         ("Flow", job.flow and f"see `pyresque flows show {job.flow}`"),
     ]
@@ -193,6 +196,8 @@ def run(class_name: Class, args: Json = None, reveal: Reveal = False) -> None:
         console.fail(f"No job is named {class_name}. `pyresque jobs` lists them.")
     job = new_job(definition.queue, class_name, _parse(args))
     masker = configured_masker(reveal=reveal)
+    _, by_position = masker.by_position(job.args or [], parameters_of(class_name))
+    hide = masker.hiding(masker.secrets_in(job.args) | by_position)
     enqueue_path.everywhere.append(partial(_print_instead_of_enqueueing, masker))
     try:
         result = foreground.perform(settings, job.queue, outgoing.payload(job))
@@ -202,7 +207,7 @@ def run(class_name: Class, args: Json = None, reveal: Reveal = False) -> None:
         console.fail("The job failed.")  # the log has said how
     if isinstance(result, Call | Shape):
         return _print_instead_of_enqueueing(masker, None, list(jobs_in(result)))
-    return print(display.printable(display.compact(masker.value(result, job.args), console.WHOLE)))
+    return print(display.printable(display.compact(hide(result), console.WHOLE)))
 
 
 def _print_instead_of_enqueueing(
@@ -210,11 +215,9 @@ def _print_instead_of_enqueueing(
 ) -> None:
     for job in new_jobs:
         verb = "schedule" if job.is_delayed else "enqueue"
-        args = masker.raw(job.encoded_args[1:-1])
-        print(
-            display.printable(f"Would {verb} {job.class_name} in {job.queue}: {args}"),
-            file=sys.stderr,
-        )
+        args, _ = masker.by_position(job.args or [], parameters_of(job.class_name))
+        shown = display.compact(masker.value(args), console.WHOLE)
+        console.note(f"Would {verb} {job.class_name} in {job.queue}: {shown}")
 
 
 def _parse(typed: str | None) -> Any:

@@ -23,7 +23,7 @@ from pyresque.cli import (
     stubs,
     workers,
 )
-from pyresque.errors import ConfigurationError, PyresqueError, StoreError
+from pyresque.errors import BadRequest, ConfigurationError, PyresqueError, StoreError
 from pyresque.version import __version__
 
 _PURPOSES = {
@@ -48,11 +48,23 @@ class _Root(TyperGroup):
         order = dict.fromkeys([*purposes, *self.commands])
         self.commands = {name: self.commands[name] for name in order if name in self.commands}
 
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (BadRequest, ConfigurationError) as error:
+            console.fail(str(error), console.BAD_USAGE)
+        except StoreError as error:
+            console.fail(str(error), console.REDIS_TROUBLE)
+        except PyresqueError as error:
+            console.fail(str(error))
+
 
 class _Command(TyperCommand):
-    """Refuses a repeated option that takes one value, where Typer would keep only the last."""
+    """Always takes --yes, and refuses a repeated option of which Typer would keep only the last."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if not any("--yes" in option.opts for option in self.params):
+            args = [word for word in args if word not in ("--yes", "-y")]  # it asks nothing
         *_, given = self.make_parser(ctx).parse_args(list(args))
         for option in () if ctx.resilient_parsing else given:
             takes_one = isinstance(option, TyperOption) and not (option.multiple or option.is_flag)
@@ -131,14 +143,7 @@ def _options(
 
 
 def main() -> None:
-    try:
-        app()
-    except ConfigurationError as error:
-        console.fail(str(error), console.BAD_USAGE)
-    except StoreError as error:
-        console.fail(str(error), console.REDIS_TROUBLE)
-    except PyresqueError as error:
-        console.fail(str(error))
+    app()
 
 
 if __name__ == "__main__":

@@ -8,9 +8,9 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from pyresque import display
-from pyresque.admin import Admin, JobInfo, QueueInfo
+from pyresque.admin import Admin, QueueInfo
 from pyresque.admin.pauses import php_warning
-from pyresque.cli import console
+from pyresque.cli import console, selection
 from pyresque.cli.console import AsJson, Limit, Offset, Reveal, Yes
 from pyresque.client.removal import count_retries
 
@@ -18,10 +18,7 @@ app = typer.Typer(name="queues", help="List queues, look into one, pause it or e
 
 
 def queue_table(queues: Sequence[QueueInfo]) -> RenderableType:
-    rows = (
-        (q.name, _state(q), q.size, q.blocked, None if q.age is None else display.duration(q.age))
-        for q in queues
-    )
+    rows = ((q.name, _state(q), q.size, q.blocked, console.span(q.age)) for q in queues)
     table = console.table(("Queue", "State", "Size>", "Blocked>", "Oldest>"), rows, "No queues.")
     warnings = (php_warning(q.name, q.php_workers) for q in queues if q.php_workers)
     return Group(table, *(console.text(warning, "yellow") for warning in warnings))
@@ -50,7 +47,7 @@ def peek(
 ) -> None:
     """Show a queue's jobs: the queued ones in their order, and then the blocked ones."""
     jobs = Admin(reveal=reveal).peek(queue, limit, offset)
-    console.show(jobs, as_json, _job_table(jobs, "The queue is empty."))
+    selection.show_page(jobs, as_json, "The queue is empty.")
 
 
 @app.command()
@@ -64,23 +61,13 @@ def blocked(
     """Show the locks and rate limits that jobs wait for, or the jobs that wait for one."""
     if key is not None:
         jobs = Admin(reveal=reveal).blocked(key, limit, offset)
-        console.show(jobs, as_json, _job_table(jobs, "No job waits for that key."))
+        selection.show_page(jobs, as_json, "No job waits for that key.")
         return
     keys = sorted(Admin(reveal=reveal).blocked_keys(), key=lambda one: -one.jobs)
     page = keys[offset : offset + limit]
-    rows = (
-        (k.key, k.queue, k.jobs, None if k.age is None else display.duration(k.age)) for k in page
-    )
+    rows = ((k.key, k.queue, k.jobs, console.span(k.age)) for k in page)
     table = console.table(("Key", "Queue", "Blocked>", "Oldest>"), rows, "No job is blocked.")
     console.show(page, as_json, table, *console.more(len(page), len(keys)))
-
-
-def _job_table(jobs: Sequence[JobInfo], empty: str) -> RenderableType:
-    rows = (
-        (j.id, j.class_name, console.age(j.queued_at), j.blocked_by, display.compact(j.args))
-        for j in jobs
-    )
-    return console.table(("Id!", "Class", "Waited>", "Blocked by", "Arguments"), rows, empty)
 
 
 @app.command()
@@ -89,13 +76,9 @@ def pause(queue: str, as_json: AsJson = False) -> None:
     pauses = Admin().pauses
     queue = pauses.checked_name(queue)
     is_new, php_workers = pauses.pause(queue), pauses.php_workers(queue)
-    sentences = [f"Paused {queue}." if is_new else f"{queue} was paused already."]
-    if not pauses.is_in_use(queue):
-        sentences.append("No job or worker has used that name yet.")
-    if php_workers:
-        sentences.append(php_warning(queue, php_workers))
+    sentence = f"Paused {queue}." if is_new else f"{queue} was paused already."
     data = {"queue": queue, "paused": True, "changed": is_new, "php_workers": php_workers}
-    console.report(data, as_json, " ".join(sentences))
+    console.report(data, as_json, sentence + pauses.remark(queue))
 
 
 @app.command()
@@ -117,7 +100,7 @@ def clear(queue: str, yes: Yes = False, as_json: AsJson = False) -> None:
 
 @app.command()
 def remove(queue: str, yes: Yes = False, as_json: AsJson = False) -> None:
-    """Clear a queue, and take it off the list. A delayed job will bring it back."""
+    """Clear a queue, end its pause, and take it off the list. A delayed job will bring it back."""
     _empty(queue, yes, as_json, forget=True)
 
 
@@ -128,7 +111,9 @@ def _empty(queue: str, yes: bool, as_json: bool, *, forget: bool) -> None:
     size += count_retries(resque.store, queue)
     if not (size or listed):
         console.fail(f"There is no queue named {queue}.")
-    console.confirm(f"Delete the {display.counted(size, 'job')} in {queue}?", yes)
+    ends_pause = forget and any(one.paused_since for one in listed)
+    question = f"Delete every job in {queue}, which has {size:,} now"
+    console.confirm(question + (", and end its pause?" if ends_pause else "?"), yes)
     with console.progress("Deleting"):
         removed = resque.remove_queue(queue) if forget else resque.dequeue(queue)
     console.report({"removed": removed}, as_json, f"Deleted {display.counted(removed, 'job')}.")

@@ -59,26 +59,26 @@ def search(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Find scheduled, blocked, queued and failed jobs, and run, retry or delete them together.
+    """Find jobs that wait, run or have failed, and run, retry or delete them together.
 
     A job's time is when it is due, was queued, or failed.
     """
     if not all(phrase.strip() for phrase in text or ()):
         console.fail("A text to search for is empty.", console.BAD_USAGE)
-    query = selection.query_of(
+    query = Query.typed(
         text=text or (),
-        args=_arguments(arg or []),
+        args=arg or (),
         class_name=class_name and class_name.strip(),
         queue=queue,
-        states=[one.strip().lower() for typed in state or () for one in typed.split(",")],
-        before=min(_given(before, selection.ago(older_than)), default=None),
-        after=max(_given(after, selection.ago(newer_than)), default=None),
+        states=state or (),
+        before=min(filter(None, (before, selection.ago(older_than))), default=before),
+        after=max(filter(None, (after, selection.ago(newer_than))), default=after),
     )
     flags: dict[Action, bool] = {"run": run, "retry": retry, "delete": delete}
     asked, admin = [action for action, is_asked in flags.items() if is_asked], Admin(reveal=reveal)
     if len(asked) > 1:
         console.fail("Give one of --run, --retry and --delete.", console.BAD_USAGE)
-    if asked and query == Query(text=(), states=[]):
+    if asked and query.is_empty:
         console.fail("Say which jobs: give a text, --arg or another filter.", console.BAD_USAGE)
     if asked:
         return selection.act(admin, asked[0], query, include_cancelled, yes, as_json)
@@ -88,23 +88,7 @@ def search(
     data = {"count": found.count, "counts": found.counts, "matches": page}
     summary = [f"Found {by_state(found.counts)}."] if found.count else []
     if not found.count and text and len(text) == 1:
-        summary = ["If that is a job's id, `pyresque show ID` also finds it running or ended."]
-    selection.note_running(admin, query)
+        summary = ["If that is a job's id, `pyresque show ID` also finds it once it has ended."]
     return console.show(
         data, as_json, selection.table(page), *console.more(len(page), found.count), *summary
     )
-
-
-def _arguments(pairs: list[str]) -> dict[str, str]:
-    wanted: dict[str, str] = {}
-    for typed in pairs:
-        name, _, value = map(str.strip, typed.partition("="))
-        if not (name and value):
-            console.fail(f"--arg takes NAME=VALUE, not {typed!r}.", console.BAD_USAGE)
-        if wanted.setdefault(name, value) != value:
-            console.fail(f"--arg {name} is given twice. Take one at a time.", console.BAD_USAGE)
-    return wanted
-
-
-def _given(*moments: float | None) -> list[float]:
-    return [moment for moment in moments if moment is not None]

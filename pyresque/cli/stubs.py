@@ -34,8 +34,7 @@ def registered_jobs() -> list[Definition]:
 
 def deliver(stubs: php_stubs.Stubs, output: Path | None, yes: bool, as_json: bool) -> None:
     for name in stubs.skipped:
-        warning = f"pyresque: Skipped {name}, as no class or job can have that name."
-        print(display.printable(warning), file=sys.stderr)
+        console.note(f"Skipped {name}, as no class or job can have that name.")
     if output is None:
         if as_json:
             console.show(stubs, as_json)

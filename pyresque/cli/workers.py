@@ -26,14 +26,14 @@ def list_workers(reveal: Reveal = False, as_json: AsJson = False) -> None:
             console.age(w.started),
             w.processed,
             w.failed,
-            w.jobs[0].class_name + (f" and {w.running - 1:,} more" if w.running > 1 else "")
+            str(w.jobs[0].class_name) + (f" and {w.running - 1:,} more" if w.running > 1 else "")
             if w.jobs
             else None,
             console.age(w.working_since),
         )
         for w in workers
     )
-    headers = ("Worker!", "Language", "State", "Up>", "Done>", "Failed>", "Job", "For>")
+    headers = ("Worker!", "Language", "State", "Up>", "Done>", "Failed>", "Job", "Running for>")
     console.show(workers, as_json, console.table(headers, rows, "No workers."))
 
 

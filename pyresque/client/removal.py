@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from pyresque.errors import InvalidPayload
 from pyresque.lifecycle import Verdict
-from pyresque.store import places, queues, scheduled, statuses
+from pyresque.store import places, queues, statuses
 from pyresque.store.base import Store
 from pyresque.store.places import Page, Place, Walk
 from pyresque.wire import outgoing, phpjson
@@ -93,7 +93,8 @@ def clear(store: Store, queue: str, *, should_forget: bool) -> int:
 
 def count_retries(store: Store, queue: str) -> int:
     name = to_bytes(queue)
-    return sum(job.queue == name and _is_retry(job.raw) for job in scheduled.jobs(store))
+    retries = Walk(store, [Place.SCHEDULED]).matching(_is_retry)
+    return sum(page.job(at)[0] == name for page, at in retries)
 
 
 def remove_delayed(store: Store, job: NewJob, at: float | None) -> int:
@@ -115,14 +116,14 @@ def remove_delayed(store: Store, job: NewJob, at: float | None) -> int:
             and not statuses.read(store, str(payload.id), payload.status_prefix)
         )
 
-    only = None if second is None else b"%d" % second
+    only = None if second is None else [b"%d" % second]
     count = _remove_delayed_items(store, items.__contains__, only)
     walk = Walk(store, [Place.SCHEDULED])
     return count + places.remove_matching(store, walk, is_plain_but_for_meta, Verdict.REMOVED)
 
 
-def _remove_delayed_items(store: Store, matches: Matcher, second: bytes | None = None) -> int:
-    walk = Walk(store, [Place.DELAYED], only=second)
+def _remove_delayed_items(store: Store, matches: Matcher, only: list[bytes] | None = None) -> int:
+    walk = Walk(store, [Place.DELAYED], only=only)
     return places.remove_matching(
         store, walk, lambda page, at: matches(page.entries[at]), Verdict.REMOVED
     )

@@ -5,9 +5,10 @@ import re
 import time
 from collections.abc import Iterator
 
-from pyresque.store import flows, places, sessions
+from pyresque.store import flows
 from pyresque.store.base import Store
 from pyresque.store.constants import Format
+from pyresque.store.places import WAITING, Place, Walk
 from pyresque.wire.payload import FLOW_PREFIX
 
 log = logging.getLogger("pyresque")
@@ -56,8 +57,8 @@ class Monitor:
             return
         missing = dict(stalled)
         for _ in range(3):
-            for page in _every_payload(self._store):
-                for flow in _FLOW_OR_DEBOUNCE_TOKEN.findall(b" ".join(page)):
+            for page in Walk(self._store, [*WAITING, Place.RUNNING]):
+                for flow in _FLOW_OR_DEBOUNCE_TOKEN.findall(b" ".join(page.entries)):
                     missing.pop(flow, None)
                 if not missing:
                     break
@@ -69,11 +70,3 @@ class Monitor:
                 yield left
         for token in flows.fail_vanished(self._store, stalled.keys() - missing.keys(), missing):
             log.error("The flow %.64r has failed, as its remaining jobs have vanished", token)
-
-
-def _every_payload(store: Store) -> Iterator[list[bytes]]:
-    """In the order in which a job passes through these places."""
-    yield from (page.entries for page in places.Walk(store, places.WAITING))
-    for session in sessions.all_sessions(store):
-        yield [held.raw for held in sessions.held_jobs(store, session.name)]
-    yield [keys.working for keys in sessions.worker_keys(store, sessions.worker_ids(store))]

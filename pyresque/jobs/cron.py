@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 from cronsim import CronSim, CronSimError
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from pyresque.timing import LONGEST_DELAY, seconds
 from pyresque.wire.outgoing import encode_args
@@ -67,12 +67,6 @@ class Recurring(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
     @property
     def zone(self) -> tzinfo:
         return _zone(self.timezone)
-
-    def stored(self) -> "Recurring":
-        """As it is kept in Redis, where 0.1.0 may read it, which knows no range that wraps."""
-        if self.cron is None or _unwrapped(self.cron) == self.cron:
-            return self
-        return structs.replace(self, cron=_unwrapped(self.cron))
 
     def next_after(self, moment: float) -> int:
         if self.every is not None:

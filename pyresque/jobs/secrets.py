@@ -8,8 +8,8 @@ from typing import Any
 
 from pyresque.jobs.context import BatchRun, JobRun, current_owner
 from pyresque.jobs.registry import registry
-from pyresque.masking import MASK, Masker, leaves
-from pyresque.masking.text import Repeats, spellings, without
+from pyresque.masking import Masker
+from pyresque.masking.text import Repeats, without
 from pyresque.wire.outgoing import NewJob
 from pyresque.wire.records import INVALID_CLASS
 
@@ -78,26 +78,22 @@ def enqueueing(jobs: Sequence[NewJob]) -> Iterator[None]:
 
 
 def masked_arguments(job: JobRun) -> Any:
-    args = job.args.copy()
-    for position in _secret_positions(job):
-        args[position] = MASK
+    args, _ = _masker.by_position(job.args, parameters_of(job.class_name))
     return of(job).masked(args)
+
+
+def parameters_of(class_name: str) -> Sequence[str]:
+    """The names of a handler's positional parameters, if any of them is that of a secret."""
+    handler = registry.find(class_name)
+    if handler is None or isinstance(handler.target, type):
+        return ()
+    names = handler.binder.position_names
+    return names if any(name in _masker.names for name in names) else ()
 
 
 def _secrets_of(job: JobRun) -> set[str]:
     """From the raw payload, as the job may have taken a secret out of its arguments."""
     if job.class_name == INVALID_CLASS:  # no code of the app's has seen it, and it may be huge
         return set()
-    by_position = [job.args[position] for position in _secret_positions(job)]
-    return _masker.secrets_in(job.claim.raw) | spellings(leaves(by_position))
-
-
-def _secret_positions(job: JobRun) -> list[Any]:
-    """Where an argument that was sent by position goes to a parameter with a secret's name."""
-    handler = registry.find(job.class_name)
-    if handler is None or isinstance(handler.target, type):
-        return []
-    indexes = [at for at, name in enumerate(handler.binder.position_names) if name in _masker.names]
-    if isinstance(job.args, list):
-        return [at for at in indexes if at < len(job.args)]
-    return [str(at) for at in indexes if str(at) in job.args]
+    _, by_position = _masker.by_position(job.args, parameters_of(job.class_name))
+    return _masker.secrets_in(job.claim.raw) | by_position

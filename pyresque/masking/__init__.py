@@ -3,14 +3,14 @@
 import base64
 import contextlib
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from pyresque.masking.names import SecretNames
 from pyresque.masking.text import MASK, Repeats, labelled_secrets, spellings, without
 from pyresque.wire import phpjson
 
-__all__ = ["MASK", "REVEALING", "Masker", "leaves"]
+__all__ = ["MASK", "REVEALING", "Masker"]
 
 _DEEPEST = 100
 """What is nested deeper is hidden whole, which keeps the walk within Python's stack."""
@@ -56,6 +56,18 @@ class Masker:
         )
         return spellings(found)
 
+    def by_position(self, args: Any, parameters: Sequence[str]) -> tuple[Any, set[str]]:
+        """Hides the arguments that go by position to a parameter with a secret's name.
+
+        Returns a copy of `args`, and the spellings of what it hid.
+        """
+        secret = {str(at) for at, name in enumerate(parameters) if name in self.names}
+        masked, found = args.copy(), list[str]()
+        for key in args if isinstance(args, dict) else range(len(args)):
+            if str(key) in secret:
+                masked[key] = _hide(args[key], found)
+        return masked, spellings(found)
+
     def hiding(self, secrets: set[str]) -> Callable[[Any], Any]:
         repeated = Repeats(secrets)
         return lambda value: self._walk(value, repeated, [], _DEEPEST)
@@ -93,6 +105,9 @@ class _Revealing(Masker):
     def secrets_in(self, source: object) -> set[str]:
         return set()
 
+    def by_position(self, args: Any, parameters: Sequence[str]) -> tuple[Any, set[str]]:
+        return args, set()
+
     def hiding(self, secrets: set[str]) -> Callable[[Any], Any]:
         return lambda value: value
 
@@ -112,11 +127,11 @@ def _hide(value: object, found: list[str]) -> object:
     """That a password is null or empty is no secret, and may be why the job failed."""
     if value is None or type(value) is bool or (type(value) in (str, list, dict) and not value):
         return value
-    found += leaves(value)
+    found += _leaves(value)
     return MASK
 
 
-def leaves(value: object) -> Iterator[str]:
+def _leaves(value: object) -> Iterator[str]:
     pending, seen = [value], set()
     while pending:
         item = pending.pop()

@@ -11,12 +11,12 @@ from math import ceil
 from msgspec import Struct
 
 from pyresque import display
-from pyresque.admin import php_processes
 from pyresque.admin.lookup import status_of
 from pyresque.admin.workers import Workers, has_exited
 from pyresque.errors import PyresqueError
 from pyresque.migration import moved, rewriting
 from pyresque.migration.moved import Homes
+from pyresque.process import php_processes
 from pyresque.store import (
     cron,
     delayed,

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-from pyresque.admin.jobs import describe
+from pyresque.admin.jobs import parsed
 from pyresque.store import handback, queues
 from pyresque.store.base import Store
 from pyresque.store.handback import BATCH, Move
@@ -29,7 +29,8 @@ class Homes:
         """Where the job was before its first move. `raw` may also be a delayed item."""
         if queue not in self.targets:
             return queue
-        name, trail = class_key(describe(raw, queue).class_name), [queue]
+        payload, trail = parsed(raw), [queue]
+        name = class_key(payload.class_name) if payload else ""
         while source := self._origins.get((trail[-1], name)) or self._origins.get((trail[-1], "")):
             if source in trail:  # moves in both directions: always settle on the same end
                 circle = trail[trail.index(source) :]
@@ -65,6 +66,11 @@ def _newest(store: Store, homes: Homes, passed: dict[str, int]) -> Iterator[Move
         ]
         for queue, skip in passed.items()
     ]
-    merged = heapq.merge(*pages, key=lambda job: -(describe(job.raw, "").queued_at or 0))
+    merged = heapq.merge(*pages, key=lambda job: -_queued_at(job.raw))
     # No more than a page, or a queue's next page could hold a newer job than the last one here.
     return islice(merged, BATCH)
+
+
+def _queued_at(raw: bytes) -> float:
+    payload = parsed(raw)
+    return (payload and payload.queued_at) or 0

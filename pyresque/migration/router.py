@@ -1,6 +1,5 @@
 """`pyresque route`: a process that sorts jobs into other queues, and runs none."""
 
-import contextlib
 import logging
 import os
 import socket
@@ -15,6 +14,7 @@ from pyresque.runner.queue_order import QueueOrder
 from pyresque.settings import Settings
 from pyresque.store import pauses, routing
 from pyresque.store.base import Store
+from pyresque.store.best_effort import best_effort
 from pyresque.store.watcher import Watcher
 from pyresque.wire.records import WorkerId, to_text
 
@@ -56,7 +56,7 @@ class Router:
         finally:
             self._watcher.close()
             if not self._outage.delay:
-                with contextlib.suppress(StoreError):
+                with best_effort("unregister the router"):
                     routing.leave(self._store, self._id)
         log.info("Stopped after moving %s", counted(self.moved, "job"))
 

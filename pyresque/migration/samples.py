@@ -1,28 +1,25 @@
 """Reading the payloads that name a queue, without touching them."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
 from typing import Literal
 
 from msgspec import Struct
 
 from pyresque.errors import InvalidPayload
 from pyresque.migration.rewriting import split_record
-from pyresque.store import delayed, failed, limits, queues, scheduled
 from pyresque.store.base import Store
+from pyresque.store.places import Place, Walk
 from pyresque.wire import outgoing
 from pyresque.wire.delayed import promoted
 from pyresque.wire.payload import OTHER_FORMAT, Payload, parse
-from pyresque.wire.records import INVALID_CLASS, to_text
+from pyresque.wire.records import INVALID_CLASS, to_bytes, to_text
 
-Place = Literal["waiting", "delayed", "failed"]
-_Found = Iterator[tuple[str, bytes]]
-
-_PAGE = 500
+Source = Literal["waiting", "delayed", "failed"]
 
 
 class Sample(Struct, frozen=True):
-    place: Place
+    place: Source
     queue: str
     payload: Payload | None
     """None for what is not a job."""
@@ -40,30 +37,28 @@ class Samples:
         self._limit = limit
 
     def __iter__(self) -> Iterator[Sample]:
-        sources: list[tuple[Place, _Found]] = [("waiting", self._queued(q)) for q in self._names]
-        blocked = ((to_text(job.queue), job.raw) for job in limits.blocked_jobs(self._store))
-        sources += [("waiting", blocked), ("delayed", self._delayed()), ("failed", self._failed())]
-        for place, source in sources:
-            wanted = (found for found in source if found[0] in self._names)
+        store, names = self._store, map(to_bytes, self._names)
+        walks: list[tuple[Source, Walk]] = [
+            *(("waiting", Walk(store, [Place.QUEUED], queue=q, is_forward=True)) for q in names),
+            ("waiting", Walk(store, [Place.BLOCKED], is_forward=True)),
+            ("delayed", Walk(store, [Place.SCHEDULED, Place.DELAYED], is_forward=True)),
+            ("failed", Walk(store, [Place.FAILED])),
+        ]
+        for source, walk in walks:
+            wanted = (job for job in _jobs(walk) if job and job[0] in self._names)
             for queue, raw in islice(wanted, self._limit):
-                yield sample_of(place, queue, raw)
+                yield _sample(source, queue, raw)
             self.is_partial |= next(wanted, None) is not None
 
-    def _queued(self, queue: str) -> _Found:
-        for start in range(0, queues.size(self._store, queue), _PAGE):
-            for raw in queues.items(self._store, queue, start, start + _PAGE - 1):
-                yield queue, raw
 
-    def _delayed(self) -> _Found:
-        own = ((to_text(job.queue), job.raw) for job in scheduled.jobs(self._store))
-        plain = (found for item in delayed.items(self._store) if (found := _as_queued(item.raw)))
-        return chain(own, plain)
-
-    def _failed(self) -> _Found:
-        for end in range(failed.size(self._store), 0, -_PAGE):
-            for record in failed.records(self._store, max(end - _PAGE, 0), end - 1)[::-1]:
-                if parts := split_record(record):
-                    yield parts[:2]
+def _jobs(walk: Walk) -> Iterator[tuple[str, bytes] | None]:
+    for page in walk:
+        for at in range(len(page.entries))[:: 1 if walk.is_forward else -1]:
+            queue, raw = page.job(at)
+            if page.place is Place.FAILED:
+                yield parts[:2] if (parts := split_record(raw)) else None
+            else:
+                yield _as_queued(raw) if page.place is Place.DELAYED else (to_text(queue), raw)
 
 
 def _as_queued(item: bytes) -> tuple[str, bytes] | None:
@@ -74,7 +69,7 @@ def _as_queued(item: bytes) -> tuple[str, bytes] | None:
     return job.queue, outgoing.payload(job)
 
 
-def sample_of(place: Place, queue: str, raw: bytes) -> Sample:
+def _sample(place: Source, queue: str, raw: bytes) -> Sample:
     try:
         payload = parse(raw)
     except InvalidPayload as error:

@@ -14,7 +14,7 @@ from typing import Any, TextIO
 
 from pyresque.display import printable
 from pyresque.errors import ConfigurationError
-from pyresque.integrations import sentry_masking
+from pyresque.jobs import sentry_masking
 from pyresque.jobs.context import running
 from pyresque.process import log_masking
 from pyresque.settings import Settings

@@ -46,7 +46,7 @@ class CronScheduler:
     def _announce(self) -> None:
         """Redis has the last word on the next tick, so a wrong clock leaves no trace here."""
         schedules = {entry.name: entry.schedule if entry.enabled else "" for entry in self._entries}
-        entries_json = msgspec.json.encode([entry.stored() for entry in self._entries])
+        entries_json = msgspec.json.encode(self._entries)
         done_until = cron.announce(self._store, self._name, entries_json, schedules)
         for entry, second in zip(self._entries, done_until, strict=True):
             self._next_ticks[entry.name] = entry.next_after(second)

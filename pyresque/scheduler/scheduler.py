@@ -1,6 +1,5 @@
 """The scheduler's work in steps, and the process that does nothing else."""
 
-import contextlib
 import logging
 import os
 import secrets
@@ -19,6 +18,7 @@ from pyresque.scheduler.recurring import CronScheduler
 from pyresque.settings import Settings
 from pyresque.store import delayed
 from pyresque.store.base import Store
+from pyresque.store.best_effort import best_effort
 from pyresque.worker.maintenance import POLL_EVERY, Maintenance
 
 log = logging.getLogger("pyresque")
@@ -51,7 +51,7 @@ class Scheduler:
 
     def leave(self) -> None:
         if not self._outage.delay:
-            with contextlib.suppress(StoreError):
+            with best_effort("unregister the scheduler"):
                 self._cron.leave()
 
 

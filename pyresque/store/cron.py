@@ -13,6 +13,7 @@ from pyresque.wire.records import to_bytes, to_text
 
 _ANNOUNCE = Script("cron/announce")
 _FIRE = Script("cron/fire")
+_RESTORE = Script("cron/restore")
 _RUN_NOW = Script("cron/run_now")
 
 
@@ -75,8 +76,10 @@ def states(store: Store, names: Sequence[str]) -> list[CronState]:
     return found
 
 
-def set_removed(store: Store, name: str, is_removed: bool) -> bool:
-    """Returns whether that is a change."""
-    key = store.keys.cron(name)
-    command = ("HSET", key, "removed", 1) if is_removed else ("HDEL", key, "removed")
-    return bool(store.call(*command))
+def remove(store: Store, name: str) -> bool:
+    """Returns whether that is a change, as `restore` does."""
+    return bool(store.call("HSET", store.keys.cron(name), "removed", 1))
+
+
+def restore(store: Store, name: str) -> bool:
+    return bool(store.run(_RESTORE, name=name))

@@ -90,19 +90,6 @@ def sizes(store: Store) -> Iterator[tuple[bytes, int]]:
             return
 
 
-def items(store: Store) -> Iterator[DelayedItem]:
-    """Soonest first. The lists of many seconds are read in one round trip."""
-    reads: list[tuple[bytes, int]] = []
-    item_count = 0
-    for second, size in sizes(store):
-        for start in range(0, size if second.isdigit() else 0, _PAGE):
-            reads.append((second, start))
-            if (item_count := item_count + min(size - start, _PAGE)) >= _PAGE:
-                yield from _read(store, reads)
-                reads, item_count = [], 0
-    yield from _read(store, reads)
-
-
 def seconds(store: Store, start: bytes | None) -> Iterator[bytes]:
     """Those that have items, from `start` on."""
     key, bound = store.keys.delayed_seconds, start or b"-inf"
@@ -133,10 +120,3 @@ def remove_one(store: Store, second: bytes, item: bytes) -> bool:
 
 def _index_prefix(store: Store) -> bytes:
     return store.keys.delayed_index("")
-
-
-def _read(store: Store, reads: list[tuple[bytes, int]]) -> Iterator[DelayedItem]:
-    key = store.keys.delayed
-    pages = store.pipeline([("LRANGE", key(second), at, at + _PAGE - 1) for second, at in reads])
-    for (second, _), page in zip(reads, pages, strict=True):
-        yield from (DelayedItem(float(second), second, raw) for raw in page)

@@ -6,25 +6,17 @@ from pyresque.store.base import Store
 from pyresque.store.redis.scripts import Script
 from pyresque.wire.records import digest
 
-_READ = Script("failed/read")
 _TAKE = Script("failed/take")
 _TRIM = Script("failed/trim")
-
-_STEP = {"most": 200, "most_bytes": 1_000_000}
 
 
 def size(store: Store) -> int:
     return int(store.call("LLEN", store.keys.failed))
 
 
-def records(store: Store, first: int, last: int) -> list[bytes]:
-    return list(store.call("LRANGE", store.keys.failed, first, last))
-
-
-def read_step(store: Store, first: int) -> tuple[list[bytes], bytes | None]:
-    """As many records from `first` on as fit in a short step, and any warning."""
-    reply = store.run(_READ, first=first, **_STEP)
-    return reply.records, reply.warning
+def record(store: Store, index: int) -> bytes | None:
+    found: bytes | None = store.call("LINDEX", store.keys.failed, index)
+    return found
 
 
 def take(
@@ -43,5 +35,5 @@ def delete(store: Store, first: int, last: int, unwanted: Sequence[bytes]) -> li
 
 def trim(store: Store, max_count: int) -> tuple[list[bytes], bytes | None]:
     """Delete some of the oldest records past `max_count`. Returns them, and any warning."""
-    reply = store.run(_TRIM, max_count=max_count, **_STEP)
+    reply = store.run(_TRIM, max_count=max_count, most=200, most_bytes=1_000_000)
     return reply.records, reply.warning

@@ -138,6 +138,7 @@ class Keys:
 
     # The dashboard.
     logged_out = KeyFamily(OWN + "logout:{}")
+    parameters = Key(OWN + "parameters")
 
     # Jobs that were moved to another queue.
     routes = Key(OWN + "routes")

@@ -20,6 +20,7 @@ class DueWork(Struct, frozen=True):
     has_flows: bool
     overdue: dict[str, float]
     """The sessions whose lease has run out, each with the length of that lease."""
+    workers: int
 
 
 def poll_due(store: Store) -> DueWork:
@@ -32,4 +33,5 @@ def poll_due(store: Store) -> DueWork:
         bool(reply.has_blocked_jobs),
         bool(reply.has_flows),
         {to_text(session): float(lease) / 1000 for session, lease in reply.overdue},
+        reply.workers,
     )

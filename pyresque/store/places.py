@@ -1,17 +1,18 @@
-"""Walking through the places where jobs wait, and the failed list, while workers change them."""
+"""Walking through every place where a job can be, while workers change them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from enum import StrEnum
 from itertools import islice
 
 from msgspec import Struct, structs
 
 from pyresque.lifecycle import Verdict
-from pyresque.store import delayed, failed, limits, queues, scheduled
-from pyresque.store.base import Store, Stretch
+from pyresque.store import delayed, failed, flows, limits, queues, scheduled, sessions
+from pyresque.store.base import Store, Stretch, pair, unpair
 from pyresque.store.redis.scripts import Script
-from pyresque.wire.records import digest, to_bytes, to_text
+from pyresque.store.sessions import SessionInfo
+from pyresque.wire.records import Working, digest, to_bytes, to_text
 
 _READ = Script("places/read")
 
@@ -27,6 +28,10 @@ class Place(StrEnum):
     BLOCKED = "b"
     """A wait list for each limit."""
     QUEUED = "q"
+    RUNNING = "r"
+    """What each session and each PHP worker holds."""
+    FLOW = "w"
+    """The jobs whose place a running flow has taken."""
     FAILED = "f"
 
 
@@ -49,21 +54,29 @@ class Position(Struct, frozen=True, array_like=True):
 class Page(Struct, frozen=True, gc=False):
     place: Place
     name: bytes
-    """The second or the queue. A wait list goes by a digest, as a lock's key may be a secret."""
+    """The second, the queue or the holder. A wait list goes by `name_of_limit`."""
     first: int
     entries: list[bytes]
     """As they are stored, and in the list's order."""
-    scores: list[bytes]
-    limit: bytes | None
+    scores: Sequence[bytes] = ()
+    limit: bytes | None = None
+    worker: str | None = None
+    claims: Sequence[int] = ()
+    """The number of each running job in its session. A PHP worker has neither."""
 
     def job(self, at: int) -> tuple[bytes, bytes]:
         """The queue and the payload. A delayed item or a failure record has its queue inside."""
         entry = self.entries[at]
-        if self.place is Place.SCHEDULED:
-            return scheduled.queue_and_payload(entry)
-        if self.place is Place.BLOCKED:
-            return limits.queue_and_payload(entry)
-        return self.name if self.place is Place.QUEUED else b"", entry
+        match self.place:
+            case Place.QUEUED:
+                return self.name, entry
+            case Place.SCHEDULED:
+                return scheduled.queue_and_payload(entry)
+            case Place.BLOCKED:
+                return limits.queue_and_payload(entry)
+            case Place.RUNNING | Place.FLOW:
+                return unpair(entry)
+        return b"", entry
 
     def due(self, at: int) -> float:
         """Of a delayed item or a scheduled job."""
@@ -74,7 +87,7 @@ class Walk:
     """Reads page after page, each short in count and in bytes.
 
     It goes from tail to head unless it `is_forward`. With a `queue`, it skips the lists that cannot
-    hold that queue's jobs, and with `only`, all lists but the one of that name.
+    hold that queue's jobs, and with `only`, all lists but those of these names.
     """
 
     def __init__(
@@ -83,7 +96,7 @@ class Walk:
         places: Sequence[Place],
         *,
         queue: bytes | None = None,
-        only: bytes | None = None,
+        only: Collection[bytes] | None = None,
         is_forward: bool = False,
         start: Position | None = None,
     ) -> None:
@@ -91,20 +104,21 @@ class Walk:
         self._places = places
         self._queue = queue
         self._only = only
-        self._is_forward = is_forward
+        self.is_forward = is_forward
         self._limits: dict[bytes, bytes] = {}
         self.position = start
 
     def __iter__(self) -> Iterator[Page]:
         first = self._places.index(self.position.place) if self.position else 0
         for place in self._places[first:]:
-            names, batch = self._names(place), list[bytes]()
-            while batch := batch + list(islice(names, _LISTS_AT_ONCE - len(batch))):
-                for page in self._read(place, batch):
-                    if page.entries:
-                        yield page
-                    if self.position and self.position.left == 0:
-                        del batch[0]
+            is_running = place in (Place.RUNNING, Place.FLOW)
+            pages = self._running_pages(place) if is_running else self._listed_pages(place)
+            yield from (page for page in pages if page.entries)
+
+    def matching(self, matches: Callable[[bytes], bool]) -> Iterator[tuple[Page, int]]:
+        """Where each job is whose payload `matches`."""
+        for page in self:
+            yield from ((page, at) for at in range(len(page.entries)) if matches(page.job(at)[1]))
 
     def note_removed(self, count: int, missed: int) -> None:
         """Keep the position right after `count` entries of the last page have been removed.
@@ -112,13 +126,30 @@ class Walk:
         `missed` were to be removed too, but were not found.
         """
         assert self.position
-        if self._is_forward:
+        if self.is_forward:
             self.position = structs.replace(self.position, index=self.position.index - count)
         elif missed:  # they may have shifted into the next page
             self.position = structs.replace(self.position, anchor="")
 
     def size(self) -> int:
+        """About how many entries there are. The few that are running are not counted."""
         return sum(map(self._size, self._places))
+
+    def _running_pages(self, place: Place) -> Iterator[Page]:
+        done = self.position.name if self.position and self.position.place is place else b""
+        pages = (_held_jobs if place is Place.RUNNING else _flow_jobs)(self._store)
+        for page in sorted(pages, key=lambda page: page.name):
+            if page.name > done:
+                self.position = Position(place, page.name, 0)
+                yield page
+
+    def _listed_pages(self, place: Place) -> Iterator[Page]:
+        names, batch = self._names(place), list[bytes]()
+        while batch := batch + list(islice(names, _LISTS_AT_ONCE - len(batch))):
+            for page in self._read(place, batch):
+                yield page
+                if self.position and self.position.left == 0:
+                    del batch[0]
 
     def _read(self, place: Place, names: list[bytes]) -> Iterator[Page]:
         start = self.position
@@ -127,7 +158,7 @@ class Walk:
         replies = self._store.run(
             _READ,
             is_sorted_set=place is Place.SCHEDULED,
-            direction=1 if self._is_forward else -1,
+            direction=1 if self.is_forward else -1,
             index=start.index,
             anchor=start.anchor,
             lists=[self._key(place, name) for name in names],
@@ -135,7 +166,7 @@ class Walk:
         for name, reply in zip(names[: len(replies)], replies, strict=True):
             length, index, is_lost, entries, scores, anchor = reply
             limit = self._limits[name] if place is Place.BLOCKED else None
-            if self._is_forward:
+            if self.is_forward:
                 left = length - index
                 if name == start.name and start.left is not None:
                     left = min(left, start.left + (start.index if is_lost else 0))
@@ -153,10 +184,10 @@ class Walk:
         """Of the lists that are still to be read."""
         start = self.position if self.position and self.position.place is place else None
         names: Iterator[bytes] | list[bytes]
-        if self._only is not None and place is Place.BLOCKED:
-            names = [name for name, _ in self._lists(place) if name == self._only]
-        elif self._only is not None or place in (Place.SCHEDULED, Place.FAILED):
-            names = [self._only or b""]
+        if place in (Place.SCHEDULED, Place.FAILED):
+            names = [b""]
+        elif self._only is not None and place is not Place.BLOCKED:
+            names = sorted(self._only)
         elif place is Place.DELAYED:
             names = delayed.seconds(self._store, start.name if start else None)
         else:
@@ -168,7 +199,9 @@ class Walk:
         """The wait lists or the queues, each with its length."""
         if place is Place.BLOCKED:
             wait_lists = limits.wait_lists_of(self._store, self._queue)
-            named = {digest(one.limit)[:12].encode(): one for one in wait_lists}
+            named = {name_of_limit(one.limit): one for one in wait_lists}
+            if self._only is not None:
+                named = {name: named[name] for name in self._only if name in named}
             self._limits = {name: one.limit for name, one in named.items()}
             return sorted((name, one.length) for name, one in named.items())
         if self._queue is not None:  # a queue that PHP has removed may not be listed
@@ -178,12 +211,14 @@ class Walk:
         return sorted((to_bytes(name), queued) for name, (queued, *_) in sizes)
 
     def _size(self, place: Place) -> int:
-        if place is Place.FAILED:
-            return failed.size(self._store)
-        if place is Place.SCHEDULED:
-            return scheduled.size(self._store)
-        lists = delayed.sizes(self._store) if place is Place.DELAYED else self._lists(place)
-        return sum(length for _, length in lists)
+        match place:
+            case Place.DELAYED:
+                return sum(length for _, length in delayed.sizes(self._store))
+            case Place.SCHEDULED:
+                return scheduled.size(self._store)
+            case Place.BLOCKED | Place.QUEUED:
+                return sum(length for _, length in self._lists(place))
+        return failed.size(self._store) if place is Place.FAILED else 0
 
     def _key(self, place: Place, name: bytes) -> bytes:
         keys = self._store.keys
@@ -195,6 +230,40 @@ class Walk:
             case Place.QUEUED:
                 return keys.queue(name)
         return keys.failed if place is Place.FAILED else keys.scheduled
+
+
+def name_of_limit(limit: bytes) -> bytes:
+    """A digest, as the name ends up in refs, and a lock's key may be a secret."""
+    return digest(limit)[:12].encode()
+
+
+def held_by_session(store: Store, session: SessionInfo, most: int | None = None) -> Page:
+    """Oldest first."""
+    held = list(islice(sessions.held_jobs(store, session.name), most))
+    entries, claims = [pair(job.queue, job.raw) for job in held], [job.number for job in held]
+    name = to_bytes(session.name)
+    return Page(Place.RUNNING, name, 0, entries, worker=session.worker, claims=claims)
+
+
+def held_by_php(worker: str, working: bytes) -> Page:
+    job = Working.parse(working)
+    entries = [pair(to_bytes(str(job.queue)), bytes(job.payload))] if working else []
+    return Page(Place.RUNNING, to_bytes(worker), 0, entries, worker=worker)
+
+
+def _held_jobs(store: Store) -> Iterator[Page]:
+    yield from (held_by_session(store, session) for session in sessions.all_sessions(store))
+    workers = sessions.worker_ids(store)
+    for worker, keys in zip(workers, sessions.worker_keys(store, workers), strict=True):
+        if not keys.session:
+            yield held_by_php(worker, keys.working)
+
+
+def _flow_jobs(store: Store) -> Iterator[Page]:
+    """A flow that `enqueue` has started has no queue, and stands for no job."""
+    for flow in flows.all_running(store):
+        if flow.queue:
+            yield Page(Place.FLOW, flow.id.encode(), 0, [pair(flow.queue, flow.raw)])
 
 
 def remove(store: Store, page: Page, chosen: Sequence[int], verdict: Verdict) -> int:

@@ -43,6 +43,10 @@ def totals(store: Store) -> Totals:
     return Totals(*map(count_of, counters), *sizes)
 
 
+def count_blocked(store: Store) -> int:
+    return sum(map(count_of, store.call("HVALS", store.keys.blocked_counts)))
+
+
 def info(store: Store) -> dict[str, str]:
     """INFO, and the `save` setting. Managed servers may withhold either."""
     facts = parse_info(_if_allowed(store, "INFO")[0])

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import contextvars
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,7 @@ from typing import Any, Self, TypeVar
 from unittest import mock
 
 from pyresque import app, config
-from pyresque.admin import Admin, DelayedJob, JobInfo
+from pyresque.admin import Admin, JobInfo, Query
 from pyresque.client.resque import Resque
 from pyresque.errors import missing_extra
 from pyresque.jobs import hooks
@@ -26,7 +27,6 @@ from pyresque.store.redis.local import EmbeddedRedis
 from pyresque.testing import inline
 from pyresque.timing import Duration, seconds
 from pyresque.wire import dsn
-from pyresque.wire.payload import class_key
 from pyresque.worker.maintenance import Maintenance
 
 T = TypeVar("T")
@@ -84,14 +84,10 @@ class Sandbox:
 
     def enqueued(self, class_name: str | None = None, *, queue: str | None = None) -> list[JobInfo]:
         """The jobs that are in their queues now."""
-        return [
-            job
-            for name in ([queue] if queue else self.resque.queues())
-            for job in self.admin.peek(name, self.resque.size(name))
-            if class_name is None or class_key(job.class_name) == class_key(class_name)
-        ]
+        query = Query(class_name=class_name, queue=queue, states=["queued"])
+        return self.admin.search.page(query, sys.maxsize)
 
-    def delayed(self) -> list[DelayedJob]:
+    def delayed(self) -> list[JobInfo]:
         """The delayed jobs and retries, soonest first."""
         return list(self.admin.delayed)
 

@@ -2,7 +2,6 @@
 
 from starlette.exceptions import HTTPException
 
-from pyresque.admin.pauses import php_warning
 from pyresque.admin.recurring import WouldOverlap
 from pyresque.display import counted
 from pyresque.web.context import RequestContext
@@ -24,11 +23,7 @@ def pause_queue(context: RequestContext) -> Report:
     name = pauses.checked_name(context.required("name"))
     if not pauses.pause(name):
         return refusal(f"{name} was already paused.")
-    if workers := pauses.php_workers(name):
-        return Report(f"Paused {name} for Python workers. {php_warning(name, workers)}")
-    if not pauses.is_in_use(name):
-        return Report(f"Paused {name}, though no job or worker has used that queue yet.")
-    return Report(f"Paused {name}.")
+    return Report(f"Paused {name}.{pauses.remark(name)}")
 
 
 def resume_queue(context: RequestContext) -> Report:

@@ -1,4 +1,4 @@
-"""JSON for programs: enqueue a job, follow it, read the totals."""
+"""JSON for programs: enqueue a job, and follow it."""
 
 import re
 from typing import Annotated, Any
@@ -63,19 +63,3 @@ def status(context: RequestContext) -> Response:
     if found is None:
         raise HTTPException(404, "No status: the job is not tracked, or ended over a day ago.")
     return as_json({"id": job_id, **found.to_json()})
-
-
-def stats(context: RequestContext) -> Response:
-    return as_json(context.admin.stats())
-
-
-def workers(context: RequestContext) -> Response:
-    return as_json(context.admin.workers.all())
-
-
-def recurring(context: RequestContext) -> Response:
-    return as_json(context.admin.cron.all())
-
-
-def classes(context: RequestContext) -> Response:
-    return as_json(context.admin.history.classes())

@@ -17,7 +17,7 @@ from pyresque.admin import Admin
 from pyresque.admin.logins import Logins
 from pyresque.client.resque import Resque
 from pyresque.errors import ConfigurationError, PyresqueError
-from pyresque.web import actions, api, flows, history, jobs, login, metrics, pages, problems, search
+from pyresque.web import actions, api, flows, jobs, login, metrics, pages, problems, search
 from pyresque.web.access import Access, Check, is_same_origin
 from pyresque.web.context import Dashboard, Handler, RequestContext
 from pyresque.web.cookies import Cookie
@@ -27,29 +27,23 @@ from pyresque.web.reports import Action
 
 _NOTICE_SECONDS = 30
 
-_READS: dict[str, Handler] = {
-    "/": pages.overview,
-    "/queues": pages.queues,
-    "/queue": pages.queue,
+_PAGES_WITH_JSON: dict[str, Handler] = {
     "/workers": pages.workers,
-    "/failed": pages.failed,
-    "/delayed": pages.delayed,
     "/recurring": pages.recurring,
-    "/history": history.page_of_charts,
+    "/history": pages.history,
     "/classes": pages.classes,
     "/flows": flows.listing,
     "/flow": flows.detail,
-    "/search": search.form_and_results,
+    "/search": search.search,
     "/job": jobs.detail,
-    "/api/flows": flows.listing,
-    "/api/flow": flows.detail,
-    "/api/search": search.one_step,
-    "/api/job": jobs.detail,
-    "/api/stats": api.stats,
-    "/api/workers": api.workers,
-    "/api/classes": api.classes,
-    "/api/recurring": api.recurring,
-    "/api/history": history.figures,
+}
+_READS: dict[str, Handler] = {
+    **{start + path: one for path, one in _PAGES_WITH_JSON.items() for start in ("", "/api")},
+    **dict.fromkeys(("/", "/api/checks"), pages.overview),
+    **dict.fromkeys(("/queues", "/api/stats"), pages.queues),
+    "/queue": search.queue,
+    "/failed": search.failed,
+    "/delayed": search.delayed,
     "/api/jobs/{id:path}": api.status,
     "/metrics": metrics.scrape,
 }

@@ -1,7 +1,7 @@
 """Open flows: their steps and failed members, and retrying or cancelling them."""
 
 from starlette.exceptions import HTTPException
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 
 from pyresque.display import counted
 from pyresque.web.context import RequestContext
@@ -19,12 +19,15 @@ def listing(context: RequestContext) -> Response:
 
 
 def detail(context: RequestContext) -> Response:
-    found = context.admin.flows.show(flow_id := context.required("id").strip())
-    if not context.wants_json:
-        return page(context, "flow", id=flow_id, detail=found)
-    if found is None:
-        raise HTTPException(404, "No open flow has this id.")
-    return as_json(found)
+    found = context.admin.flows.show(name := context.required("id").strip())
+    if context.wants_json:
+        if found is None:
+            raise HTTPException(404, "No open flow has this id.")
+        return as_json(found)
+    if found and found.flow.token != name:  # once the flow has ended, only its token finds it
+        return RedirectResponse(context.url("/flow", id=found.flow.token), 303)
+    ended = None if found or not name else context.admin.show(name)
+    return page(context, "flow", id=name, detail=found, ended=ended)
 
 
 def retry(context: RequestContext) -> Report:

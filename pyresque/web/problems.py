@@ -8,6 +8,7 @@ from starlette.responses import Response
 
 from pyresque.display import printable
 from pyresque.errors import (
+    BadRequest,
     ConfigurationError,
     OutcomeUnknown,
     PyresqueError,
@@ -36,7 +37,7 @@ _WRONG_TYPE_ADVICE = (
 
 
 def explain(request: Request, error: Exception) -> Response:
-    context, (code, message) = RequestContext(request), _describe(error)
+    context, (code, message) = RequestContext(request), _describe(request, error)
     response: Response
     if context.wants_json:
         hint = " Send the header Authorization: Bearer TOKEN." if code == 401 else ""
@@ -63,14 +64,16 @@ def explain(request: Request, error: Exception) -> Response:
     return response
 
 
-def _describe(error: Exception) -> tuple[int, str]:
+def _describe(request: Request, error: Exception) -> tuple[int, str]:
     match error:
         case HTTPException():
             return error.status_code, error.detail
         case ClientDisconnect():
             return 400, "The body broke off."
-        case UnreadableValue():
+        case BadRequest() | UnreadableValue():
             return 400, str(error)
+        case OutcomeUnknown() if request.method == "GET":
+            return 503, "Redis does not answer."
         case OutcomeUnknown():
             return 504, str(error)  # unlike a 503, not safe to send again
         case StoreError() if "WRONGTYPE" in str(error):

@@ -13,7 +13,7 @@ from starlette.responses import HTMLResponse, Response
 from pyresque import display
 from pyresque.admin import Stats
 from pyresque.admin.pauses import php_warning
-from pyresque.admin.search import by_state
+from pyresque.admin.search import by_state, flow_warning
 from pyresque.version import __version__
 from pyresque.web.context import RequestContext
 from pyresque.web.cookies import Cookie
@@ -69,6 +69,11 @@ def _pretty(value: object) -> Markup:
     return _lines(json.dumps(value, indent=2, ensure_ascii=False))
 
 
+def _with_code(text: str) -> Markup:
+    parts = enumerate(display.printable(text).split("`"))
+    return Markup().join(Markup("<code>%s</code>") % part if at % 2 else part for at, part in parts)
+
+
 def _duration(seconds: float | None) -> str | None:
     return None if seconds is None else display.duration(seconds)
 
@@ -96,7 +101,11 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals |= {"php_warning": php_warning, "version": __version__}
+_templates.globals |= {
+    "flow_warning": flow_warning,
+    "php_warning": php_warning,
+    "version": __version__,
+}
 _templates.filters |= {
     "by_state": by_state,
     "clip": _clip,
@@ -106,4 +115,5 @@ _templates.filters |= {
     "lines": _lines,
     "pretty": _pretty,
     "when": _when,
+    "with_code": _with_code,
 }

@@ -1,77 +1,90 @@
-"""Finding jobs, and running, retrying or deleting what is found.
+"""The lists of jobs, and running, retrying or deleting what they show.
 
-A request does one short step, and says where the next begins. search.js asks for the rest.
+A search does one short step in a request, and says where the next begins. search.js asks for it.
 """
 
 import re
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from pyresque.admin import Query
+from pyresque.admin import MoreThanConfirmed, Query, QueueInfo
 from pyresque.admin.actions import Action
 from pyresque.admin.search import running_warning
 from pyresque.display import counted
+from pyresque.errors import BadRequest
 from pyresque.web.context import RequestContext
+from pyresque.web.paging import Page
 from pyresque.web.rendering import as_json, page
 from pyresque.web.reports import Report, refusal
 
-FILTERS = ("search", "arg", "class", "queue", "exception", "state", "after", "before")
 PAST_TENSES: dict[Action, str] = {"run": "Queued", "retry": "Retried", "delete": "Deleted"}
 
-_OTHER_FIELDS = ("as_of", "cursor", "limit", "back")
+_FILTERS = ("search", "arg", "class", "queue", "exception", "state", "after", "before")
+_OTHER_FIELDS = ("as_of", "cursor", "limit", "confirmed", "force", "back", "page", "groups")
 _SHOWN, _MOST_SHOWN = 50, 1000
 
 
-def form_and_results(context: RequestContext) -> Response:
-    filters = filters_of(context)
-    found = results(context, filters) if filters else None
-    return page(context, "search", filters=filters, results=found)
+def search(context: RequestContext) -> Response:
+    filters = _filters(context)
+    if context.wants_json:
+        return as_json(_results(context, filters)["step"])
+    return page(context, "search", filters=filters, results=filters and _results(context, filters))
 
 
-def one_step(context: RequestContext) -> Response:
-    _refuse_unknown_fields(context)
-    return as_json(results(context, filters_of(context))["step"])
+def failed(context: RequestContext) -> Response:
+    ended, failures = {"state": "failed,cancelled"}, context.admin.failed
+    if filters := _filters(context):
+        return page(context, "failed", filters=filters, results=_results(context, ended | filters))
+    everything, summary = _as_of_now(ended), failures.summary()
+    paging = Page.asked(context, sum(summary.counts.values()))
+    jobs = failures.latest(paging.size, paging.offset)
+    return page(
+        context,
+        "failed",
+        filters={},
+        everything=everything,
+        summary=summary,
+        jobs=jobs,
+        paging=paging,
+    )
 
 
-def results(context: RequestContext, filters: dict[str, str]) -> dict[str, Any]:
-    """What job_list.html shows."""
-    as_of = context.query.get("as_of")
-    filters = filters | {"as_of": as_of} if as_of else as_of_now(filters)
-    cursor = context.query.get("cursor")
-    limit = min(context.number("limit", _SHOWN), _MOST_SHOWN)
-    with _as_bad_request():
-        step = context.admin.search.step(query := _query(filters), cursor, limit)
-    is_shown = not (step.cursor or context.wants_json)
-    return {
-        "filters": filters,
-        "step": step,
-        "running": context.admin.search.running(query) if is_shown else [],
-        "limit": limit,
-        "most": _MOST_SHOWN,
-    }
+def delayed(context: RequestContext) -> Response:
+    everything = _as_of_now({"state": "scheduled"})
+    paging = Page.asked(context, context.admin.delayed.count())
+    jobs = context.admin.delayed.soonest(paging.size, paging.offset)
+    return page(context, "delayed", jobs=jobs, everything=everything, paging=paging)
+
+
+def queue(context: RequestContext) -> Response:
+    name = context.required("name")
+    stats, size = context.admin.stats(), context.admin.resque.size(name)
+    info = next((one for one in stats.queues if one.name == name), QueueInfo(name, size, 0, None))
+    paging = Page.asked(context, size + info.blocked)
+    jobs = context.admin.peek(name, paging.size, paging.offset)
+    return page(context, "queue", stats, queue=info, jobs=jobs, paging=paging)
 
 
 def act_on_all(action: Action, context: RequestContext) -> Report:
     """With a `cursor`, even an empty one, only one step is taken."""
-    _refuse_unknown_fields(context)
-    filters = filters_of(context)
-    if blank := [name for name in FILTERS if name in context.query and name not in filters]:
-        raise HTTPException(400, f"{blank[0]} is empty, so it would match every job.")
+    filters, search, step = _filters(context), context.admin.search, None
+    if blank := [name for name in _FILTERS if name in context.query and name not in filters]:
+        raise BadRequest(f"{blank[0]} is empty, so it would match every job.")
     if not filters:
-        raise HTTPException(400, f"Name the jobs with one of: {', '.join(FILTERS)}.")
-    search, step = context.admin.search, None
-    with _as_bad_request():
-        query = _query(filters | {"as_of": context.query.get("as_of", "")})
+        raise BadRequest(f"Name the jobs with one of: {', '.join(_FILTERS)}.")
+    query = _query(filters | {"as_of": context.query.get("as_of", "")})
+    is_bound = "confirmed" in context.query and not context.flag("force")
+    confirmed = context.number("confirmed", 0) if is_bound else None
+    try:
         if "cursor" in context.query:
-            step = search.act_step(action, query, context.query["cursor"])
-        count = step.count if step else search.act(action, query)
+            step = search.act_step(action, query, context.query["cursor"], confirmed)
+        count = step.count if step else search.act(action, query, confirmed=confirmed)
+    except MoreThanConfirmed as error:
+        return refusal(str(error), question="Go ahead with all that match?")
     report = Report(f"{PAST_TENSES[action]} {counted(count, 'job')}.", count)
     if step and step.cursor:
         return replace(report, cursor=step.cursor, share_done=step.scanned / max(step.total, 1))
@@ -93,59 +106,48 @@ def act_on_chosen(action: Action, context: RequestContext) -> Report:
     return Report(message, count) if count else refusal(message)
 
 
-def as_of_now(filters: dict[str, str]) -> dict[str, str]:
+def _results(context: RequestContext, filters: dict[str, str]) -> dict[str, Any]:
+    as_of = context.query.get("as_of")
+    filters = filters | {"as_of": as_of} if as_of else _as_of_now(filters)
+    limit = min(context.number("limit", _SHOWN), _MOST_SHOWN)
+    step = context.admin.search.step(_query(filters), context.query.get("cursor"), limit)
+    return {"filters": filters, "step": step, "limit": limit, "most": _MOST_SHOWN}
+
+
+def _as_of_now(filters: dict[str, str]) -> dict[str, str]:
     """So that a button for all jobs takes none that came after its page was made."""
     return filters | {"as_of": repr(time.time())}
 
 
-def filters_of(context: RequestContext) -> dict[str, str]:
-    """A form also sends its empty fields."""
-    return {name: text for name in FILTERS if (text := context.query.get(name, "").strip())}
+def _filters(context: RequestContext) -> dict[str, str]:
+    """A form also sends its empty fields. A misspelt one would widen the search if ignored."""
+    if unknown := context.query.keys() - {*_FILTERS, *_OTHER_FIELDS}:
+        raise BadRequest(f"{min(unknown)} is not one of: {', '.join(_FILTERS)}.")
+    return {
+        name: repr(_moment(name, text)) if name in ("after", "before") else text
+        for name in _FILTERS
+        if (text := context.query.get(name, "").strip())
+    }
 
 
 def _query(filters: dict[str, str]) -> Query:
-    states = filters["state"].lower().split(",") if "state" in filters else []
-    return Query(
+    times = ("after", "before", "as_of")
+    return Query.typed(
+        args=[filters["arg"]] if "arg" in filters else (),
+        states=[filters["state"]] if "state" in filters else (),
         text=filters.get("search", "").split(),
-        args=_argument(filters["arg"]) if "arg" in filters else {},
         class_name=filters.get("class"),
         queue=filters.get("queue"),
         exception=filters.get("exception"),
-        states=[state.strip() for state in states],
-        after=_moment(filters, "after"),
-        before=_moment(filters, "before"),
-        as_of=_moment(filters, "as_of"),
+        **{name: _moment(name, filters[name]) for name in times if filters.get(name)},
     )
 
 
-def _argument(text: str) -> dict[str, str]:
-    name, has_value, value = text.partition("=")
-    if not (name.strip() and has_value):
-        raise ValueError(f"An argument is given as NAME=VALUE, such as tenant=7, not as {text}.")
-    return {name.strip(): value.strip()}
-
-
-def _moment(filters: dict[str, str], name: str) -> float | None:
-    if not (text := filters.get(name, "").strip()):
-        return None
-    if re.fullmatch(r"[0-9]{9,11}(\.[0-9]+)?", text):
+def _moment(name: str, text: str) -> float:
+    if re.fullmatch(r"[0-9]{9,11}(\.[0-9]+)?|-?[0-9]{1,12}\.[0-9]+", text):
         return float(text)
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
-        raise ValueError(f"{name} must be a Unix time or an ISO date, not {text}.") from None
+        raise BadRequest(f"{name} must be a Unix time or an ISO date, not {text}.") from None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-
-
-def _refuse_unknown_fields(context: RequestContext) -> None:
-    """A misspelt filter that was ignored would widen the search."""
-    if unknown := context.query.keys() - {*FILTERS, *_OTHER_FIELDS}:
-        raise HTTPException(400, f"{min(unknown)} is not one of: {', '.join(FILTERS)}.")
-
-
-@contextmanager
-def _as_bad_request() -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise HTTPException(400, str(error)) from None

@@ -6,21 +6,26 @@ from collections.abc import Iterator
 
 from pyresque.config import Retention
 from pyresque.flows.monitor import Monitor
+from pyresque.jobs.registry import registry
+from pyresque.jobs.secrets import parameters_of
 from pyresque.process.outage import Outage
-from pyresque.store import limits, maintenance, pauses, scheduled, sessions, statuses
+from pyresque.store import limits, maintenance, parameters, pauses, scheduled, sessions, statuses
 from pyresque.store.base import Store
 from pyresque.store.constants import Format
 from pyresque.store.limits import StalledTurn
 from pyresque.store.maintenance import DueWork
+from pyresque.wire.payload import class_key
 from pyresque.wire.queue_names import matches
 from pyresque.wire.records import WorkerId, to_bytes, to_text
 from pyresque.worker import recovery
+from pyresque.worker.php_watch import PhpWatch
 from pyresque.worker.retention import Trimmer
 
 log = logging.getLogger("pyresque")
 
 POLL_EVERY = 0.5
 _POLL_WITH_MANY_PENDING_STATUSES = 0.06
+_PUBLISH_EVERY = 60
 _TURN_WAITS_FOR_ABSENT_WORKERS, _TURN_WAITS_FOR_BUSY_WORKERS = 2, 60
 
 
@@ -56,7 +61,8 @@ class Maintenance:
         self._guard = OutageGuard()
         self._flows = Monitor(store)
         self._trimmer = Trimmer(store, outage, retention or Retention())
-        self._last_poll = 0.0
+        self._php = PhpWatch(store)
+        self._last_poll = self._published_at = 0.0
         self._passing_turn: Iterator[int] = iter(())
 
     def step(self) -> float:
@@ -67,6 +73,8 @@ class Maintenance:
         self._last_poll, self.has_blocked_jobs = due.now, due.has_blocked_jobs
         if due.next_release <= due.now:
             self._outage.warn(scheduled.release_due(self._store))
+        self._php.step(due.workers)
+        self._publish_parameters()
         waits = (
             due.next_release - due.now,
             self._expire_a_session(due),
@@ -76,6 +84,14 @@ class Maintenance:
             self._trimmer.step(due.now),
         )
         return max(min(*waits, POLL_EVERY), 0)
+
+    def _publish_parameters(self) -> None:
+        """So that a secret which is sent by position is masked. Redis may lose them meanwhile."""
+        if abs(self._last_poll - self._published_at) >= _PUBLISH_EVERY:
+            named = {class_key(job.name): parameters_of(job.name) for job in registry}
+            if with_secrets := {name: found for name, found in named.items() if found}:
+                parameters.publish(self._store, with_secrets)
+            self._published_at = self._last_poll
 
     def _expire_a_session(self, due: DueWork) -> float:
         """One at a time, as recording the jobs of a whole fleet could cost us our own lease."""

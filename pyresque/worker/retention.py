@@ -18,6 +18,7 @@ from pyresque.jobs.record_dates import moment
 from pyresque.process.outage import Outage
 from pyresque.store import failed
 from pyresque.store.base import Store
+from pyresque.store.places import Place, Position, Walk
 from pyresque.wire.payload import parse
 
 log = logging.getLogger("pyresque")
@@ -67,9 +68,9 @@ class Trimmer:
 
     def _delete_old(self, now: float, max_age: float) -> None:
         """The list is in order of failure, so the search ends where the records are young."""
-        began, first = time.monotonic(), self._position
-        page, warning = failed.read_step(self._store, first)
-        self._outage.warn(warning)
+        began, start = time.monotonic(), Position(Place.FAILED, b"", first := self._position)
+        walk = Walk(self._store, [Place.FAILED], is_forward=True, start=start)
+        page = next((one.entries for one in walk), [])
         dates = [moment(_read(raw).failed_at, _LAST_ZONE) or math.inf for raw in page]
         if old := [raw for raw, date in zip(page, dates, strict=True) if date < now - max_age]:
             deleted = failed.delete(self._store, first, first + len(page) - 1, old)

@@ -69,13 +69,13 @@ def test_delayed_jobs_of_both_kinds_are_listed_run_and_removed(site):
     token = site.resque.enqueue_in(2000, "q", "Mark", ["tracked"], track=True)
     site.resque.enqueue_in(3000, "q", "Mark", ["last"])
     plain, tracked, last = site.json("delayed")
-    assert (tracked["job"]["id"], last["job"]["args"]) == (token, ["last"])
+    assert (tracked["id"], last["args"]) == (token, ["last"])
     site.cli("delayed", "run", plain["ref"])
     site.cli("delayed", "run", plain["ref"], code=1)
     for job in (tracked, last):
         site.cli("delayed", "remove", job["ref"], "-y")
     site.drain()
-    assert (site.marks(), site.status(token)["status"]) == (["plain"], 3)
+    assert (site.marks(), site.status(token)) == (["plain"], {})
     assert site.keys("*delayed*") == site.keys("*waiting") == []
 
 

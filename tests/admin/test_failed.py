@@ -95,8 +95,8 @@ def test_searching_and_grouping_follow_the_list_as_it_changes(site):
     [found] = failures.find(search="full disk")
     site.redis.lpop("resque:failed")
     site.redis.rpush("resque:failed", failure_record("d", "Z"), failure_record("e", "Z"))
-    assert failures.detail(found.ref).job.id == "b"
-    groups = failures.group(failures.find())
+    assert failures.detail(found.ref).id == "b"
+    groups = failures.groups()
     assert [(g.class_name, g.count, g.latest.id) for g in groups] == [
         ("Z", 3, "e"),
         ("Mark", 1, "b"),

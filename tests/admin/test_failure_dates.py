@@ -37,7 +37,7 @@ def test_a_selection_by_age_says_how_many_failures_it_could_not_date(site):
     site.env["TZ"] = "UTC"
     output = site.cli("failed", "remove", "--older-than", "7d", "--yes")
     assert "Removed 2 jobs." in output
-    assert "Left out 2 undated failures" in output
+    assert "Left out 2 undated jobs" in output
 
     site.env["TZ"] = "Asia/Kolkata"
-    assert [one["failed_at"] for one in site.json("failed")] == [None, 1609368686]
+    assert [one["ended"] for one in site.json("failed")] == [None, 1609368686]

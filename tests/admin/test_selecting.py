@@ -1,27 +1,13 @@
 """An action on many jobs reaches those that were meant, and says which it did not reach."""
 
 import pytest
-from typer.testing import CliRunner
 
 from pyresque import chain, group
-from pyresque.admin import Query
-from pyresque.cli import daemon
-from pyresque.cli.main import app
+from pyresque.admin import MoreThanConfirmed, Query, search
+from pyresque.cli import console, daemon
 from pyresque.client.call import Call
 from pyresque.store import cancels, flows
 from tests.support.waiting import eventually
-
-
-@pytest.fixture
-def cli(site):
-    """Runs a command in this process, which is much quicker than starting it."""
-
-    def run(*words, code=0):
-        result = CliRunner().invoke(app, words, env=site.env)
-        assert result.exit_code == code, result.output
-        return result.output
-
-    return run
 
 
 def test_the_failed_jobs_of_a_cancelled_flow_are_not_retried_in_bulk(site, admin, cli):
@@ -29,9 +15,9 @@ def test_the_failed_jobs_of_a_cancelled_flow_are_not_retried_in_bulk(site, admin
     rows = [Call(queue, "Row", {"tenant": 55}) for queue in ("q", "idle")]
     token, other = group(rows).enqueue(client=site.resque), site.push("Row", {"tenant": 55})
     site.drain()
-    assert admin.failed.count_cancelled() == 0
+    assert admin.failed.summary().counts == {"failed": 2}
     assert admin.flows.cancel(token)
-    assert admin.failed.count_cancelled() == 1
+    assert admin.failed.summary().counts == {"failed": 1, "cancelled": 1}
 
     said = cli("search", "--arg", "tenant=55", "--retry", "-y")
     assert "Left out 1 cancelled job" in said and "Retried 1 job." in said
@@ -39,7 +25,7 @@ def test_the_failed_jobs_of_a_cancelled_flow_are_not_retried_in_bulk(site, admin
     assert admin.search.act("retry", Query(class_name="Row")) == 0
     assert site.queued_ids() == [other]
     member = admin.show(admin.failed.latest()[0].id)
-    assert (member.state, member.error) == ("cancelled", "ValueError: bad row")
+    assert (member.state, member.full_error) == ("cancelled", "ValueError: bad row")
     assert "Retried 1 job." in cli("failed", "retry", "--all", "--include-cancelled", "-y")
 
 
@@ -64,8 +50,8 @@ def test_a_python_job_that_fails_around_a_cancel_counts_as_cancelled(site, admin
     site.open_gate()
     eventually(site.failures)
     assert admin.flows.cancel(flow) == fails_first
-    assert [(one.exception, one.is_cancelled) for one in admin.failed.latest()] == [
-        ("ValueError", True)
+    assert [(one.exception, one.state) for one in admin.failed.latest()] == [
+        ("ValueError", "cancelled")
     ]
 
 
@@ -126,3 +112,68 @@ def test_a_dead_end_says_where_to_go_on(site, admin, cli):
     assert "made 1 attempt, but is no longer stored" in said and "OSError: no route" in said
     for command in ("trends", "history"):
         assert "PHP workers are left out" in cli(command)
+
+
+@pytest.mark.parametrize("command", [("delayed", "remove"), ("search", "--delete")])
+def test_deleting_a_tracked_delayed_job_means_one_thing(site, admin, cli, command):
+    token = site.resque.enqueue_in(3600, "q", "Mark", track=True)
+    cli(*command, token, "--yes")
+    assert (site.status(token), admin.show(token), admin.delayed.count()) == ({}, None, 0)
+
+
+@pytest.mark.parametrize("action", ["--delete", "--run"])
+@pytest.mark.parametrize("agrees_again", [False, True])
+def test_jobs_that_come_while_it_asks_need_a_second_yes(
+    site, admin, cli, monkeypatch, action, agrees_again
+):
+    questions = []
+
+    def answer(question, _yes):
+        questions.append(question)
+        if len(questions) == 1:
+            for _ in range(3):
+                site.resque.enqueue_in(60, "q", "Mark", {"tenant": 7})
+        elif not agrees_again:
+            console.fail("No.")
+
+    site.resque.enqueue_in(3600, "q", "Mark", {"tenant": 7})
+    monkeypatch.setattr(console, "confirm", answer)
+    cli("search", "--arg", "tenant=7", action, code=int(not agrees_again))
+    assert "1 scheduled job?" in questions[0] and "than the 1 that you confirmed" in questions[1]
+    assert admin.delayed.count() == (0 if agrees_again else 4)
+
+
+def test_an_action_never_reaches_more_jobs_than_were_confirmed(site, admin, monkeypatch):
+    undated, query = '{"class":"Mark","args":[[]]}', Query(queue="q")
+    site.push_raw(undated, undated)
+    with pytest.raises(MoreThanConfirmed):
+        admin.search.act("delete", query, confirmed=1)
+
+    monkeypatch.setattr(search, "STEP_SECONDS", 60)
+    recount = admin.search.act_step("delete", query, confirmed=2)
+    site.push_raw(undated, undated, undated)
+    step = recount
+    while step.cursor:
+        step = admin.search.act_step("delete", query, step.cursor, confirmed=2)
+    assert (recount.count, step.count, site.resque.size("q")) == (0, 2, 3)
+
+
+def test_deleting_what_a_flow_needs_is_warned_of(site, admin, cli):
+    chain(Call("q", "Fail"), Call("q", "Mark")).enqueue(client=site.resque)
+    stranger = site.push("Fail")
+    site.drain()
+    [member] = (job for job in admin.failed.latest() if job.flow)
+    for words in (("failed", "remove", member.id), ("failed", "remove", "--all")):
+        assert "takes 1 failed job from a flow" in cli(*words, code=1)
+    assert "flow" not in cli("failed", "remove", stranger, code=1)
+    assert "Retried 1 job." in cli("flows", "retry", member.id, "--yes")
+
+
+def test_removing_a_paused_queue_removes_its_row(site, admin, cli):
+    site.push("Mark")
+    admin.pauses.pause("q")
+    cli("queues", "clear", "q", "--yes")
+    assert [queue.paused_since is not None for queue in admin.queues()] == [True]
+    assert "end its pause?" in cli("queues", "remove", "q", code=1)
+    cli("queues", "remove", "q", "--yes")
+    assert admin.queues() == []

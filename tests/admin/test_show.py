@@ -7,6 +7,8 @@ import pytest
 from pyresque import chain, group
 from pyresque.admin import Query
 from pyresque.client.call import Call
+from pyresque.store import cancels
+from tests.support.records import failure_record
 from tests.support.waiting import PATIENCE, eventually
 
 SECRET = "hunter2-xyzzy"
@@ -151,7 +153,7 @@ def test_secrets_are_masked_everywhere_but_in_what_is_stored(site, admin):
 
     for guess in (Query(text="hunter"), Query(args={"password": SECRET})):
         assert admin.search.step(guess).count == admin.search.act("delete", guess) == 0
-        assert admin.revealing().search.step(guess).count == 4
+        assert admin.revealing().search.step(guess).count == 5
     assert admin.search.act("retry", Query(text="was refused")) == 1
     site.open_gate()
     assert site.marked(4) == [SECRET] * 4
@@ -209,3 +211,54 @@ def test_a_flow_ends_when_its_status_does(site, admin):
     site.redis.set(f"resque:job:{token}:status", json.dumps(later))
     job = admin.show(token)
     assert (job.state, job.class_name, job.ended) == ("complete", "Import", later["updated"])
+
+
+def test_an_untracked_job_that_completed_on_a_retry_stays_complete(site, admin):
+    site.jobs('job("Flaky", retry=[0])(lambda: 1 / (current_job().attempt - 1))')
+    job_id = site.push("Flaky", track=False)
+    site.drain()
+    site.redis.delete("resque:pyresque:1:history")  # as a thousand later runs do
+    job = admin.show(job_id)
+    assert (job.state, len(job.attempts)) == ("complete", 2)
+
+
+def test_a_job_that_was_cancelled_while_running_has_its_traceback_and_its_ref(site, admin):
+    fields = {"exception": "pyresque.JobCancelled", "backtrace": ["in wait_at"]}
+    record = failure_record("a", failed_at="2020-01-01T00:00:00+00:00", **fields)
+    site.redis.rpush("resque:failed", record)
+    payload = json.loads(record)["payload"]
+    cancels.confirm(site.resque.store, b"q", json.dumps(payload).encode())
+    job = admin.show("a")
+    assert (job.state, job.backtrace, bool(job.ref)) == ("cancelled", ["in wait_at"], True)
+
+    cancels.confirm(site.resque.store, b"q", json.dumps(payload | {"queue_time": 9}).encode())
+    assert (admin.show("a").queued_at, admin.show("a").ref) == (9, None)  # another with its id
+
+
+def test_a_secret_by_position_is_masked_without_the_app(site, admin):
+    site.jobs("""
+        @job("Login")
+        def login(user, password):
+            raise ValueError(f"{password} was refused")
+    """)
+    site.push("Login", ["ann", SECRET])
+    site.drain()
+    site.push("login", {"0": "ann", "1": SECRET})
+    queued, failed = admin.search.find(Query())
+    assert (queued.args, failed.args) == ({"0": "ann", "1": "[hidden]"}, ["ann", "[hidden]"])
+    assert SECRET not in repr(admin.show(failed.id)) + site.cli(
+        "run", "Login", f'["a","{SECRET}"]', code=1
+    )
+    assert admin.revealing().show(failed.id).args == ["ann", SECRET]
+
+
+def test_every_list_gives_the_record_that_show_adds_to(site, admin):
+    site.push_raw(*(json.dumps({"class": "Mark", "id": f"q{n}"}) for n in range(2500)))
+    site.redis.rpush("resque:failed", *(failure_record(f"f{n}") for n in range(2500)))
+    assert [job.id for job in admin.peek("q", 2, 1999)] == ["q1999", "q2000"]
+    assert [job.id for job in admin.failed.latest(2, 2499)] == ["f0"]
+    assert admin.peek("q", 2, 2500) == admin.failed.latest(2, 2500) == []
+    for [listed] in (admin.peek("q", 1, 7), admin.failed.latest(1, 7)):
+        shown = admin.show(listed.id)
+        shown.waits_for = None
+        assert [shown] == [listed] == list(admin.search.find(Query(ids=[listed.id])))

@@ -44,3 +44,17 @@ def test_a_worker_is_busy_since_its_oldest_job_whatever_its_php_record_says(site
         assert admin.stats().working == 1
         since = admin.workers.all()[0].working_since
     assert since < seen and since == pytest.approx(worker.working_since, abs=10)
+
+
+def test_an_overdue_job_says_that_no_scheduler_runs(site, admin):
+    past = int(time.time()) - 600
+    site.redis.rpush(f"resque:delayed:{past}", '{"class":"Mark","args":[[]],"queue":"q"}')
+    site.redis.zadd("resque:delayed_queue_schedule", {past: past})
+    token = site.resque.enqueue_in(3600, "q", "Mark", track=True)
+    assert admin.show(token).waits_for == "its time"
+    [member] = site.redis.zrange(key := site.resque.store.keys.scheduled, 0, -1)
+    site.redis.zadd(key, {member: past * 1000})
+    assert [admin.search.detail(job.ref).waits_for for job in admin.delayed.soonest()] == [
+        "a scheduler, as none seems to run",
+        "a Python worker or scheduler, as none is running",
+    ]

@@ -7,8 +7,8 @@ import pytest
 
 from pyresque import Resque
 from pyresque.admin import Admin
+from pyresque.checks import examine
 from pyresque.errors import ConfigurationError, OutcomeUnknown, StoreError
-from pyresque.migration.doctor import examine
 from tests.faults import services
 from tests.faults.sentinels import client
 from tests.faults.tools import assert_serves
@@ -128,6 +128,6 @@ def test_doctor_does_not_pass_what_it_could_not_see(site, hidden, subject, said)
     site.redis.config_set("maxmemory-policy", "volatile-lru")
     with services.Secretive(site.server) as service:
         service.hidden = hidden
-        found = {one.subject: one for one in examine(Admin(Resque(service.address)), {})}
+        found = {one.subject: one for one in examine(Admin(Resque(service.address)))}
     assert found[subject].level == "warning"
     assert said in found[subject].text

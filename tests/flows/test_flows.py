@@ -85,7 +85,7 @@ def test_the_token_shows_progress_over_all_jobs_known_so_far(site):
     site.marked(701)
     assert site.reaches(token, 2) == counts(701, 700)
     shown = site.json("show", token)
-    assert (shown["state"], shown["class"], shown["result"]) == (
+    assert (shown["state"], shown["class_name"], shown["result"]) == (
         "running",
         "Build",
         counts(701, 700),

@@ -1,6 +1,5 @@
 """A cancel that meets a claim, a retry or a dead worker."""
 
-import json
 import os
 import signal
 from collections import Counter
@@ -144,26 +143,6 @@ def test_a_cancel_is_not_confirmed_by_the_lease_of_a_worker_that_may_be_alive(si
         with pytest.raises(CancelUnconfirmed, match="fell silent"):
             cancel.result()
     assert site.json("status", token)["state"] == "cancelled"
-
-
-def test_a_job_that_0_1_0_retries_during_its_cancel_counts_once(site, monkeypatch):
-    def payload(retries):
-        return {"class": "A", "id": "j", "pyresque": {"retries": retries}}
-
-    def hold(number):
-        site.redis.hset(OWN + "held:old", number, "1:q" + json.dumps(payload(number)))
-
-    def retry_and_then_kill(store, job):
-        site.redis.hdel(OWN + "held:old", job.number)
-        if job.number == 0:
-            return hold(1)
-        failure = {"payload": payload(1), "exception": exception_name(JobCancelled), "queue": "q"}
-        return site.redis.rpush("resque:failed", json.dumps(failure))
-
-    site.redis.zadd(OWN + "leases", {"old": 1e15})
-    hold(0)
-    monkeypatch.setattr(cancels, "cancel_claim", retry_and_then_kill)
-    assert Admin(site.resque).cancel("j") == 1
 
 
 def test_a_cancel_whose_caller_died_leaves_no_mark_once_its_own_has_expired(site):

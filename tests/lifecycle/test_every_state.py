@@ -97,7 +97,7 @@ def world(site, track):
 def test_show(world):
     world.assert_only_gone(set())
     shown = {state: world.site.json("show", world.ids[state]) for state in ("locked", "retrying")}
-    assert {"state": "blocked", "class": "Locked", "queue": "locked"}.items() <= shown[
+    assert {"state": "blocked", "class_name": "Locked", "queue": "locked"}.items() <= shown[
         "locked"
     ].items()
     assert (shown["locked"]["args"], shown["locked"]["blocked_by"]) == (

@@ -1,13 +1,10 @@
-"""`pyresque check` and `pyresque doctor`."""
+"""`pyresque check`."""
 
 import json
-import time
 
-from pyresque import Resque
 from pyresque.admin import Admin
-from pyresque.migration import other_formats, server_checks
-from pyresque.migration.doctor import examine
-from tests.support.migration import payload, route, snapshot
+from pyresque.checks import other_formats
+from tests.support.migration import payload, snapshot
 
 JOBS = r"""
     print("importing")
@@ -15,11 +12,6 @@ JOBS = r"""
     @job(r"App\Resize", retry=[1, 30])
     def resize(width: int): ...
 """
-
-
-def findings(site, subject, **variables):
-    found = examine(Admin(site.resque), variables)
-    return [(one.level, one.text) for one in found if one.subject == subject]
 
 
 def test_check_shows_handlers_misfits_and_policies_and_changes_nothing(site):
@@ -90,71 +82,3 @@ def test_another_forks_payload_is_named_and_never_run(site):
     [failure] = site.failures()
     assert "mjphaynes/php-resque" in failure["error"]
     assert (site.marks(), levels()) == ([], ["warning"])
-
-
-def test_doctor_exits_by_what_it_finds_and_changes_nothing(site, start_redis):
-    assert "No delayed job is overdue" in site.cli("doctor")
-    site.push("Mark")
-    before = snapshot(site)
-    assert "Nobody serves q, which holds 1 job." in site.cli("doctor", code=1)
-    assert snapshot(site) == before
-
-    guarded = start_redis("--requirepass", "right")
-    site.env["REDIS_BACKEND"] = f"redis://:s3cret@{guarded.address}"
-    output = site.cli("doctor", "--json", code=3)
-    assert [one["subject"] for one in json.loads(output)] == ["connection"]
-    assert "s3cret" not in output
-
-
-def test_doctor_finds_jobs_under_another_prefix_or_database(site):
-    address = site.env["REDIS_BACKEND"]
-    Resque(address, prefix="app").enqueue("q", "A")
-    Resque(address, database=3).enqueue_in(60, "q", "A")
-    site.redis.set("shop:queues", "another program's")
-    site.redis.zadd("resque:_schdlr_", {"1": 1})
-    first, second = findings(site, "elsewhere")
-    assert first[1].startswith("Database 0, prefix app: holds 1 job.")
-    assert second[1].startswith("Database 3, prefix resque: holds 0 jobs and delayed ones.")
-    assert "resque:_schdlr_" in findings(site, "php-resque-ex")[0][1]
-    assert "Use PREFIX" in findings(site, "settings", REDIS_NAMESPACE="app")[0][1]
-
-
-def test_doctor_sees_both_languages_on_one_queue_and_a_target_with_no_worker(site):
-    site.push_raw(payload("A", 1), queue="mail")
-    route(site, {"*": "{queue}_py"}, "mail")
-    site.redis.sadd("resque:workers", "web:1:mail,q")
-    site.idle_worker()
-    unserved, shared = findings(site, "queues")
-    assert unserved == ("problem", "Nobody serves mail_py, which holds 1 job.")
-    assert shared[1].startswith("PHP and Python workers both serve q,")
-
-
-def test_doctor_sees_overdue_jobs(site):
-    past = int(time.time()) - 7200
-    site.redis.zadd("resque:delayed_queue_schedule", {past: past})
-    site.redis.zadd("resque:pyresque:1:waiting", {"a retry": past * 1000})
-    plain, retry = findings(site, "scheduler")
-    assert plain[1].startswith("A delayed job is 2 h overdue. No scheduler")
-    assert (retry[0], "pyresque handback" in retry[1]) == ("problem", True)
-
-
-def test_doctor_judges_eviction_persistence_and_version(site):
-    def levels(**facts):
-        usual = {"redis_version": "7.2.0", "role": "master", "maxmemory_policy": "noeviction"}
-        found = server_checks.health(site.resque.store, usual | facts)
-        return {one.subject: one.level for one in found if one.level != "ok"}
-
-    assert levels(aof_enabled="1", maxmemory_policy="allkeys-lru", maxmemory="0") == {}
-    assert levels(redis_version="4.0.14") == {"version": "problem", "persistence": "warning"}
-    assert levels(maxmemory="100", used_memory="95")["eviction"] == "warning"
-    assert levels(rdb_last_bgsave_status="err")["persistence"] == "problem"
-    site.redis.config_set("maxmemory", "1gb")
-    site.redis.config_set("maxmemory-policy", "allkeys-lru")
-    assert findings(site, "eviction")[0][0] == "problem"
-
-
-def test_doctor_does_without_the_commands_that_a_server_withholds(start_redis):
-    hidden = ("INFO", "CONFIG", "EVAL")
-    server = start_redis(*(word for name in hidden for word in ("--rename-command", name, "")))
-    found = {one.subject: one.level for one in examine(Admin(Resque(server.address)), {})}
-    assert found == {"connection": "ok", "version": "warning", "scripts": "problem"}

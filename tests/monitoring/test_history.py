@@ -116,3 +116,24 @@ def test_the_job_of_a_pruned_worker_has_its_class_and_its_start(site):
     [attempt] = admin.history.attempts(token)
     assert attempt.duration > 0.3 and attempt.started + attempt.duration <= killed_at
     assert "its worker died" in attempt.error
+
+
+def test_each_queue_has_its_own_classes_and_each_class_its_queues(site):
+    record(site, [("A", "q", 1, None), ("A", "mail", 1, None), ("B", "mail", 1, None)])
+    history = Admin(site.resque).history
+
+    def runs(by, **only):
+        return {share.name: share.activity.runs for share in history.breakdown(by=by, **only)}
+
+    assert (runs("class", queue="q"), runs("queue", class_name="b")) == ({"A": 1}, {"mail": 1})
+    assert history.trend(queue="mail", class_name="A").total.runs == 1
+    site.redis.delete(*site.keys("*trend:both:*"))  # as 0.2.0 left it
+    assert runs("class", queue="mail") == {None: 2}
+
+
+def test_history_that_cannot_be_written_is_logged(site, caplog, monkeypatch):
+    monkeypatch.setattr("pyresque.store.best_effort._quiet_until", {})
+    site.redis.set("resque:pyresque:1:history", "not a list")
+    for _ in range(2):
+        record(site, [("A", "q", 1, None)])
+    assert caplog.text.count("Could not write the history") == 1

@@ -6,8 +6,8 @@ import pytest
 
 from pyresque.admin import Admin, health
 from pyresque.admin.pauses import UnknownQueue
+from pyresque.checks import examine
 from pyresque.errors import PyresqueError
-from pyresque.migration.doctor import examine
 from pyresque.migration.handback import hand_back
 from pyresque.web.metrics import exposition
 from tests.support.waiting import eventually
@@ -17,9 +17,9 @@ def test_a_pause_is_plain_to_see_with_the_php_workers_that_will_not_obey(site):
     admin = Admin(site.resque)
     site.push("Mark", queue="mail")
     site.push("Mark", queue="other")
-    serving = ["web1:7:*", "web1:8:low,mail", "web1:9:ma*"]
+    serving = ["web1:7:*", "web1:8:low,mail"]
     dead = f"{socket.gethostname()}:99999999:mail"
-    site.redis.sadd("resque:workers", *serving, dead, "web1:10:other")
+    site.redis.sadd("resque:workers", *serving, dead, "web1:10:other", "web1:9:ma*")
 
     said = site.cli("queues", "pause", " mail\n")
     assert said.startswith("Paused mail. PHP workers do not obey")
@@ -29,12 +29,12 @@ def test_a_pause_is_plain_to_see_with_the_php_workers_that_will_not_obey(site):
 
     stats = site.cli("stats")
     assert (stats.count("paused for"), stats.count(serving[1])) == (1, 1)
-    findings = " ".join(one.text for one in examine(admin, {}) if one.level == "warning")
-    assert "mail has been paused" in findings and "do not obey" in findings
+    findings = " ".join(one.text for one in examine(admin) if one.level == "warning")
+    assert "mail is paused" in findings and "do not obey" in findings
     assert set(exposition(admin).decode().splitlines()) >= {
         'pyresque_queue_paused{queue="mail"} 1.0',
         'pyresque_queue_paused{queue="other"} 0.0',
-        'pyresque_queue_paused_php_workers{queue="mail"} 3.0',
+        'pyresque_queue_paused_php_workers{queue="mail"} 2.0',
     }
 
     assert site.cli("queues", "resume", "mail") == "Resumed mail.\n"

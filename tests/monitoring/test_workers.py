@@ -1,12 +1,16 @@
 """What is said of workers is true, and so is what is said of commands to them."""
 
+import json
 import socket
 
 import pytest
 
 from pyresque.admin import Admin, workers
 from pyresque.admin.workers import Unreachable
-from tests.support.processes import frozen
+from pyresque.process.outage import Outage
+from pyresque.worker.maintenance import Maintenance
+from tests.support.processes import frozen, title
+from tests.support.waiting import eventually
 
 HERE = socket.gethostname()
 
@@ -48,3 +52,23 @@ def test_a_php_worker_whose_pid_has_passed_to_another_program_is_pruned_by_id(si
     reused = f"{HERE}:{site.start('sleep', '60').pid}:q"
     site.redis.sadd("resque:workers", reused)
     assert Admin(site.resque).workers.forget(reused)
+
+
+def test_the_job_of_a_php_worker_that_dies_beside_us_is_recorded(site):
+    stand_in = site.start("python", "-c", "import time; time.sleep(60)", "resque-1.3")
+    eventually(lambda: "resque" in title(stand_in.pid))
+    host = socket.gethostname()
+    seen, unseen = f"{host}:{stand_in.pid}:q", f"{host}:99999999:q"  # that one is in a container
+    for worker, token in ((seen, "a"), (unseen, "b")):
+        site.redis.sadd("resque:workers", worker)
+        site.redis.set(f"resque:job:{token}:status", '{"status":2}')
+        working = {"queue": "q", "payload": {"class": "A", "id": token}}
+        site.redis.set(f"resque:worker:{worker}", json.dumps(working))
+    maintenance = Maintenance(site.resque.store, Outage())
+    maintenance.step()
+    assert site.failures() == []
+    stand_in.kill()
+    stand_in.wait()
+    maintenance.step()
+    assert [site.status(token)["status"] for token in "ab"] == [3, 2]
+    assert [failure["worker"] for failure in site.failures()] == [seen]

@@ -19,7 +19,7 @@ def turn_back(site, seconds):
     """As if every scheduler had been down for so long."""
     key = "resque:pyresque:1:cron:tick"
     for field, value in site.redis.hgetall(key).items():
-        if field.startswith((b"seen", b"since", b"last")):
+        if field.startswith((b"seen", b"since", b"last", b"restored")):
             site.redis.hset(key, field, int(value) - seconds)
 
 
@@ -67,6 +67,16 @@ def test_downtime_makes_one_catch_up_run_and_a_new_entry_none(site):
     assert run_once(site) == 0
     turn_back(site, 30 * 86400)
     assert (run_once(site), run_once(site)) == (1, 1)
+
+
+def test_a_restored_entry_owes_nothing_for_the_time_when_it_was_removed(site):
+    entry(site, daily_half_a_day_ago())
+    cron = Admin(site.resque).cron
+    run_once(site)
+    cron.remove("tick")
+    turn_back(site, 86400)
+    cron.restore("tick")
+    assert run_once(site) == 0
 
 
 def test_a_changed_or_disabled_entry_owes_nothing_for_the_past(site):

@@ -3,8 +3,11 @@
 import pytest
 from playwright.sync_api import expect
 
+from pyresque import Resque
+from pyresque.web import create_app
+from tests.support.processes import frozen
 from tests.support.waiting import eventually
-from tests.web.tools import PHONE, fail, failed_ids, started
+from tests.web.tools import PHONE, TOKEN, fail, failed_ids, started
 
 
 def centre(locator):
@@ -103,6 +106,16 @@ def test_a_page_that_was_loaded_during_an_outage_recovers_by_itself(site, web, p
     expect(page.locator("main")).to_contain_text("tries again by itself")
     site.server.start()
     expect(page.get_by_role("heading", name="Failed jobs")).to_be_visible()
+
+
+def test_a_page_tries_again_while_redis_is_frozen(site, serve):
+    if site.server is None:
+        pytest.skip("needs a Redis that it can stop")
+    web = serve(create_app(Resque(site.server.address, timeout=0.3), token=TOKEN))
+    assert web.get("/failed").status == 200
+    with frozen(site.redis.info()["process_id"]):
+        reply = web.get("/failed")
+    assert (reply.status, "tries again by itself" in reply.text) == (503, True)
 
 
 def test_two_dashboards_on_one_host_keep_their_own_logins(site, web, page):

@@ -161,7 +161,10 @@ def test_a_failed_flow_shows_its_steps_and_is_retried_and_cancelled(site, web, p
     page.locator("#flows").get_by_role("link", name="Flow").click()
     for text in ("Flow failed", "no price", "Pid"):
         expect(page.locator("#flow")).to_contain_text(text)
-    page.get_by_role("button", name="Retry").dblclick()
+    expect(page.locator("#details")).to_contain_text('{"message": "no price"}')
+    assert "takes 1 failed job from a flow" in page.get_by_text("Delete").get_attribute("data-ask")
+    assert web.get("/failed").text.count("takes 1 failed job from a flow") == 2
+    page.locator("#buttons").get_by_role("button", name="Retry").dblclick()
     expect(page.get_by_role("status")).to_have_text("Retried 1 job.")
     assert web.get(f"/api/flow?id={token}").json["flow"]["state"] == "running"
     assert web.post(f"/api/flow/retry?id={token}").status == 409
@@ -169,8 +172,53 @@ def test_a_failed_flow_shows_its_steps_and_is_retried_and_cancelled(site, web, p
     page.once("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Cancel").click()
     expect(page.get_by_role("status")).to_have_text("Cancelled the flow.")
+    expect(page.locator("h1")).to_have_text("Flow cancelled")
     assert (site.resque.size("q"), web.get("/api/flows").json["total"]) == (0, 0)
     assert web.post(f"/api/flow/cancel?id={token}").status == 409
+
+
+def test_a_flows_page_says_how_it_ended_however_it_was_reached(site, web, page):
+    chain(Call("q", "Mark", {"value": "made"})).enqueue(client=site.resque)
+    page.goto(f"{web.address}/job?id={site.queued_ids()[0]}")
+    page.locator("dd a[href^='/flow']").click()
+    expect(page.locator("h1")).to_have_text("Flow running")
+    site.drain()
+    expect(page.locator("h1")).to_have_text("Flow complete")
+    expect(page.locator("#details")).to_contain_text('"made"')
+
+
+@pytest.mark.parametrize("label", ["Delete all", "Run all"])
+def test_a_button_for_all_takes_no_more_than_it_asked_about(site, web, page, label):
+    site.resque.enqueue_in(3600, "q", "Mark")
+    page.goto(f"{web.address}/search?class=Mark")
+    for _ in range(3):
+        site.resque.enqueue_in(60, "q", "Mark")
+    answers = ["accept", "dismiss", "accept", "accept"]
+    page.on("dialog", lambda dialog: getattr(dialog, answers.pop(0))())
+    page.get_by_role("button", name=label).click()
+    expect(page.get_by_role("status")).to_contain_text("than the 1 that you confirmed")
+    expect(page.locator("#summary h2")).to_have_text("4 jobs")
+
+    site.resque.enqueue_in(60, "q", "Mark")
+    page.get_by_role("button", name=label).click()
+    expect(page.get_by_role("status")).to_contain_text("ed 5 jobs.")
+    assert answers == []
+
+
+@pytest.mark.parametrize("device", [{"timezone_id": "America/Los_Angeles"}])
+def test_filters_hold_when_another_is_added(site, web, page):
+    fail(site, "early", failed_at="2026-01-02T03:00:10+00:00")
+    fail(site, "wanted", failed_at="2026-01-02T03:00:50+00:00")
+    fail(site, "other", failed_at="2026-01-02T03:00:50+00:00", exception="Other")
+    page.goto(f"{web.address}/search?exception=RuntimeException&after=2026-01-02T03:00:30")
+    expect(page.get_by_label("From")).to_have_value("2026-01-01T19:00")
+    page.get_by_role("textbox", name="Queue").fill("q")
+    page.get_by_role("button", name="Search").click()
+    page.wait_for_url("**queue=q*")
+    expect(page.locator("#matches a.id")).to_have_text(["wanted"])
+    for path in ("/search", "/failed"):
+        reply = web.get(f"{path}?queue=q&clas=Other")
+        assert (reply.status, "Delete all" in reply.text) == (400, False)
 
 
 def plant_secrets(site):
@@ -241,13 +289,13 @@ def test_a_purge_says_what_it_takes_and_what_it_leaves(site, web, page):
         assert web.get(f"{path}?queue=a&queue=q").status == 400
 
     page.goto(f"{web.address}/search?arg=tenant%3D7")
-    page.get_by_label("State").select_option(label="backlog (queued, blocked, scheduled)")
+    page.get_by_label("State").select_option(label="backlog (all that has not ended)")
     page.get_by_role("button", name="Search").click()
-    expect(page.locator("#matches a.id")).to_have_text([queued])
-    expect(page.locator("#more")).to_contain_text("1 matching job still running: busy")
+    expect(page.locator("#matches a.id")).to_have_text([queued, "busy"])
+    expect(page.locator("#more")).to_contain_text("leave running jobs alone")
     message = web.post(
         web.button(page.url.removeprefix(web.address), "Delete all"), Accept="application/json"
     ).json["message"]
     assert message.startswith("Deleted 1 job. Left out 1 matching job still running: busy.")
     assert failed_ids(site) == ["1"]
-    assert 'href="/job?id=busy">its page' in web.get("/search?search=busy").text
+    assert 'href="/job?id=gone">its page' in web.get("/search?search=gone").text

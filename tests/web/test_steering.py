@@ -2,10 +2,11 @@
 
 import socket
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.waiting import eventually
-from tests.web.tools import php_worker
+from tests.web.tools import PHONE, php_worker
 
 
 def test_a_double_click_pauses_a_queue_and_says_which_php_worker_goes_on(site, web, page):
@@ -35,6 +36,7 @@ def test_history_outlives_the_tab_by_queue_and_by_class(site, web, page):
     expect(page.locator("#waiting :is(circle, polyline)").first).to_be_attached()
     page.locator("#by-queue").get_by_role("link", name="mail").click()
     page.wait_for_url("**queue=mail")
+    expect(page.locator("#by-class [data-label=Done]")).to_have_text(["0", "1"])
     page.get_by_role("link", name="Last week").click()
     page.wait_for_url("**period=week*")
     expect(page.locator("[data-series=done], [data-series=failed]")).to_have_text(
@@ -88,3 +90,28 @@ def test_an_interval_is_shown_in_place_of_an_expression(site, web):
     site.write("pyresque.toml", "[cron.poll]\nclass = 'Mark'\nevery = '15m'")
     site.scheduler()
     assert eventually(lambda: "<code>every 15m</code>" in web.get("/recurring").text)
+
+
+@pytest.mark.parametrize("device", [PHONE])
+def test_on_a_phone_problems_come_first_and_a_tapped_reading_stays(site, web, page):
+    site.push("Mark", queue_time=1.7e9)
+    problem = page.locator("#problems p")
+    expect(problem).to_contain_text("Nobody serves q, which holds 1 job. Start a worker")
+    expect(problem).to_be_in_viewport()
+    [finding] = (one for one in web.get("/api/checks").json if one["level"] == "problem")
+    assert finding["since"] == pytest.approx(1.7e9, abs=60)
+
+    page.goto(f"{web.address}/classes")
+    site.drain()
+    expect(page.locator("#runs")).to_contain_text("Mark")
+    page.goto(f"{web.address}/history")
+    page.locator("#throughput svg").tap()
+    expect(page.locator("#throughput .cursor")).to_be_attached()
+    expect(page.locator("[data-series=done]")).to_have_text("done 0")
+
+
+def test_a_php_worker_can_be_resumed_whatever_its_title_says(site, web):
+    stand_in = site.start("python", "-c", "import time; time.sleep(60)", "resque-1.3: Waiting")
+    php_worker(site, f"{socket.gethostname()}:{stand_in.pid}:q", "")
+    assert "command=resume" in web.button("/workers", "Resume")
+    assert web.press("/workers", "Resume").status == 303

@@ -8,9 +8,9 @@ from functools import partial
 from operator import itemgetter, sub
 from typing import Any
 
-from pyresque.errors import StoreError
 from pyresque.lifecycle import Outcome, Verdict
 from pyresque.store.base import Store
+from pyresque.store.best_effort import best_effort
 from pyresque.store.history import attempts, runs, timings, trends
 from pyresque.store.history.attempts import Attempt
 from pyresque.store.history.runs import LONGEST_NAME, Run
@@ -23,8 +23,8 @@ _LONGEST_WAIT = 365 * 86400
 """A queue time that is further off is no Unix time in seconds."""
 
 _DONE = Verdict.DONE
-_Group = tuple[str, bytes, Verdict]
-"""A handler's name, a queue and a verdict."""
+_Group = tuple[str, bytes, Verdict, int]
+"""A handler's name, a queue, a verdict, and the number of jobs that shared each call."""
 _START, _DURATION, _QUEUE_TIME, _ID, _CLASS, _ATTEMPT = range(_COLUMNS := 6)
 """A group's runs stand one after the other in a flat list. A tuple for each would cost double."""
 
@@ -46,9 +46,18 @@ class HistoryBuffer:
         return bool(self._groups)
 
     def add(
-        self, handler: str, payload: Payload, outcome: Outcome, started: float, duration: float
+        self,
+        handler: str,
+        payload: Payload,
+        outcome: Outcome,
+        started: float,
+        duration: float,
+        batch_size: int = 1,
     ) -> None:
-        """Counts go by the handler's name, so that payloads cannot add classes without end."""
+        """Counts go by the handler's name, so that payloads cannot add classes without end.
+
+        In the figures, the jobs of a batch share its `duration`.
+        """
         fields, verdict, number = payload.fields, outcome.verdict, 1
         if verdict is not _DONE or payload.bundle is not None or "pyresque" in fields:
             if verdict is Verdict.FAILED and not outcome.data:
@@ -57,7 +66,7 @@ class HistoryBuffer:
             attempt = Attempt(number, started, duration, verdict, self._worker, outcome.error)
             self._add_attempt(payload, attempt)
         queued, job_id = fields.get("queue_time"), fields.get("id")
-        values = self._groups[handler, outcome.claim.queue, verdict]
+        values = self._groups[handler, outcome.claim.queue, verdict, batch_size]
         values += (started, duration, queued, job_id, payload.class_name, number)
 
     def take(self, store: Store) -> Callable[[], None]:
@@ -86,22 +95,22 @@ class HistoryBuffer:
         if not groups:
             return
         durations: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
-        by_queue, by_class = defaultdict[str, Tally](Tally), defaultdict[str, Tally](Tally)
-        slow = set()
-        for (handler, queue, verdict), values in groups.items():
+        tallies, slow = defaultdict[tuple[str, str], Tally](Tally), set()
+        for (handler, queue, verdict, batch_size), values in groups.items():
             lengths = sorted(values[_DURATION::_COLUMNS])
-            durations[handler, verdict] += lengths
-            tally = Tally.of(verdict, lengths, _sorted_waits(values))
-            by_queue[queue.decode(errors="replace")].add(tally)
-            by_class[handler].add(tally)
             if lengths[-1] > _SHORT_RUN:
                 slow.add(handler)
-        self.short_classes = self.short_classes.union(by_class) - slow
-        with contextlib.suppress(StoreError):
+            if batch_size > 1:
+                lengths = [length / batch_size for length in lengths]
+            durations[handler, verdict] += lengths
+            tally = Tally.of(verdict, lengths, _sorted_waits(values))
+            tallies[queue.decode(errors="replace"), handler].add(tally)
+        self.short_classes = self.short_classes.union(name for _, name in tallies) - slow
+        with best_effort("write the history"):
             attempts.add(store, ended)
             runs.add(store, list(self._latest(groups)))
             timings.add(store, durations)
-            trends.add(store, by_queue, by_class)
+            trends.add(store, tallies)
 
     def _latest(self, groups: dict[_Group, list[Any]]) -> Iterator[Run]:
         """Oldest first."""
@@ -111,7 +120,7 @@ class HistoryBuffer:
             for at in range(0, len(values), _COLUMNS)[-runs.KEPT :]
         ]
         endings.sort(key=itemgetter(0))
-        for _, (_, queue, verdict), values, at in endings[-runs.KEPT :]:
+        for _, (_, queue, verdict, _), values, at in endings[-runs.KEPT :]:
             job_id = values[at + _ID]
             yield Run(
                 None if job_id is None else str(job_id)[:LONGEST_NAME],

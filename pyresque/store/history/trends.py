@@ -1,6 +1,8 @@
-"""Runs over time. Each step of a period has a hash of tallies by queue, and one by class."""
+"""Runs over time. Each step of a period has a hash of tallies by queue, by class and by both."""
 
 import heapq
+import json
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, Self
 
@@ -16,6 +18,7 @@ _ADD = Script("history/add_tallies")
 
 Period = Literal["hour", "day", "week"]
 Dimension = Literal["queue", "class"]
+Grouping = Dimension | Literal["both"]
 
 PERIODS: dict[Period, tuple[int, int]] = {"hour": (60, 60), "day": (900, 96), "week": (7200, 84)}
 """The seconds in a step, and the number of steps."""
@@ -23,6 +26,7 @@ MOST_NAMES = 200
 """A step keeps its busiest names. The others count only in its total."""
 
 _TOTAL, _NAMED = "total", "="
+_GROUPINGS = ("queue", "class", "both")
 _STEPS_AT_ONCE = 12
 
 
@@ -64,20 +68,22 @@ class Tally(Struct, array_like=True, gc=False):
 _decode = msgspec.json.Decoder(Tally).decode
 
 
-def add(store: Store, by_queue: Mapping[str, Tally], by_class: Mapping[str, Tally]) -> None:
-    total = Tally()
-    for tally in by_class.values():
+def add(store: Store, tallies: Mapping[tuple[str, str], Tally]) -> None:
+    """Each is of one queue and one class."""
+    total, groups = Tally(), {by: defaultdict[str, Tally](Tally) for by in _GROUPINGS}
+    for (queue, name), tally in tallies.items():
         total.add(tally)
+        queue, name = queue[:LONGEST_NAME], name[:LONGEST_NAME]
+        for by, field in zip(_GROUPINGS, (queue, name, json.dumps([queue, name])), strict=True):
+            groups[by][_NAMED + field].add(tally)
 
     def rows(named: Mapping[str, Tally]) -> list[tuple[str, bytes]]:
-        busiest = heapq.nlargest(MOST_NAMES, named, key=lambda name: named[name].runs)
-        tallies = {_TOTAL: total} | {_field(name): named[name] for name in busiest}
-        return [(field, msgspec.json.encode(tally)) for field, tally in tallies.items()]
+        busiest = heapq.nlargest(MOST_NAMES, named.items(), key=lambda one: one[1].runs)
+        return [(field, msgspec.json.encode(tally)) for field, tally in [(_TOTAL, total), *busiest]]
 
-    periods = list(PERIODS.values())
-    store.run(
-        _ADD, most_names=MOST_NAMES, periods=periods, queues=rows(by_queue), classes=rows(by_class)
-    )
+    queues, classes, both = map(rows, groups.values())
+    bounds = {"most_names": MOST_NAMES, "periods": list(PERIODS.values())}
+    store.run(_ADD, queues=queues, classes=classes, both=both, **bounds)
 
 
 def starts(period: Period, now: float) -> range:
@@ -92,8 +98,8 @@ def totals(store: Store, steps: range) -> list[Tally]:
     return [_decode(text) if text else Tally() for text in found]
 
 
-def by_name(store: Store, by: Dimension, steps: range) -> Iterator[tuple[Tally, dict[str, Tally]]]:
-    """For each step, its total and the names that it has kept."""
+def by_name(store: Store, by: Grouping, steps: range) -> Iterator[tuple[Tally, dict[str, Tally]]]:
+    """For each step, its total and the names that it has kept. Both names are a JSON pair."""
     for first in range(0, len(steps), _STEPS_AT_ONCE):
         keys = [_key(store, by, steps, at) for at in steps[first : first + _STEPS_AT_ONCE]]
         for reply in store.pipeline([("HGETALL", key) for key in keys]):
@@ -107,13 +113,9 @@ def forget(store: Store, now: float, before: float) -> None:
     for period in PERIODS:
         steps = starts(period, now)
         if old := [at for at in steps if min(at + steps.step, now) < before]:
-            keys = [_key(store, by, steps, at) for at in old for by in ("queue", "class")]
+            keys = [_key(store, by, steps, at) for at in old for by in _GROUPINGS]
             store.call("UNLINK", *keys)
 
 
 def _key(store: Store, by: str, steps: range, start: int) -> bytes:
     return store.keys.trend(f"{by}:{steps.step}:{start}")
-
-
-def _field(name: str) -> str:
-    return _NAMED + name[:LONGEST_NAME]

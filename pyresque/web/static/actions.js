@@ -10,9 +10,11 @@ const DOUBLE_CLICK = 700; // as long as .settling lasts
 const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 // The server may refuse with a question, such as whether to start a second run.
+const isAgreedTo = (reply) => reply.question && confirm(`${reply.error} ${reply.question}`);
+
 async function act(address) {
   const reply = await post(address);
-  return reply.question && confirm(`${reply.error} ${reply.question}`) ? post(`${address}&force=1`) : reply;
+  return isAgreedTo(reply) ? post(`${address}&force=1`) : reply;
 }
 
 function setDisabled(row, isDisabled) {
@@ -43,13 +45,12 @@ async function actOnRow(row, form) {
 // Each request takes one step, so that a million jobs outlast no timeout, and progress shows.
 async function actInSteps(form) {
   document.querySelector("main").inert = true;
-  const step = (cursor) => post(`${form.action}&cursor=${encodeURIComponent(cursor)}`);
-  let reply = await step("");
-  let soFar = "";
-  while (reply.cursor) {
-    soFar = reply.message;
-    notify(`${soFar} ${Math.floor(reply.share_done * 100)}% searched. Keep this page open.`);
-    reply = await step(reply.cursor);
+  let reply = { cursor: "" };
+  let [soFar, force] = ["", ""];
+  while (reply.cursor !== undefined) {
+    reply = await post(`${form.action}${force}&cursor=${encodeURIComponent(reply.cursor)}`);
+    if (isAgreedTo(reply)) [reply, force] = [{ cursor: "" }, "&force=1"];
+    else if (reply.cursor) notify(`${(soFar = reply.message)} ${Math.floor(reply.share_done * 100)}% searched. Keep this page open.`);
   }
   reloadAndNotify(reply.message ?? `${soFar} ${reply.error}`, { isTrouble: !reply.message });
 }

@@ -63,7 +63,8 @@ export class Chart {
     for (const name of ["pointerdown", "pointermove"]) {
       this.#svg.addEventListener(name, ({ clientX }) => this.#pointAt(clientX));
     }
-    this.#svg.addEventListener("pointerleave", () => this.#pointAt(null));
+    // A finger leaves as soon as it is lifted, which is when the reading is looked at.
+    this.#svg.addEventListener("pointerleave", ({ pointerType }) => pointerType === "mouse" && this.#pointAt(null));
   }
 
   show(points, { readsLatest = false } = {}) {

@@ -8,12 +8,15 @@ const form = document.getElementById("filters");
 const timeFields = [...document.querySelectorAll("#filters [type=datetime-local]")];
 
 // The address holds Unix times, so that a link means the same in every zone.
+const unchanged = new Map(); // a field shows only minutes, and the same one twice when the clocks go back
 for (const field of timeFields) {
-  const seconds = Number(field.getAttribute("value"));
-  if (seconds) field.valueAsNumber = (Math.floor(seconds / 60) - new Date(seconds * 1000).getTimezoneOffset()) * 60000;
+  const seconds = field.getAttribute("value");
+  if (!seconds) continue;
+  field.valueAsNumber = (Math.floor(seconds / 60) - new Date(seconds * 1000).getTimezoneOffset()) * 60000;
+  unchanged.set(field.name + field.value, seconds);
 }
 form?.addEventListener("formdata", ({ formData }) => {
-  for (const { name, value } of timeFields) if (value) formData.set(name, new Date(value) / 1000);
+  for (const { name, value } of timeFields) if (value) formData.set(name, unchanged.get(name + value) ?? (new Date(value) / 1000).toFixed(1));
   for (const [name, value] of [...formData]) if (!value) formData.delete(name);
 });
 

@@ -10,6 +10,8 @@ export function showSelection() {
   const hasCancelled = ticked.some((box) => box.dataset.state === "cancelled");
   const question = hasCancelled ? "The selection includes cancelled jobs. Run those too?" : "";
   document.getElementById("retry-selected")?.setAttribute("data-ask", question);
+  const warning = ticked.some((box) => "inFlow" in box.dataset) ? " A flow needs some of them, and can then never complete." : "";
+  document.getElementById("delete-selected").dataset.ask = `Delete the selected jobs?${warning}`;
   all.checked = count > 0 && count === boxes().length;
   all.indeterminate = count > 0 && !all.checked;
   for (const button of document.querySelectorAll("#selection button")) button.disabled = !count;

@@ -32,7 +32,7 @@ for i, entry in ipairs(args.entries) do
   call('EXPIRE', key, STATE_LIFE)
 
   done_until[i] = 0
-  for _, field in ipairs({since_field, 'last'}) do
+  for _, field in ipairs({since_field, 'last', 'restored'}) do
     local second = tonumber(call('HGET', key, field) or 0)
     -- A time in the future was stored while Redis's clock was wrong, and would silence the entry.
     if second > time[1] + Format.BIGGEST_CLOCK_SLIP then

@@ -10,12 +10,12 @@
 --   result              a TickResult
 
 local key = keys.cron(args.name)
-local last, is_removed = unpack(call('HMGET', key, 'last', 'removed'))
+local last, is_removed, restored = unpack(call('HMGET', key, 'last', 'removed', 'restored'))
 allow_when_full()
 if args.tick <= tonumber(last or 0) then return TickResult.TAKEN end
 
 local result = TickResult.FIRED
-if is_removed then
+if is_removed or args.tick <= tonumber(restored or 0) then
   result = TickResult.TAKEN
 elseif not args.may_overlap and has_unfinished_run(key) then
   result = TickResult.OVERLAPS

@@ -5,6 +5,7 @@
 --   periods[step, count]
 --   queues[field, tally]   the total, and then each name
 --   classes[field, tally]
+--   both[field, tally]
 
 local LONGEST_WAIT = 8
 
@@ -39,7 +40,7 @@ end
 
 for _, period in ipairs(args.periods) do
   local start = digits(time[1] - time[1] % period.step)
-  for by, rows in pairs({queue = args.queues, class = args.classes}) do
+  for by, rows in pairs({queue = args.queues, class = args.classes, both = args.both}) do
     local name = by .. ':' .. period.step .. ':' .. start
     add(keys.trend(name), rows)
     call('EXPIRE', keys.trend(name), digits(period.step * period.count))

@@ -8,6 +8,7 @@
 --   has_blocked_jobs
 --   has_flows
 --   overdue             the sessions whose lease has run out, each with the length of that lease
+--   workers             how many are registered
 
 local function first_score(key) return call('ZRANGE', key, 0, 0, 'WITHSCORES')[2] or 'inf' end
 
@@ -26,4 +27,5 @@ return {
   has_blocked_jobs = call('EXISTS', keys.blocked_counts) == 1,
   has_flows = call('EXISTS', keys.flows, keys.launching, keys.queues_with_watched_members) > 0,
   overdue = overdue,
+  workers = try('SCARD', keys.workers) or 0,
 }
