@@ -1,15 +1,16 @@
 """PHP and Python workers alike."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from signal import SIGCONT, SIGQUIT, SIGUSR2
 from typing import Literal
 
 import psutil
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from pyresque.admin.jobs import JobInfo
-from pyresque.admin.stored import Reader
+from pyresque.admin.stored import Reader, StoredJob
 from pyresque.errors import PyresqueError
 from pyresque.jobs.record_dates import moment
 from pyresque.masking import Masker
@@ -25,7 +26,6 @@ from pyresque.worker import recovery
 Command = Literal["stop", "pause", "resume"]
 
 _SIGNALS = {"stop": SIGQUIT, "pause": SIGUSR2, "resume": SIGCONT}
-_GONE = ("dead", "silent")
 _JOBS_SHOWN = 20
 _TIME_TO_RENEW, _TIME_TO_ANSWER = 1.5, 3
 
@@ -46,14 +46,14 @@ class WorkerInfo(Struct, frozen=True):
     processed: int
     failed: int
     running: int
-    jobs: list[JobInfo]
+    jobs: list[JobInfo] = []
     """The oldest of those that are running."""
-    working_since: float | None
+    working_since: float | None = None
     is_alive: bool = True
     """False if it is dead or silent. Nothing shows the death of a PHP worker of another host."""
     is_local: bool = False
     state_since: float | None = None
-    """When a Python worker became ready, or came to be in any other state."""
+    """Of a Python worker, for which idle and working are one state."""
     error: str | None = None
     """Why its last runner could not start."""
 
@@ -71,11 +71,9 @@ class WorkerInfo(Struct, frozen=True):
 
 
 class _Registered(Struct, frozen=True):
-    id: str
+    info: WorkerInfo
     keys: WorkerKeys
     sessions: list[SessionInfo]
-    state: str
-    running: int
 
 
 class Workers:
@@ -84,8 +82,11 @@ class Workers:
         self._masker = masker or Masker()
 
     def all(self, *, with_jobs: bool = True) -> list[WorkerInfo]:
-        reader = Reader(self._store, self._masker) if with_jobs else None
-        return [_describe(worker, reader) for worker in self._registered()]
+        reader = Reader(self._store, self._masker)
+        return [
+            _with_jobs(worker, reader) if with_jobs and worker.info.running else worker.info
+            for worker in self._registered().values()
+        ]
 
     def serving(self, queues: Iterable[str]) -> dict[str, list[WorkerInfo]]:
         """For each queue, the workers that name it or match it, unless they are known dead."""
@@ -108,8 +109,7 @@ class Workers:
 
     def tell_each(self, workers: Iterable[str], command: Command) -> dict[str, str]:
         """Returns for each worker that did not get the command a sentence that says why."""
-        registered = {worker.id: worker for worker in self._registered()}
-        problems, sent = {}, {}
+        registered, problems, sent = self._registered(), {}, {}
         for worker in dict.fromkeys(workers):
             try:
                 if session := self._send(registered.get(worker), worker, command):
@@ -135,35 +135,50 @@ class Workers:
 
     def forget(self, worker: str) -> bool:
         """Prune one worker, unless it is known to be alive."""
-        found = next((one for one in self._registered() if one.id == worker), None)
-        if found is None:
+        if (found := self._registered().get(worker)) is None:
             return False
-        if found.keys.session and found.state == "dead":
+        if found.keys.session and found.info.state == "dead":
             return worker in recovery.expire_workers(self._store, found.sessions, is_dead=True)
         if found.keys.session:
             return worker in self._expire_overdue(found.sessions)
-        is_local = php_processes.is_local(worker)
-        if is_local and found.state != "dead" and not php_processes.is_another_program(worker):
+        is_local = found.info.is_local
+        if is_local and found.info.state != "dead" and not php_processes.is_another_program(worker):
             return False
         return recovery.prune_php_worker(self._store, worker, is_local=is_local)
 
-    def _registered(self) -> list[_Registered]:
+    def _registered(self) -> dict[str, _Registered]:
         ids, now = sessions.worker_ids(self._store), server.now(self._store)
-        by_worker: dict[str | None, list[SessionInfo]] = {}
-        everyone = sessions.all_sessions(self._store)
+        everyone, by_worker = sessions.all_sessions(self._store), defaultdict(list)
         held = sessions.count_held_by_each(self._store, [session.name for session in everyone])
         for session in everyone:
-            by_worker.setdefault(session.parent or session.name, []).append(session)
-        found = []
+            by_worker[session.parent or session.name].append(session)
+        found = {}
         for worker, keys in zip(ids, sessions.worker_keys(self._store, ids), strict=True):
-            its_sessions = by_worker.get(keys.session, [])
+            its_sessions = by_worker[keys.session or ""]
             own = next((one for one in its_sessions if one.parent is None), None)
             state = _state_of(own, now) if own else php_processes.state(worker) or "ready"
             # A worker's runners share `worker:WID`, so one that goes idle deletes another's job.
             running = sum(held[one.name] for one in its_sessions) if own else bool(keys.working)
-            if state == "ready":
-                state = "working" if running else "idle"
-            found.append(_Registered(worker, keys, its_sessions, state, int(running)))
+            parsed = WorkerId.parse(worker)
+            info = WorkerInfo(
+                id=worker,
+                host=parsed.host if parsed else worker,
+                pid=parsed.pid if parsed else None,
+                queues=queues_of(worker),
+                language="python" if keys.session else "php",
+                state=state if state != "ready" else "working" if running else "idle",
+                started=moment(keys.started),
+                processed=keys.processed,
+                failed=keys.failed,
+                running=int(running),
+                is_alive=state not in ("dead", "silent"),
+                is_local=php_processes.is_local(worker),
+                state_since={own.state: own.since, "silent": own.expires}.get(state)
+                if own
+                else None,
+                error=own.error if own else None,
+            )
+            found[worker] = _Registered(info, keys, its_sessions)
         return found
 
     def _send(
@@ -172,11 +187,9 @@ class Workers:
         """For a Python worker, returns its session and when its present lease ends."""
         if worker is None:
             raise Unreachable(f"There is no worker {name}.")
-        if worker.state == "dead":
-            raise Unreachable(f"{name} is not running. Prune it.")
-        if worker.state == "silent":
-            raise Unreachable(f"{name} has stopped renewing its lease. Prune it.")
-        if worker.state == "stopping" and command != "stop":
+        if not worker.info.is_alive:
+            raise Unreachable(f"{name} is {worker.info.state}. Prune it.")
+        if worker.info.state == "stopping" and command != "stop":
             raise Unreachable(f"{name} is stopping.")
         if session := worker.keys.session:
             if (lease := sessions.send_command(self._store, session, command)) is None:
@@ -197,40 +210,20 @@ class Workers:
         return recovery.expire_workers(self._store, ended, is_dead=False)
 
 
-def _describe(worker: _Registered, reader: Reader | None) -> WorkerInfo:
-    keys, parsed = worker.keys, WorkerId.parse(worker.id)
-    jobs, since = _oldest_jobs(worker, reader) if reader and worker.running else ([], None)
-    return WorkerInfo(
-        id=worker.id,
-        host=parsed.host if parsed else worker.id,
-        pid=parsed.pid if parsed else None,
-        queues=queues_of(worker.id),
-        language="python" if keys.session else "php",
-        state=worker.state,
-        started=moment(keys.started),
-        processed=keys.processed,
-        failed=keys.failed,
-        running=worker.running,
-        jobs=jobs,
-        working_since=since,
-        is_alive=worker.state not in _GONE,
-        is_local=php_processes.is_local(worker.id),
-    )
-
-
-def _oldest_jobs(worker: _Registered, reader: Reader) -> tuple[list[JobInfo], float | None]:
-    """And when the first of them started. One that no heartbeat has seen has only just begun."""
-    store, shown_since = reader.store, moment(Working.parse(worker.keys.working).run_at)
+def _with_jobs(worker: _Registered, reader: Reader) -> WorkerInfo:
+    """A job that no heartbeat has seen yet has only just begun."""
+    store, since = reader.store, moment(Working.parse(worker.keys.working).run_at)
     if not worker.sessions:
-        page = places.held_by_php(worker.id, worker.keys.working)
-        return [job.info for job in reader.jobs(page)], shown_since
-    now, held = server.now(store), []
-    for session in worker.sessions:
-        starts, _ = sessions.starts(store, session.name)
-        page = places.held_by_session(store, session, _JOBS_SHOWN)
-        held += [(starts.get(page.claims[job.at], now), job) for job in reader.jobs(page)]
-    held = sorted(held, key=lambda one: one[0])[:_JOBS_SHOWN]
-    return [job.info for _, job in held], min(held[0][0], shown_since or now) if held else None
+        jobs = reader.jobs(places.held_by_php(worker.info.id, worker.keys.working))
+    else:
+        now, starts = server.now(store), dict[StoredJob, float]()
+        for session in worker.sessions:
+            seen, _ = sessions.starts(store, session.name)
+            page = places.held_by_session(store, session, _JOBS_SHOWN)
+            starts |= {job: seen.get(page.claims[job.at], now) for job in reader.jobs(page)}
+        jobs = sorted(starts, key=starts.__getitem__)[:_JOBS_SHOWN]
+        since = min(starts[jobs[0]], since or now) if jobs else None
+    return structs.replace(worker.info, jobs=[job.info for job in jobs], working_since=since)
 
 
 def kill_php_job(worker: str) -> None:

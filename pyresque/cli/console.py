@@ -133,7 +133,12 @@ def progress_bar() -> Progress:
 def progress(doing: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
     with progress_bar() as bar:
         task = bar.add_task(doing, total=total)
-        yield lambda steps: bar.advance(task, steps)
+        try:
+            yield lambda steps: bar.advance(task, steps)
+        except BaseException:
+            if done := bar.tasks[0].completed:
+                note(f"Stopped after at least {done:,.0f}.")
+            raise
 
 
 class _ListingGroup(TyperGroup):

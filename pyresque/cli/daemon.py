@@ -49,6 +49,8 @@ def read_settings(description: str, only: Collection[str] = ()) -> Settings:
 def load_app(settings: Settings, signals: Signals) -> app.App:
     with signals.interrupting(), logs.letting_app_configure(settings):
         loaded = app.load(settings)
+    if loaded.config_path:
+        log.info("Read %s", loaded.config_path)
     for sentence in without_effect(os.environ):
         log.warning(sentence)
     return loaded

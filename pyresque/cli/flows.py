@@ -23,10 +23,10 @@ def list_flows(limit: Limit = 20, offset: Offset = 0, as_json: AsJson = False) -
     flows = Admin().flows
     page = flows.latest(limit, offset)
     rows = (
-        (f.token, f.state, f.class_name, f.total, f.complete, f.failed, console.age(f.changed_at))
+        (f.token, f.id, f.state, f.class_name, _progress(f), console.age(f.changed_at))
         for f in page
     )
-    headers = ("Token!", "State!", "Class", "Jobs>", "Complete>", "Failed>", "Idle>")
+    headers = ("Token!", "Id!", "State!", "Class", "Progress", "Idle>")
     table = console.table(headers, rows, "No open flows.")
     console.show(page, as_json, table, *console.more(len(page), flows.count()))
 

@@ -1,7 +1,7 @@
 """Selecting jobs, listing them and acting on them, for every command that does."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
@@ -13,7 +13,6 @@ from pyresque.admin import Admin, JobInfo, MoreThanConfirmed, Query, SearchStep
 from pyresque.admin.actions import Action, reach
 from pyresque.admin.search import by_state, flow_warning, running_warning
 from pyresque.cli import console
-from pyresque.errors import PyresqueError
 from pyresque.lifecycle import JobState
 
 _PAST_TENSES = {"run": "queued", "retry": "retried", "delete": "removed"}
@@ -55,9 +54,16 @@ def show_page(jobs: Sequence[JobInfo], as_json: bool, empty: str, total: int = 0
 
 def gather(admin: Admin, query: Query, limit: int) -> SearchStep:
     """A whole search as one step, with its first `limit` matches."""
-    matches: list[JobInfo] = []
-    for step in _steps("Searching", lambda at: admin.search.step(query, at, limit - len(matches))):
-        matches.extend(step.matches)
+    matches, cursor = list[JobInfo](), None
+    with console.progress_bar() as bar:
+        task = bar.add_task("Searching", total=None)
+        while True:
+            step = admin.search.step(query, cursor, limit - len(matches))
+            matches += step.matches
+            about = f"Found {display.counted(step.count, 'job')} among {step.scanned:,}"
+            bar.update(task, completed=step.scanned, total=step.total, description=about)
+            if (cursor := step.cursor) is None:
+                break
     if step.undated:
         console.note(
             f"Left out {display.counted(step.undated, 'undated job')}, whose time is missing or "
@@ -88,10 +94,10 @@ def act(
             console.terminal(stderr=True).print(table(samples))
         confirm(action, by_state(found.counts), found.in_flows, yes)
         try:
-            count = _apply(admin, action, query, None if yes else found.count)
+            count = _apply(admin, action, query, found.count, is_bound=not yes)
         except MoreThanConfirmed as error:
             console.confirm(f"{error} Go ahead with all that match?", yes)
-            count = _apply(admin, action, query, None)
+            count = _apply(admin, action, query, found.count, is_bound=False)
     if action == "delete" and (running := admin.search.running(query)):
         console.note(running_warning(running))
     report(action, count, found.count, as_json)
@@ -113,26 +119,6 @@ def report(action: Action, count: int, wanted: int, as_json: bool) -> None:
         raise typer.Exit(console.NOT_FOUND_OR_FAILED)
 
 
-def _apply(admin: Admin, action: Action, query: Query, confirmed: int | None) -> int:
-    count = 0
-    try:
-        for step in _steps(
-            "Working", lambda at: admin.search.act_step(action, query, at, confirmed)
-        ):
-            count = step.count
-    except (PyresqueError, KeyboardInterrupt):
-        if count:
-            console.note(f"Stopped after at least {display.counted(count, 'job')}.")
-        raise
-    return count
-
-
-def _steps(doing: str, take: Callable[[str | None], SearchStep]) -> Iterator[SearchStep]:
-    with console.progress_bar() as bar:
-        task, cursor = bar.add_task(doing, total=None), None
-        while True:
-            yield (step := take(cursor))
-            about = f"{doing}: {display.counted(step.count, 'job')} among {step.scanned:,}"
-            bar.update(task, completed=step.scanned, total=step.total, description=about)
-            if (cursor := step.cursor) is None:
-                return
+def _apply(admin: Admin, action: Action, query: Query, total: int, is_bound: bool) -> int:
+    with console.progress("Working", total) as advance:
+        return admin.search.act(action, query, advance, total if is_bound else None)

@@ -33,6 +33,7 @@ from pyresque.store import (
 from pyresque.store.base import Store
 from pyresque.store.handback import BATCH
 from pyresque.store.limits import BlockedJob
+from pyresque.store.places import Place, Walk
 from pyresque.store.scheduled import ScheduledJob
 from pyresque.store.sessions import SessionInfo
 from pyresque.wire.payload import parse, queued_now
@@ -164,12 +165,11 @@ def _rename(store: Store, homes: Homes, report: Report) -> None:
 
 
 def _empty_scheduled(store: Store, homes: Homes, due_by: float, report: Report) -> None:
-    jobs = scheduled.jobs(store)
-    while batch := list(islice(jobs, BATCH)):
-        for job in batch:
+    for page in (walk := Walk(store, [Place.SCHEDULED], is_forward=True)):
+        for at, member in enumerate(page.entries):
+            job = ScheduledJob(page.due(at), member, *page.job(at))
             _give_to_php(store, job, homes.of(to_text(job.queue), job.raw), due_by, report)
-        if not report.dry_run:
-            jobs = scheduled.jobs(store)
+        walk.note_removed(0 if report.dry_run else len(page.entries), 0)
 
 
 def _give_to_php(store: Store, job: ScheduledJob, home: str, due_by: float, report: Report) -> None:

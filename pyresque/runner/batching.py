@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from pyresque.errors import InvalidPayload, StoreError
+from pyresque.errors import InvalidPayload
 from pyresque.jobs.batch import BatchDefinition
 from pyresque.jobs.context import BatchRun, JobRun
 from pyresque.jobs.registry import registry
@@ -20,6 +20,7 @@ from pyresque.runner.slots import Slots
 from pyresque.runner.stopping import Stopper
 from pyresque.store import queues
 from pyresque.store.base import Store
+from pyresque.store.best_effort import best_effort
 from pyresque.timing import Delays
 from pyresque.wire.payload import parse
 from pyresque.wire.records import to_text
@@ -107,7 +108,7 @@ class Batches:
     def gather(self) -> None:
         batch = min(self.open, key=lambda batch: batch.gather_at)
         batch.gather_at, batch.is_search_complete = time.monotonic() + batch.delays.next(), True
-        with contextlib.suppress(StoreError):  # the next fetch deals with an outage
+        with best_effort("gather a batch"):  # the next fetch deals with an outage
             if payloads := self._move_to_head(batch):
                 self.next_members = batch, payloads
 

@@ -6,13 +6,13 @@ import logging
 from collections.abc import Iterator
 from functools import cached_property
 
-from pyresque.errors import StoreError
 from pyresque.jobs.definition import Definition
 from pyresque.jobs.registry import registry
 from pyresque.lifecycle import Claim
 from pyresque.runner.session import Session
 from pyresque.settings import Settings
 from pyresque.store import limits, queues
+from pyresque.store.best_effort import best_effort
 from pyresque.store.limits import BlockedJob, LimitSize
 from pyresque.wire.payload import Payload, parse
 from pyresque.wire.queue_names import matches
@@ -70,7 +70,7 @@ class Limiter:
         blocked, self.last_blocked = self.last_blocked, None
         if blocked:
             most = min(self._batch_size, _MOST_BYTES // len(blocked.raw) + 1)
-            with contextlib.suppress(StoreError):
+            with best_effort("block the next jobs in bulk"):
                 heads = queues.items(self._store, to_text(blocked.queue), 0, most - 1)
                 jobs = self._with_first_limit(heads)
                 count = limits.block_many(self._store, blocked.queue, self._rules, jobs)
@@ -78,7 +78,7 @@ class Limiter:
 
     def check_wait_lists(self) -> None:
         """Jobs that an earlier deploy blocked must follow this app's rules."""
-        with contextlib.suppress(StoreError):
+        with best_effort("check the wait lists"):
             for wait_list in limits.wait_lists(self._store, self._rules):
                 if not wait_list.fits_rules and (
                     not wait_list.queue or self._serves(wait_list.queue)

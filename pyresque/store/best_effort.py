@@ -19,6 +19,10 @@ def best_effort(task: str) -> Iterator[None]:
     try:
         yield
     except StoreError as error:
-        if (now := time.monotonic()) >= _quiet_until.get(task, 0):
-            _quiet_until[task] = now + _WARN_AGAIN_AFTER
-            log.warning("Could not %s: %s", task, error)
+        warn(task, error)
+
+
+def warn(task: str, error: StoreError) -> None:
+    if (now := time.monotonic()) >= _quiet_until.get(task, 0):
+        _quiet_until[task] = now + _WARN_AGAIN_AFTER
+        log.warning("Could not %s: %s", task, error)

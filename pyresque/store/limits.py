@@ -107,13 +107,6 @@ def wait_lists(store: Store, rules: str = "") -> list[WaitList]:
     return found
 
 
-def jobs_in(store: Store, limit: bytes, offset: int = 0) -> Iterator[BlockedJob]:
-    """In the order of their turns."""
-    while page := store.run(_READ, limit=limit, index=offset, direction=1):
-        yield from (_blocked_job(limit, entry) for entry in page)
-        offset += len(page)
-
-
 def first_job(store: Store, limit: bytes) -> BlockedJob | None:
     entry = store.call("LINDEX", store.keys.wait_list(limit), 0)
     return _blocked_job(limit, entry) if entry else None
@@ -130,11 +123,6 @@ def next_room(store: Store, limit: bytes) -> float:
     count, period = map(count_of, store.call("HMGET", store.keys.limit(limit), "count", "period"))
     start = store.call("ZRANGE", store.keys.holders(limit), -count, -count, "WITHSCORES")
     return (float(start[1]) + period) / 1000 if start else 0
-
-
-def blocked_jobs(store: Store, queue: bytes | None = None) -> Iterator[BlockedJob]:
-    for wait_list in wait_lists_of(store, queue):
-        yield from (job for job in jobs_in(store, wait_list.limit) if queue in (None, job.queue))
 
 
 def remove(store: Store, limit: bytes, stretch: Stretch, verdict: Verdict) -> int:
@@ -156,7 +144,7 @@ def unblock(
     while end != 0:  # from the tail, as entries shift toward the head when turns are given
         length = store.call("LLEN", key)
         last = (length if end is None else min(end + overlap, length)) - 1
-        entries = store.run(_READ, limit=limit, index=last, direction=-1)
+        entries = store.run(_READ, limit=limit, index=last)
         end, overlap = last + 1 - len(entries), len(entries) // 10
         targets = ((entry, queue_for(_blocked_job(limit, entry))) for entry in reversed(entries))
         jobs = [(entry, queue) for entry, queue in targets if queue is not None]

@@ -1,6 +1,6 @@
 """Retries, and delayed jobs that keep their id. Other delayed jobs are in `store.delayed`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct
 
@@ -10,7 +10,6 @@ from pyresque.store.constants import Format
 from pyresque.store.redis.scripts import Script
 from pyresque.wire.records import to_bytes
 
-_READ = Script("scheduled/read")
 _RELEASE_DUE = Script("scheduled/release_due")
 _RELEASE_NOW = Script("scheduled/release_now")
 _REMOVE_FOLLOWER = Script("scheduled/remove_follower")
@@ -30,15 +29,6 @@ def size(store: Store) -> int:
 
 def count_before(store: Store, millisecond: int) -> int:
     return int(store.call("ZCOUNT", store.keys.scheduled, "-inf", f"({millisecond}"))
-
-
-def jobs(store: Store) -> Iterator[ScheduledJob]:
-    """Soonest first."""
-    start = 0
-    while page := store.run(_READ, first=start):
-        for member, score in zip(page[::2], page[1::2], strict=True):
-            yield ScheduledJob(float(score) / 1000, member, *queue_and_payload(member))
-        start += len(page) // 2
 
 
 def followed_by(store: Store, job_id: str) -> bytes | None:

@@ -46,6 +46,10 @@ class SessionInfo(Struct, frozen=True):
     place: str
     state: str
     expires: float
+    since: float | None
+    """When it came to be in that state."""
+    error: str | None
+    """Why a worker's last runner could not start."""
 
 
 class OrphanedJobs(Struct, frozen=True):
@@ -84,11 +88,16 @@ def open_runner(store: Store, parent: str, session: str, serial: int, *, is_new:
 
 
 def renew(
-    store: Store, worker: Registration, state: str, run_at: str, commands_seen: Mapping[str, int]
+    store: Store,
+    worker: Registration,
+    state: str,
+    run_at: str,
+    commands_seen: Mapping[str, int],
+    error: str = "",
 ) -> dict[str, tuple[LeaseState, list[str]]]:
     """`commands_seen` has the sessions to renew. Returns the state and new commands of each."""
-    sessions = list(commands_seen.items())
-    replies = store.run(_RENEW, state=state, run_at=run_at, sessions=sessions, **_describe(worker))
+    args = {"state": state, "error": error, "run_at": run_at, **_describe(worker)}
+    replies = store.run(_RENEW, sessions=list(commands_seen.items()), **args)
     return {
         session: (LeaseState(lease.decode()), list(map(to_text, commands)))
         for session, (lease, commands) in zip(commands_seen, replies, strict=True)
@@ -131,12 +140,15 @@ def leases(store: Store) -> dict[str, float]:
 
 
 def all_sessions(store: Store) -> list[SessionInfo]:
-    expiries, fields = leases(store), ("worker", "parent", "place", "state")
+    expiries, fields = leases(store), ("worker", "parent", "place", "state", "since", "error")
     rows = store.pipeline([("HMGET", store.keys.session(name), *fields) for name in expiries])
     found = []
     for (name, expires), row in zip(expiries.items(), rows, strict=True):
-        worker, parent, place, state = (to_text(value or b"") for value in row)
-        found.append(SessionInfo(name, worker, parent or None, place, state, expires))
+        worker, parent, place, state, since, error = (to_text(value or b"") for value in row)
+        began = int(since) / 1000 if since else None
+        found.append(
+            SessionInfo(name, worker, parent or None, place, state, expires, began, error or None)
+        )
     return found
 
 

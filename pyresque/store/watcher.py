@@ -1,11 +1,11 @@
 """Waiting for a job without taking it."""
 
-import contextlib
 import selectors
 import time
 from collections.abc import Callable, Sequence
 
-from pyresque.errors import StoreError
+from pyresque.errors import OutcomeUnknown, RedisUnavailable, StoreError
+from pyresque.store import best_effort
 from pyresque.store.base import Store
 from pyresque.store.redis.connection import Connection
 from pyresque.timing import Delays
@@ -54,8 +54,8 @@ class Watcher:
                         self._forget(queue)
                 # After a failover, the watches are on a master that no job will reach.
                 return _POLL_WITH_SENTINEL_EVERY if self._store.backend.master else None
-            except StoreError:
-                self._fall_back()
+            except StoreError as error:
+                self._fall_back(error)
         if was_busy:
             self._poll_delays.reset()
         return self._poll_delays.next()
@@ -68,10 +68,11 @@ class Watcher:
                 is_woken = True
             elif key.data in self._watched:
                 self._selector.unregister(self._watched.pop(key.data))
-                with contextlib.suppress(StoreError):
-                    if self._connections[key.data].receive() != [None]:
-                        continue
-                self._fall_back()  # an error, or fakeredis, which does not block
+                try:
+                    if self._connections[key.data].receive() == [None]:
+                        self._fall_back()  # fakeredis does not block
+                except StoreError as error:
+                    self._fall_back(error)
         return is_woken
 
     def close(self) -> None:
@@ -92,6 +93,10 @@ class Watcher:
             self._selector.unregister(self._watched.pop(queue))
         self._connections.pop(queue).close()
 
-    def _fall_back(self) -> None:
+    def _fall_back(self, error: StoreError | None = None) -> None:
+        """An outage is logged by the next request, and Redis before 6.2 has no BLMOVE."""
+        is_outage = isinstance(error, RedisUnavailable | OutcomeUnknown)
+        if error and not is_outage and "unknown command" not in str(error):
+            best_effort.warn("wait without polling", error)
         self.close()
         self._polls_until = time.monotonic() + _BLOCK_AGAIN_AFTER

@@ -20,12 +20,7 @@ from pyresque.errors import ConfigurationError, PyresqueError
 from pyresque.web import actions, api, flows, jobs, login, metrics, pages, problems, search
 from pyresque.web.access import Access, Check, is_same_origin
 from pyresque.web.context import Dashboard, Handler, RequestContext
-from pyresque.web.cookies import Cookie
 from pyresque.web.headers import SecurityHeaders
-from pyresque.web.rendering import as_json
-from pyresque.web.reports import Action
-
-_NOTICE_SECONDS = 30
 
 _PAGES_WITH_JSON: dict[str, Handler] = {
     "/workers": pages.workers,
@@ -47,7 +42,7 @@ _READS: dict[str, Handler] = {
     "/api/jobs/{id:path}": api.status,
     "/metrics": metrics.scrape,
 }
-_ACTIONS: dict[str, Action] = {
+_ACTIONS: dict[str, Handler] = {
     "/queue/pause": actions.pause_queue,
     "/queue/resume": actions.resume_queue,
     "/queue/clear": actions.clear_queue,
@@ -88,11 +83,7 @@ def create_app(
     app = Starlette(
         routes=[
             *(_route("GET", path, handler) for path, handler in _READS.items()),
-            *(
-                _route("POST", start + path, partial(_act, action))
-                for path, action in _ACTIONS.items()
-                for start in ("", "/api")
-            ),
+            *(_route("POST", f"/api{path}", action) for path, action in _ACTIONS.items()),
             _route("POST", "/api/jobs", api.enqueue),
             _route("POST", "/job", jobs.detail),  # with its secrets revealed
             _route("POST", "/api/job/reveal", jobs.detail),
@@ -129,17 +120,3 @@ def _route(method: str, path: str, handler: Handler, *, is_public: bool = False)
         return await run_in_threadpool(handler, context)  # the admin API blocks
 
     return Route(path, endpoint, methods=[method])
-
-
-def _act(action: Action, context: RequestContext) -> Response:
-    """A program gets the report as JSON. A browser goes back to its page, which shows it."""
-    report = action(context)
-    if not context.wants_json:
-        response = context.go_back()
-        Cookie(context.request, "notice").set(response, report.to_cookie(), _NOTICE_SECONDS)
-        return response
-    if report.is_refusal:
-        question = {"question": report.question} if report.question else {}
-        return as_json({"error": report.message, **question}, 409)
-    rest = {"cursor": report.cursor, "share_done": report.share_done} if report.cursor else {}
-    return as_json({"message": report.message, "count": report.count, **rest})

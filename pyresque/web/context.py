@@ -104,9 +104,7 @@ class RequestContext:
 
     @property
     def wants_json(self) -> bool:
-        """A program does, and so do the pages' own scripts."""
-        is_for_programs = self.path.startswith(("/api/", "/metrics"))
-        return is_for_programs or self.request.headers.get("accept") == "application/json"
+        return self.path.startswith(("/api/", "/metrics"))
 
 
 Handler = Callable[[RequestContext], Response]

@@ -6,8 +6,7 @@ from starlette.responses import RedirectResponse, Response
 from pyresque.display import counted
 from pyresque.web.context import RequestContext
 from pyresque.web.paging import Page
-from pyresque.web.rendering import as_json, page
-from pyresque.web.reports import Report, refusal
+from pyresque.web.rendering import as_json, page, refusal, report
 
 
 def listing(context: RequestContext) -> Response:
@@ -24,20 +23,22 @@ def detail(context: RequestContext) -> Response:
         if found is None:
             raise HTTPException(404, "No open flow has this id.")
         return as_json(found)
-    if found and found.flow.token != name:  # once the flow has ended, only its token finds it
+    # Once the flow has ended, only its token finds it. But that names only its newest flow.
+    by_token = found and found.flow.token != name and context.admin.flows.get(found.flow.token)
+    if found and by_token and by_token.id == found.flow.id:
         return RedirectResponse(context.url("/flow", id=found.flow.token), 303)
     ended = None if found or not name else context.admin.show(name)
     return page(context, "flow", id=name, detail=found, ended=ended)
 
 
-def retry(context: RequestContext) -> Report:
+def retry(context: RequestContext) -> Response:
     flow_id = context.required("id")
     if count := context.admin.flows.retry(flow_id, include_cancelled=context.flag("cancelled")):
-        return Report(f"Retried {counted(count, 'job')}.", count)
+        return report(f"Retried {counted(count, 'job')}.", count)
     return refusal("No open flow with this id has a failed job to retry.")
 
 
-def cancel(context: RequestContext) -> Report:
+def cancel(context: RequestContext) -> Response:
     if context.admin.flows.cancel(context.required("id")):
-        return Report("Cancelled the flow.")
+        return report("Cancelled the flow.")
     return refusal("No open flow has this id. It may have ended already.")

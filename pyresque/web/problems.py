@@ -24,11 +24,8 @@ _ADVICE = {
     400: "Check the address or the form, and try again.",
     403: "Ask whoever runs this dashboard, if you should be able to do this.",
     404: "There is nothing at this address. If you are looking for a job, try Search.",
-    405: "This address belongs to a button. Go back, and press that.",
-    409: "Go back to see how things stand now.",
     500: "Please report it, with the traceback from the dashboard's log.",
     503: "Run pyresque doctor with the dashboard's settings to check Redis.",
-    504: "Go back, and look whether it happened before you do it again.",
 }
 _WRONG_TYPE_ADVICE = (
     "Another program has stored something else under one of php-resque's keys. Look at it with "

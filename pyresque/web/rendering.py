@@ -16,8 +16,6 @@ from pyresque.admin.pauses import php_warning
 from pyresque.admin.search import by_state, flow_warning
 from pyresque.version import __version__
 from pyresque.web.context import RequestContext
-from pyresque.web.cookies import Cookie
-from pyresque.web.reports import Report
 
 _LONGEST_LINE, _LONGEST_BLOCK = 300, 200_000
 
@@ -25,13 +23,9 @@ _LONGEST_LINE, _LONGEST_BLOCK = 300, 200_000
 def page(
     context: RequestContext, template: str, stats: Stats | None = None, /, **values: object
 ) -> Response:
-    """A page under the navigation and the totals, with word of what the last change did."""
-    notice = Cookie(context.request, "notice")
-    values |= {"stats": stats or context.admin.stats(), "now": time.time()}
-    response = render(context, template, 200, notice=Report.from_cookie(notice.value), **values)
-    if notice.value:
-        notice.delete(response)
-    return response
+    """A page under the navigation and the totals."""
+    stats = stats or context.admin.stats()
+    return render(context, template, 200, stats=stats, now=time.time(), **values)
 
 
 def render(context: RequestContext, template: str, code: int, **values: object) -> Response:
@@ -45,6 +39,16 @@ def as_json(value: object, code: int = 200) -> Response:
     # Starlette's JSONResponse fails on a queue's name that is not UTF-8.
     body = json.dumps(msgspec.to_builtins(value)) + "\n"
     return Response(body, code, media_type="application/json")
+
+
+def report(message: str, count: int = 1, **more: object) -> Response:
+    """An action has happened, and has changed `count` things."""
+    return as_json({"message": message, "count": count, **more})
+
+
+def refusal(message: str, **more: object) -> Response:
+    """It has not. If a `question` is answered with yes, it can be sent again with `force`."""
+    return as_json({"error": message, **more}, 409)
 
 
 def _shown(value: object) -> object:

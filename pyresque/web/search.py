@@ -5,7 +5,6 @@ A search does one short step in a request, and says where the next begins. searc
 
 import re
 import time
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -18,13 +17,12 @@ from pyresque.display import counted
 from pyresque.errors import BadRequest
 from pyresque.web.context import RequestContext
 from pyresque.web.paging import Page
-from pyresque.web.rendering import as_json, page
-from pyresque.web.reports import Report, refusal
+from pyresque.web.rendering import as_json, page, refusal, report
 
 PAST_TENSES: dict[Action, str] = {"run": "Queued", "retry": "Retried", "delete": "Deleted"}
 
 _FILTERS = ("search", "arg", "class", "queue", "exception", "state", "after", "before")
-_OTHER_FIELDS = ("as_of", "cursor", "limit", "confirmed", "force", "back", "page", "groups")
+_OTHER_FIELDS = ("as_of", "cursor", "limit", "confirmed", "force", "page", "groups")
 _SHOWN, _MOST_SHOWN = 50, 1000
 
 
@@ -69,7 +67,7 @@ def queue(context: RequestContext) -> Response:
     return page(context, "queue", stats, queue=info, jobs=jobs, paging=paging)
 
 
-def act_on_all(action: Action, context: RequestContext) -> Report:
+def act_on_all(action: Action, context: RequestContext) -> Response:
     """With a `cursor`, even an empty one, only one step is taken."""
     filters, search, step = _filters(context), context.admin.search, None
     if blank := [name for name in _FILTERS if name in context.query and name not in filters]:
@@ -85,16 +83,19 @@ def act_on_all(action: Action, context: RequestContext) -> Report:
         count = step.count if step else search.act(action, query, confirmed=confirmed)
     except MoreThanConfirmed as error:
         return refusal(str(error), question="Go ahead with all that match?")
-    report = Report(f"{PAST_TENSES[action]} {counted(count, 'job')}.", count)
+    message = f"{PAST_TENSES[action]} {counted(count, 'job')}."
     if step and step.cursor:
-        return replace(report, cursor=step.cursor, share_done=step.scanned / max(step.total, 1))
-    report = report if count else refusal(f"No job was left to {action}.")
-    if action == "delete" and (running := search.running(query)):
-        return replace(report, message=f"{report.message} {running_warning(running)}")
-    return report
+        return report(
+            message, count, cursor=step.cursor, share_done=step.scanned / (step.total or 1)
+        )
+    running = search.running(query) if action == "delete" else []
+    note = f" {running_warning(running)}" if running else ""
+    return (
+        report(message + note, count) if count else refusal(f"No job was left to {action}.{note}")
+    )
 
 
-def act_on_chosen(action: Action, context: RequestContext) -> Report:
+def act_on_chosen(action: Action, context: RequestContext) -> Response:
     """On the job of one row, or on those that are ticked."""
     refs = [context.query["ref"]] if "ref" in context.query else context.form.get("ref", [])
     if not refs:
@@ -103,7 +104,7 @@ def act_on_chosen(action: Action, context: RequestContext) -> Report:
     message = f"{PAST_TENSES[action]} {counted(count, 'job')}."
     if count < len(refs):
         message += f" Skipped {len(refs) - count:,}: gone, damaged or in another state."
-    return Report(message, count) if count else refusal(message)
+    return report(message, count) if count else refusal(message)
 
 
 def _results(context: RequestContext, filters: dict[str, str]) -> dict[str, Any]:

@@ -31,7 +31,7 @@ def test_dead_workers_read_dead_take_no_commands_and_are_pruned_one_by_one(site)
     }
     assert (admin.stats().workers, admin.stats().working) == (1, 0)
     said = site.cli("workers", "stop", python, php, "-y", code=1)
-    assert (said.count("is not running. Prune it."), "Told" in said) == (2, False)
+    assert (said.count("is dead. Prune it."), "Told" in said) == (2, False)
 
     assert (admin.workers.forget(python), admin.workers.forget(python)) == (True, False)
     assert {one.id for one in admin.workers.all()} == {php, "far:7:q"}

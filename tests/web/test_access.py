@@ -15,7 +15,7 @@ from pyresque.web import access, create_app
 from tests.support.waiting import eventually
 from tests.web.tools import TOKEN, mounted, started
 
-CLEAR = "/queue/clear?name=q"
+CLEAR = "/api/queue/clear?name=q"
 
 
 def guarded(site, method):
@@ -136,7 +136,7 @@ def test_a_cookie_makes_a_change_only_from_our_own_pages(site, serve, is_hosts_c
     assert web.get(CLEAR, **user).status == 405
     assert site.resque.size("q") == 1
     for headers in ({"Sec_Fetch_Site": "same-origin"}, {"Origin": web.address}):
-        assert web.post(CLEAR, **user, **headers).status == 303
+        assert web.post(CLEAR, **user, **headers).status == 200
     assert site.resque.size("q") == 0
 
 

@@ -56,6 +56,8 @@ def test_back_ticks_nothing_and_a_filter_outlasts_a_retry(site, web, page):
     page.locator("#results tbody input").first.check()
     page.get_by_role("button", name="Retry selected").click()
     expect(page.get_by_role("status")).to_have_text("Retried 1 job.")
+    page.locator("#results tbody input").first.check()
+    page.goto(f"{web.address}/queues")
     page.go_back()
     expect(page.locator("#results tbody tr")).to_have_count(3)
     expect(page.get_by_role("button", name="Retry selected")).to_be_disabled()

@@ -293,9 +293,7 @@ def test_a_purge_says_what_it_takes_and_what_it_leaves(site, web, page):
     page.get_by_role("button", name="Search").click()
     expect(page.locator("#matches a.id")).to_have_text([queued, "busy"])
     expect(page.locator("#more")).to_contain_text("leave running jobs alone")
-    message = web.post(
-        web.button(page.url.removeprefix(web.address), "Delete all"), Accept="application/json"
-    ).json["message"]
+    message = web.post(web.button(page.url.removeprefix(web.address), "Delete all")).json["message"]
     assert message.startswith("Deleted 1 job. Left out 1 matching job still running: busy.")
     assert failed_ids(site) == ["1"]
     assert 'href="/job?id=gone">its page' in web.get("/search?search=gone").text

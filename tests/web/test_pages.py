@@ -3,7 +3,6 @@
 import json
 import re
 from datetime import UTC, datetime
-from urllib.parse import unquote
 
 from pyresque import Call, chain
 from tests.support.waiting import eventually
@@ -11,8 +10,7 @@ from tests.web.tools import fail, failed_ids, php_worker
 
 
 def notice(reply):
-    assert reply.status == 303
-    return unquote(re.match(r"pyresque_notice_\w+=\d([^;]*)", reply.headers["Set-Cookie"])[1])
+    return reply.json["message" if reply.status == 200 else "error"]
 
 
 def test_old_and_damaged_records_break_no_page(site, web):
@@ -75,7 +73,7 @@ def test_a_second_press_on_retry_runs_no_other_job(site, web):
     retry = web.button("/failed", "Retry")
     assert notice(web.post(retry)) == "Retried 1 job."
     assert "Skipped 1" in notice(web.post(retry))
-    assert notice(web.post("/job/delete")) == "No job was selected."
+    assert notice(web.post("/api/job/delete")) == "No job was selected."
     assert (failed_ids(site), site.resque.size("q")) == (["a"], 1)
     assert web.get(retry.replace("/job/retry", "/job")).status == 404
 
@@ -100,7 +98,7 @@ def test_a_recurring_job_is_run_removed_and_restored(site, web):
     for label, state in (("Remove", "removed"), ("Restore", "active")):
         web.press("/recurring", label)
         assert f'data-state="{state}"' in web.get("/recurring").text
-    assert web.post("/recurring/run?name=other").status == 404
+    assert web.post("/api/recurring/run?name=other").status == 404
 
 
 def test_a_worker_shows_its_jobs_and_takes_orders(site, web):
@@ -118,9 +116,9 @@ def test_a_worker_shows_its_jobs_and_takes_orders(site, web):
 
 def test_a_php_worker_of_another_host_cannot_be_told(site, web):
     php_worker(site, "another-host:7:q", "")
-    reply = web.post("/workers/tell?id=another-host:7:q&command=stop")
+    reply = web.post("/api/workers/tell?id=another-host:7:q&command=stop")
     assert (reply.status, "run this on another-host" in reply.text) == (409, True)
-    assert web.post("/workers/tell?id=x&order=kill").status == 400
+    assert web.post("/api/workers/tell?id=x&order=kill").status == 400
 
 
 def test_a_job_page_says_why_a_flow_failed(site, web):
@@ -135,12 +133,11 @@ def test_every_error_page_says_what_to_do_and_leads_on(site, web, monkeypatch):
     site.redis.sadd("resque:queues", "q")
     site.redis.set("resque:queue:q", "not a list")
     assert [web.get(path).status for path in ("/", "/search?search=x", "/job?id=x")] == [200] * 3
-    monkeypatch.setattr(site.resque, "remove_queue", lambda _: 1 / 0)
+    monkeypatch.setattr("pyresque.admin.recurring.RecurringJobs.all", lambda _: 1 / 0)
     for reply, code, advice in (
         (web.get("/queue?name=q"), 503, "move it away with RENAME"),
         (web.get("/nowhere"), 404, "try Search"),
-        (web.get("/queue/clear?name=q&back=/queues"), 405, 'href="/queues">Go back'),
-        (web.post("/queue/remove?name=q"), 500, "Please report it"),
+        (web.get("/recurring"), 500, "Please report it"),
     ):
         assert (reply.status, advice in reply.text) == (code, True)
         assert 'href="/workers"' in reply.text and "Content-Security-Policy" in reply.headers

@@ -114,4 +114,4 @@ def test_a_php_worker_can_be_resumed_whatever_its_title_says(site, web):
     stand_in = site.start("python", "-c", "import time; time.sleep(60)", "resque-1.3: Waiting")
     php_worker(site, f"{socket.gethostname()}:{stand_in.pid}:q", "")
     assert "command=resume" in web.button("/workers", "Resume")
-    assert web.press("/workers", "Resume").status == 303
+    assert web.press("/workers", "Resume").status == 200

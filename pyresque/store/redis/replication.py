@@ -15,6 +15,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from pyresque.errors import OutcomeUnknown, RedisUnavailable, StoreError
+from pyresque.store import best_effort
 from pyresque.store.redis.scripts import Argument
 from pyresque.store.redis.sentinel import FailoverUnderWay, Master, replica_offsets
 from pyresque.wire.dsn import Address
@@ -148,7 +149,8 @@ class Confirmer:
         except FailoverUnderWay:
             self._close()
             raise
-        except StoreError:
+        except StoreError as error:
+            best_effort.warn("ask the Sentinels", error)
             self._check_later()  # without the Sentinels, the replicas still confirm each request
             return
         if master.address != self._master.address:

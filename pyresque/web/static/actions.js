@@ -1,7 +1,7 @@
 // Pressing a button: asking first, and doing it once however often it is clicked.
 
 import { refresh } from "./live.js";
-import { notify, reloadAndNotify } from "./notices.js";
+import { notify, notifyOnNextPage } from "./notices.js";
 import { post } from "./requests.js";
 import { showSelection } from "./selection.js";
 
@@ -9,12 +9,20 @@ const DOUBLE_CLICK = 700; // as long as .settling lasts
 
 const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
+// An action on many jobs goes in steps, so that it outlasts no timeout, and progress shows.
 // The server may refuse with a question, such as whether to start a second run.
-const isAgreedTo = (reply) => reply.question && confirm(`${reply.error} ${reply.question}`);
-
-async function act(address) {
-  const reply = await post(address);
-  return isAgreedTo(reply) ? post(`${address}&force=1`) : reply;
+async function act(address, body) {
+  let [reply, soFar] = [{ cursor: "" }, ""];
+  while (reply.cursor !== undefined) {
+    reply = await post(`${address}${address.includes("?") ? "&" : "?"}cursor=${encodeURIComponent(reply.cursor)}`, body);
+    if (reply.question && confirm(`${reply.error} ${reply.question}`)) {
+      [address, reply] = [`${address}&force=1`, { cursor: "" }];
+    } else if (reply.cursor) {
+      soFar = reply.count ? `${reply.message} ` : "";
+      notify(`${soFar}${Math.floor(reply.share_done * 100)}% searched. Keep this page open.`);
+    }
+  }
+  return { text: reply.message ?? soFar + reply.error, isTrouble: !reply.message };
 }
 
 function setDisabled(row, isDisabled) {
@@ -26,14 +34,14 @@ function setDisabled(row, isDisabled) {
 }
 
 // The row keeps its place. If it went, another job's button would slide under the pointer.
-async function actOnRow(row, form) {
+async function actOnRow(row, address) {
   row.ariaBusy = "true";
   setDisabled(row, true);
   const doubleClickIsOver = sleep(DOUBLE_CLICK);
-  const { message, error } = await act(form.action);
-  notify(message ?? error, { isTrouble: !message });
+  const { text, isTrouble } = await act(address);
+  notify(text, isTrouble);
   // A live table learns the row's new state by itself. In a list of jobs, every button takes the job away.
-  const isGone = Boolean(message) && !row.closest("[data-live]");
+  const isGone = !isTrouble && !row.closest("[data-live]");
   row.classList.toggle("gone", isGone);
   await doubleClickIsOver;
   row.ariaBusy = null;
@@ -42,17 +50,12 @@ async function actOnRow(row, form) {
   await refresh();
 }
 
-// Each request takes one step, so that a million jobs outlast no timeout, and progress shows.
-async function actInSteps(form) {
+async function actOnPage(form, address) {
   document.querySelector("main").inert = true;
-  let reply = { cursor: "" };
-  let [soFar, force] = ["", ""];
-  while (reply.cursor !== undefined) {
-    reply = await post(`${form.action}${force}&cursor=${encodeURIComponent(reply.cursor)}`);
-    if (isAgreedTo(reply)) [reply, force] = [{ cursor: "" }, "&force=1"];
-    else if (reply.cursor) notify(`${(soFar = reply.message)} ${Math.floor(reply.share_done * 100)}% searched. Keep this page open.`);
-  }
-  reloadAndNotify(reply.message ?? `${soFar} ${reply.error}`, { isTrouble: !reply.message });
+  const { text, isTrouble } = await act(address, new URLSearchParams(new FormData(form)));
+  notifyOnNextPage(text, isTrouble);
+  if (form.dataset.acts) location.assign(form.dataset.acts);
+  else location.reload();
 }
 
 // The second click of a double-click presses no button, whatever has come under it by then.
@@ -60,24 +63,15 @@ document.addEventListener("click", (event) => {
   if (event.detail > 1 && event.target.matches("form[method=post] button")) event.preventDefault();
 });
 
-let isLeaving = false;
-
 document.addEventListener("submit", (event) => {
   const { target: form, submitter } = event;
-  if (form.method !== "post") return;
-  const question = submitter?.dataset.ask;
-  if (isLeaving || (question && !confirm(question))) return event.preventDefault();
+  if (!("acts" in form.dataset)) return;
+  event.preventDefault();
+  if (submitter.dataset.ask && !confirm(submitter.dataset.ask)) return;
+  const address = submitter.hasAttribute("formaction") ? submitter.formAction : form.action;
   const row = form.closest("tr");
-  if (row) {
-    event.preventDefault();
-    actOnRow(row, form);
-  } else if ("inSteps" in form.dataset) {
-    event.preventDefault();
-    actInSteps(form);
-  } else {
-    isLeaving = true;
-    if (submitter) submitter.ariaDisabled = "true";
-  }
+  if (row) actOnRow(row, address);
+  else actOnPage(form, address);
 });
 
 // Back can revive a page as it was left, with ticks and buttons for jobs that have gone.

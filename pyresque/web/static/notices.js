@@ -7,25 +7,21 @@ const notice = document.getElementById("notice");
 let timer;
 
 // Trouble stays until it is clicked away.
-export function notify(message, { isTrouble = false } = {}) {
+export function notify(message, isTrouble = false) {
   notice.textContent = message;
   notice.classList.toggle("trouble", isTrouble);
   clearTimeout(timer);
   if (message && !isTrouble) timer = setTimeout(notify, SHOWN_FOR, "");
 }
 
-export function reloadAndNotify(message, options) {
-  sessionStorage.setItem(STORAGE_KEY, JSON.stringify([message, options]));
-  location.reload();
-}
+export const notifyOnNextPage = (...what) => sessionStorage.setItem(STORAGE_KEY, JSON.stringify(what));
 
 notice.addEventListener("click", () => getSelection().isCollapsed && notify(""));
 
 const fromLastPage = JSON.parse(sessionStorage.getItem(STORAGE_KEY));
 sessionStorage.removeItem(STORAGE_KEY);
 if (fromLastPage) {
+  // The second click of a double-click would land on this page.
   document.querySelector("main").classList.add("settling");
   notify(...fromLastPage);
-} else {
-  notify(notice.textContent, { isTrouble: notice.classList.contains("trouble") });
 }

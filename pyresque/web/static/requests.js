@@ -18,9 +18,9 @@ export async function fetchPage(address) {
 }
 
 // The reply has a `message` if the action happened, and otherwise an `error`.
-export async function post(address) {
+export async function post(address, body) {
   try {
-    const response = await fetch(address, { method: "POST", headers: { Accept: "application/json" } });
+    const response = await fetch(address, { method: "POST", body });
     return response.status === 401 ? { error: LOGGED_OUT } : await response.json();
   } catch {
     return { error: "No answer came, so this may or may not have happened. Reload to see." };

@@ -41,7 +41,7 @@ async function takeSteps() {
       addStep(await fetchPage(link.href));
     } catch (error) {
       link.hidden = false;
-      return notify(`The search has not finished. ${error.message}`, { isTrouble: true });
+      return notify(`The search has not finished. ${error.message}`, true);
     }
   }
   showSelection();
