@@ -10,7 +10,8 @@ from pyresque.admin.pauses import Pause
 from pyresque.admin.query import SEARCHED_STATES, Query
 from pyresque.admin.queues import BlockedKey, QueueInfo
 from pyresque.admin.recurring import RecurringInfo, WouldOverlap
-from pyresque.admin.search import MoreThanConfirmed, SearchStep
+from pyresque.admin.search import MoreThanConfirmed
+from pyresque.admin.steps import SearchStep
 from pyresque.admin.trends import Activity, Point, Share, Trend
 from pyresque.admin.workers import WorkerInfo
 from pyresque.errors import CancelUnconfirmed

@@ -18,6 +18,7 @@ from pyresque.admin.query import Query
 from pyresque.admin.queues import BlockedKey, QueueInfo
 from pyresque.admin.recurring import RecurringJobs
 from pyresque.admin.search import Search, in_queue
+from pyresque.admin.stored import Reader
 from pyresque.admin.workers import Workers
 from pyresque.client.resque import Resque
 from pyresque.masking import REVEALING, Masker
@@ -63,13 +64,13 @@ class Admin:
     def __init__(self, resque: Resque | None = None, *, reveal: bool = False) -> None:
         self.resque = resque or Resque()
         self._store = store = self.resque.store
-        masker = configured_masker(reveal=reveal)
-        self.search = Search(store, masker)
+        reader = Reader(store, configured_masker(reveal=reveal))
+        self.search = Search(reader)
         self.failed = Failures(store, self.search)
         self.delayed = DelayedJobs(store, self.search)
         self.flows = Flows(store, self.search)
         self.cron = RecurringJobs(store, self.search)
-        self.workers = Workers(store, masker)
+        self.workers = Workers(store, reader)
         self.history = History(store)
         self.pauses = Pauses(store)
 

@@ -10,7 +10,6 @@ from pyresque.admin.workers import kill_php_job
 from pyresque.client.removal import id_prefix_matcher, matcher, remove_from
 from pyresque.errors import CancelUnconfirmed
 from pyresque.lifecycle import Verdict
-from pyresque.masking import REVEALING
 from pyresque.store import cancels, failed, flows, places, scheduled, sessions
 from pyresque.store.base import Store
 from pyresque.store.places import Place, Position, Walk
@@ -115,9 +114,9 @@ class Cancel:
         """A PHP worker records a job that it kills only as a failure."""
         store, start = self._store, Position(Place.FAILED, b"", failures_before)
         for page in Walk(store, [Place.FAILED], is_forward=True, start=start):
-            for failure in Reader(store, REVEALING).jobs(page):
+            for one in (stored.job for stored in Reader(store).jobs(page)):
                 # php-resque's develop branch has moved its exception into a namespace.
-                if failure.id == self._id and failure.exception.endswith("DirtyExitException"):
+                if one.id == self._id and str(one.exception).endswith("DirtyExitException"):
                     return True
         # Before 1.3, php-resque records nothing at all, and leaves the status at "running".
         status = status_of(store, job.raw)

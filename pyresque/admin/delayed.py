@@ -49,7 +49,7 @@ class DelayedJobs:
 
     def remove(self, ref: str) -> bool:
         job = self._find(ref)
-        return job is not None and bool(self._search.act_on("delete", [job.ref]))
+        return job is not None and bool(self._search.act_on("delete", [str(job.ref)]))
 
     def _find(self, ref: str) -> StoredJob | None:
         if job := actions.find(self._search.reader(), ref):

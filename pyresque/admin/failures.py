@@ -11,7 +11,7 @@ from pyresque.admin.actions import Progress
 from pyresque.admin.jobs import JobInfo
 from pyresque.admin.query import Query
 from pyresque.admin.search import Search
-from pyresque.admin.stored import OPEN, STATES, Ref, StoredJob
+from pyresque.admin.stored import STATES, Ref, StoredJob
 from pyresque.client.resque import NOT_GIVEN
 from pyresque.lifecycle import JobState
 from pyresque.store import failed
@@ -49,12 +49,12 @@ class _Tally(Struct):
     def add(self, jobs: list[StoredJob]) -> None:
         self.length, self.last = jobs[0].page.first + len(jobs), jobs[-1].entry
         self.by_flow.update((job.flow, job.was_stopped) for job in jobs)
-        kinds = [(class_key(job.class_name), class_key(job.exception)) for job in jobs]
+        kinds = [(class_key(str(s.job.class_name)), class_key(str(s.job.exception))) for s in jobs]
         counts = Counter(kinds)
         for kind, newest in dict(zip(kinds, jobs, strict=True)).items():
             count = counts[kind] + (self.groups[kind].count if kind in self.groups else 0)
-            name = newest.class_name.removeprefix("\\")
-            self.groups[kind] = FailureGroup(name, newest.exception, count, newest.info)
+            name, exception = str(newest.job.class_name).removeprefix("\\"), newest.job.exception
+            self.groups[kind] = FailureGroup(name, str(exception), count, newest.info)
 
 
 class Failures:
@@ -95,6 +95,7 @@ class Failures:
 
     def summary(self) -> Summary:
         """Only what is new since the last call is read, unless some has gone."""
+        reader, counts, in_flows = self._search.reader(), Counter[JobState](), 0
         with self._lock:
             if self._tally.last != failed.record(self._store, self._tally.length - 1):
                 self._tally = _Tally()
@@ -102,14 +103,12 @@ class Failures:
             for page in Walk(self._store, [Place.FAILED], is_forward=True, start=start):
                 if page.first == 0:
                     self._tally = _Tally()
-                self._tally.add(self._search.reader().jobs(page))
+                self._tally.add(reader.jobs(page))
             groups, by_flow = list(self._tally.groups.values()), dict(self._tally.by_flow)
-        reader, counts, in_flows = self._search.reader(), Counter[JobState](), 0
         for (flow, was_stopped), count in by_flow.items():
-            state = reader.state_of_flow(flow) if flow else None
-            is_cancelled = was_stopped or state is JobState.CANCELLED
+            is_cancelled = was_stopped or reader.state_of_flow(flow) is JobState.CANCELLED
             counts[JobState.CANCELLED if is_cancelled else JobState.FAILED] += count
-            in_flows += count if state in OPEN else 0
+            in_flows += count if reader.is_open(flow) else 0
         return Summary(sorted(groups, key=lambda group: -group.count), counts, in_flows)
 
 

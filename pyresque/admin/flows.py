@@ -93,7 +93,7 @@ class Flows:
         store = self._store
         states = {JobState.FAILED, JobState.CANCELLED} if include_cancelled else {JobState.FAILED}
         left = set(flows.failed_members(store, flow.id))
-        refs = [one.ref for one in self._latest_records(left) if one.state in states]
+        refs = [str(one.ref) for one in self._latest_records(left) if one.state in states]
         count = self._search.act_on("retry", refs)
         for job_id in left if include_cancelled else ():  # these never ran, and so have no record
             if (cancellation := cancels.latest(store, job_id)) and cancellation.raw:
@@ -150,8 +150,8 @@ class Flows:
         """The newest failure record of each. It takes the ids that have one out of `ids`."""
         records = self._search.filter(structs.replace(FAILED, ids=list(ids))).jobs()
         while ids and (stored := next(records, None)):
-            if stored.id in ids:
-                ids.remove(stored.id)
+            if stored.job.id in ids:
+                ids.remove(stored.job.id)
                 yield stored
 
 

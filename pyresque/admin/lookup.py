@@ -12,7 +12,6 @@ from pyresque.admin.query import Filter, Query
 from pyresque.admin.stored import STATES, Reader, StoredJob
 from pyresque.client.removal import matcher
 from pyresque.lifecycle import JobState, Verdict
-from pyresque.masking import REVEALING
 from pyresque.store import cancels, flows, scheduled, statuses
 from pyresque.store.base import Store
 from pyresque.store.flows import OpenFlow
@@ -61,7 +60,7 @@ def status_of(store: Store, raw: bytes) -> Status | None:
 
 def ended(reader: Reader, job_id: str, prefix: str = "") -> JobInfo | None:
     """How it last ended, unmasked. Its status decides, as records can be deleted."""
-    endings = sorted(_endings(reader.store, job_id), key=lambda ending: int(ending.ended or 0))
+    endings = sorted(_endings(reader, job_id), key=lambda ending: int(ending.ended or 0))
     if known := [ending.status_prefix for ending in endings if ending.args is not None]:
         prefix = prefix or known[-1]
         found = statuses.read(reader.store, job_id, prefix)
@@ -97,14 +96,15 @@ def _pending(reader: Reader, job_id: str) -> JobInfo | None:
     return None
 
 
-def _endings(store: Store, job_id: str) -> Iterator[JobInfo]:
+def _endings(reader: Reader, job_id: str) -> Iterator[JobInfo]:
     """Of two in the same second, the one that comes later here is the more likely."""
+    store = reader.store
     flow = flows.read(store, flows.id_for(job_id))
     if flow and flow.state is JobState.FAILED:
         yield structs.replace(_of_flow(flow), ended=flow.changed_at, error=flow.reason)
 
     query = Query(ids=[job_id], states=STATES[Place.FAILED])
-    failures = list(islice(Filter(store, query, REVEALING).jobs(), 1))
+    failures = list(islice(Filter(reader, query).jobs(), 1))
     yield from map(_details, failures)
 
     history = History(store)
@@ -121,7 +121,7 @@ def _endings(store: Store, job_id: str) -> Iterator[JobInfo]:
         if cancel.raw:  # or else it followed another job
             job = describe(job.state, to_text(cancel.queue), cancel.raw)
         # A job that was running also has a failure record, which says more.
-        if not any(one.was_stopped and one.info.queued_at == job.queued_at for one in failures):
+        if not any(one.was_stopped and one.job.queued_at == job.queued_at for one in failures):
             yield structs.replace(job, ended=cancel.at, error=cancel.reason)
 
 
@@ -131,8 +131,7 @@ def _of_flow(flow: OpenFlow) -> JobInfo:
 
 
 def _details(stored: StoredJob) -> JobInfo:
-    job = stored.unmasked()
-    job.waits_for = waits.of(stored)
+    job = structs.replace(stored.job, ref=stored.ref, waits_for=waits.of(stored))
     job.backtrace = stored.record.lines() if stored.record else []
     if job.state is JobState.RUNNING and stored.payload:
         found = status_of(stored.reader.store, stored.raw)

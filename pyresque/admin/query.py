@@ -12,8 +12,6 @@ from msgspec import Struct
 from pyresque.admin.stored import STATES, Reader, StoredJob
 from pyresque.client.removal import id_spelling
 from pyresque.errors import BadRequest
-from pyresque.masking import Masker
-from pyresque.store.base import Store
 from pyresque.store.places import Page, Place, Position, Walk, name_of_limit
 from pyresque.wire.payload import class_key
 from pyresque.wire.records import INVALID_CLASS, to_bytes, to_text
@@ -96,10 +94,9 @@ class Query(Struct, frozen=True, kw_only=True):
 class Filter:
     """Applies a query. It compares with what the operator may see, so a match reveals no secret."""
 
-    def __init__(self, store: Store, query: Query, masker: Masker) -> None:
-        self._store = store
+    def __init__(self, reader: Reader, query: Query) -> None:
         self.query = query
-        self._masker = masker
+        self._reader = reader
         self._ids = set(map(str, query.ids))
         self._class = None if query.class_name is None else class_key(query.class_name)
         self._exception = None if query.exception is None else class_key(query.exception)
@@ -129,8 +126,8 @@ class Filter:
         queue, key, only = self.query.queue, self.query.blocked_by, None
         if key is not None:
             only = [name_of_limit(to_bytes(kind + key)) for kind in ("", "lock:", "rate:")]
-        name = None if queue is None else to_bytes(queue)
-        return Walk(self._store, places, queue=name, only=only, is_forward=is_forward, start=start)
+        store, name = self._reader.store, None if queue is None else to_bytes(queue)
+        return Walk(store, places, queue=name, only=only, is_forward=is_forward, start=start)
 
     def jobs(self, walk: Walk | None = None) -> Iterator[StoredJob]:
         """The matches in the order of `walk`, or else all of them, each list from its newest on."""
@@ -147,16 +144,18 @@ class Filter:
                 likely = [(at, folded) for at, folded in likely if word in folded]
             for pair in self._pairs:
                 likely = [(at, folded) for at, folded in likely if pair.search(folded)]
-        jobs = Reader(self._store, self._masker).jobs(page, (at for at, _ in likely))
+        jobs = self._reader.jobs(page, (at for at, _ in likely))
         return list(filter(self._matches, jobs))
 
     def _matches(self, stored: StoredJob) -> bool:
         query = self.query
         return (
             (query.queue is None or stored.queue == query.queue)
-            and (not self._ids or stored.id in self._ids)
-            and (self._class is None or class_key(stored.class_name) == self._class)
-            and (self._exception is None or class_key(stored.exception) == self._exception)
+            and (not self._ids or stored.job.id in self._ids)
+            and (self._class is None or class_key(stored.job.class_name or "") == self._class)
+            and (
+                self._exception is None or class_key(stored.job.exception or "") == self._exception
+            )
             and (not query.states or stored.state in query.states)
             and (query.as_of is None or not _came_after(stored, query.as_of))
             and self._has_content(stored)
@@ -167,7 +166,7 @@ class Filter:
         after, before = self.query.after, self.query.before
         if after is None and before is None:
             return True
-        if (moment := stored.time) is None:
+        if (moment := stored.job.at) is None:
             self.undated += 1
             return False
         return (after is None or moment >= after) and (before is None or moment < before)
@@ -180,7 +179,7 @@ class Filter:
             return False
         if not self._phrases:
             return True
-        text = _fold("\0".join([stored.class_name, job.full_error or "", *_texts_of(job.args)]))
+        text = _fold("\0".join([job.class_name or "", job.full_error or "", *_texts_of(job.args)]))
         return all(phrase in text or phrase == _fold(job.id or "") for phrase in self._phrases)
 
 

@@ -75,7 +75,7 @@ def _blocked_keys(store: Store, search: Search) -> list[BlockedKey]:
         for job in search.filter(Query(blocked_by=key)).jobs():
             counts[job.queue] += 1
             oldest[job.queue] = job
-        found += (BlockedKey(key, q, n, _age(oldest[q].time, now)) for q, n in counts.items())
+        found += (BlockedKey(key, q, n, _age(oldest[q].job.at, now)) for q, n in counts.items())
     return found
 
 

@@ -1,30 +1,23 @@
 """One search over every place where a job can be, and acting on what it finds."""
 
-import base64
 import heapq
-import time
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
-from typing import Self
 
-import msgspec
-from msgspec import Struct, structs
+from msgspec import structs
 
 from pyresque import display
 from pyresque.admin import actions, lookup
 from pyresque.admin.actions import Action, Progress
 from pyresque.admin.jobs import JobInfo
 from pyresque.admin.query import Filter, Query
+from pyresque.admin.steps import Cursor, SearchStep, Step
 from pyresque.admin.stored import STATES, Reader, StoredJob
-from pyresque.errors import BadRequest, PyresqueError
+from pyresque.errors import PyresqueError
 from pyresque.lifecycle import JobState
-from pyresque.masking import Masker
-from pyresque.store.base import Store
 from pyresque.store.places import WAITING, Place, Position
 from pyresque.wire.records import to_bytes
 
-STEP_SECONDS = 0.25
 _IDS_SHOWN = 5
 _TURNS = [
     *([Place.RUNNING], [Place.FLOW], [Place.QUEUED], [Place.BLOCKED]),
@@ -36,103 +29,12 @@ class MoreThanConfirmed(PyresqueError):
     """More jobs match than an operator has agreed to. Nothing was changed."""
 
 
-class SearchStep(Struct, frozen=True):
-    matches: list[JobInfo]
-    """Of this step alone. An action gives none."""
-    counts: dict[JobState, int]
-    """The jobs that were found, or were really acted on, since the first step."""
-    scanned: int
-    total: int
-    """About how many jobs there are to be scanned."""
-    cursor: str | None
-    """For the next step. None after the last."""
-    undated: int = 0
-    """Jobs that were left out because a time was asked for, and theirs cannot be read."""
-    in_flows: int = 0
-    """Failed jobs among them that an open flow needs in order to be retried."""
-
-    @property
-    def count(self) -> int:
-        return sum(self.counts.values())
-
-
-class _Cursor(Struct, array_like=True):
-    """All that one step hands to the next, so that any process can take it."""
-
-    began: float
-    total: int | None = None
-    position: Position | None = None
-    counts: dict[JobState, int] = {}
-    scanned: int = 0
-    undated: int = 0
-    in_flows: int = 0
-    passes: int = 0
-    """Those that have ended."""
-    recounted: int = 0
-    should_repeat: bool = False
-
-    @classmethod
-    def parse(cls, text: str | None, query: Query) -> Self:
-        if not text:
-            return cls(time.time())
-        try:
-            cursor = msgspec.json.decode(base64.urlsafe_b64decode(text), type=cls)
-        except (ValueError, msgspec.DecodeError):
-            cursor = None
-        if not cursor or (cursor.position and cursor.position.place not in query.places):
-            raise BadRequest("The cursor is damaged, or is of another search. Start again.")
-        return cursor
-
-    def count(self, jobs: Iterable[StoredJob]) -> None:
-        self.counts = dict(Counter(self.counts) + Counter(job.state for job in jobs))
-
-
-class _Step:
-    """The pages that fit in `STEP_SECONDS`, and at least one."""
-
-    def __init__(self, matches: Filter, cursor: _Cursor, is_forward: bool = False) -> None:
-        self.walk = matches.walk(matches.query.places, is_forward, cursor.position)
-        self.is_last = False
-        self._filter = matches
-        self._cursor = cursor
-        if cursor.total is None:
-            cursor.total = self.walk.size()
-
-    def __iter__(self) -> Iterator[list[StoredJob]]:
-        deadline = time.monotonic() + STEP_SECONDS
-        for page in self.walk:
-            if found := self._filter.select(page):
-                yield found
-            self._cursor.scanned += len(page.entries)
-            if time.monotonic() > deadline:
-                break
-        else:
-            self.is_last = True
-        self._cursor.position = self.walk.position
-        self._cursor.undated += 0 if self._cursor.passes else self._filter.undated
-
-    def start_another_pass(self) -> None:
-        cursor, self.is_last = self._cursor, False
-        cursor.position, cursor.total = None, cursor.scanned + self.walk.size()
-        cursor.passes, cursor.should_repeat = cursor.passes + 1, False
-
-    def report(self, matches: list[JobInfo]) -> SearchStep:
-        at = self._cursor
-        text = None if self.is_last else base64.urlsafe_b64encode(msgspec.json.encode(at)).decode()
-        total = at.scanned if self.is_last else max(at.total or 0, at.scanned)
-        return SearchStep(matches, at.counts, at.scanned, total, text, at.undated, at.in_flows)
-
-
 class Search:
-    def __init__(self, store: Store, masker: Masker) -> None:
-        self._store = store
-        self._masker = masker
+    def __init__(self, reader: Reader) -> None:
+        self.reader = reader.fresh
 
     def filter(self, query: Query) -> Filter:
-        return Filter(self._store, query, self._masker)
-
-    def reader(self) -> Reader:
-        return Reader(self._store, self._masker)
+        return Filter(self.reader(), query)
 
     def find(self, query: Query) -> Iterator[JobInfo]:
         """Each match, without holding them in memory. Each list is read from its newest job on."""
@@ -148,7 +50,7 @@ class Search:
             return matches.jobs(matches.walk([place], place is not Place.FAILED, its_start))
 
         jobs = chain.from_iterable(
-            heapq.merge(*map(jobs_in, places), key=lambda stored: stored.time or 0)
+            heapq.merge(*map(jobs_in, places), key=lambda stored: stored.job.at or 0)
             for places in _TURNS
             if places[0] in query.places
         )
@@ -167,11 +69,11 @@ class Search:
 
     def step(self, query: Query, cursor: str | None = None, limit: int = 50) -> SearchStep:
         """Search for a moment. It counts all matches, and describes the first `limit` of them."""
-        state, matches = _Cursor.parse(cursor, query), list[JobInfo]()
-        for found in (step := _Step(self.filter(query), state)):
+        state, matches = Cursor.parse(cursor, query), list[JobInfo]()
+        for found in (step := Step(self.filter(query), state)):
             matches += (stored.info for stored in found[::-1][: max(limit - len(matches), 0)])
             state.count(found)
-            state.in_flows += sum(stored.is_needed_by_flow for stored in found)
+            state.in_flows += sum(one.reader.is_open(one.flow) for one in found if one.record)
         return step.report(matches)
 
     def act(
@@ -200,9 +102,9 @@ class Search:
         `confirmed` it first counts again, and raises `MoreThanConfirmed` if it finds more.
         """
         query = actions.reach(action, query)
-        state = _Cursor.parse(cursor, query)
+        state = Cursor.parse(cursor, query)
         query = structs.replace(query, as_of=query.as_of or state.began)
-        step = _Step(self.filter(query), state, actions.is_forward(action))
+        step = Step(self.filter(query), state, actions.is_forward(action))
         if confirmed is not None and not state.passes:
             state.recounted += sum(map(len, step))
             if state.recounted > confirmed:

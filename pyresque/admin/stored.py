@@ -7,8 +7,7 @@ from functools import cached_property
 from typing import Any, Self
 from urllib.parse import quote, unquote_to_bytes
 
-import msgspec
-from msgspec import Raw, Struct, structs
+from msgspec import Struct, structs
 
 from pyresque.admin.jobs import JobInfo, describe, parsed
 from pyresque.errors import DirtyExit, InvalidPayload, JobCancelled
@@ -20,7 +19,7 @@ from pyresque.store.base import Store
 from pyresque.store.places import Page, Place
 from pyresque.wire import records
 from pyresque.wire.payload import Payload, RetryState, amend, class_key, parse
-from pyresque.wire.records import exception_name, to_text
+from pyresque.wire.records import FailureRecord, exception_name, to_text
 
 STATES = {
     Place.DELAYED: (JobState.SCHEDULED,),
@@ -32,8 +31,6 @@ STATES = {
     Place.FAILED: (JobState.FAILED, JobState.CANCELLED),
 }
 """The states that a job can have in each place."""
-OPEN = (JobState.RUNNING, JobState.FAILED)
-"""The states of a flow that can go on."""
 
 _CANCELLED, _KILLED = exception_name(JobCancelled), exception_name(DirtyExit)
 _MAY_HOLD_SECRETS = (
@@ -70,59 +67,43 @@ def fingerprint(entry: bytes) -> str:
     return records.digest(entry)[:16]
 
 
-class FailureRecord(Struct):
-    """As loosely as any language may write it."""
-
-    payload: Raw = Raw(b"")
-    queue: Any = ""
-    exception: Any = "(damaged record)"
-    error: Any = ""
-    failed_at: Any = None
-    worker: Any = ""
-    backtrace: Raw = Raw(b"[]")
-
-    def lines(self) -> list[str]:
-        try:
-            return msgspec.json.decode(self.backtrace, type=list[str])
-        except (ValueError, msgspec.DecodeError):
-            return []
-
-
-_decode_record = msgspec.json.Decoder(FailureRecord).decode
-
-
 class Reader:
-    """Makes masked records. It remembers what it has asked Redis, so use it only for a moment."""
+    """Makes masked records. It remembers what it has asked Redis, so each use takes a fresh one."""
 
-    def __init__(self, store: Store, masker: Masker) -> None:
+    def __init__(self, store: Store, masker: Masker | None = None) -> None:
         self.store = store
-        self._masker = masker
+        self._masker = masker or Masker()
         self._flow_states: dict[str, JobState | None] = {}
+
+    def fresh(self) -> "Reader":
+        return Reader(self.store, self._masker)
 
     def jobs(self, page: Page, indexes: Iterable[int] | None = None) -> list["StoredJob"]:
         indexes = range(len(page.entries)) if indexes is None else indexes
-        return [StoredJob(self, page, at) for at in indexes]
+        reader = self.fresh()
+        return [StoredJob(reader, page, at) for at in indexes]
 
-    def state_of_flow(self, flow: str) -> JobState | None:
-        """One of `OPEN`, cancelled, or None if it has ended in another way."""
-        if flow not in self._flow_states:
+    def is_open(self, flow: str | None) -> bool:
+        return self.state_of_flow(flow) in (JobState.RUNNING, JobState.FAILED)
+
+    def state_of_flow(self, flow: str | None) -> JobState | None:
+        """None if it has ended, unless it was cancelled."""
+        if flow and flow not in self._flow_states:
             found = flows.read(self.store, flow)
             closed = JobState.CANCELLED if flows.cancelled_among(self.store, [flow]) else None
             self._flow_states[flow] = found.state if found else closed
-        return self._flow_states[flow]
+        return self._flow_states.get(flow or "")
 
     def finished(self, job: JobInfo) -> JobInfo:
         """A copy that may be shown: it names its flow, and has none of its secrets."""
         job = structs.replace(job)
         flow = flows.id_for(job.id or "") if job.is_flow else flows.id_of_member(job.id or "")
-        if flow and self.state_of_flow(flow) in OPEN:
-            job.flow = flow
-        sources, secrets = [job.args], set[str]()
+        job.flow = flow if self.is_open(flow) else None
+        sources = [job.args]
         if job.flow and (job.args is None or _was_passed_text(job.args)):
             sources += flows.earlier_payloads(self.store, str(job.id))
-        if isinstance(job.args, list | dict):
-            names = self._parameters.get(class_key(job.class_name or ""), ())
-            job.args, secrets = self._masker.by_position(job.args, names)
+        names = self._parameters.get(class_key(job.class_name or ""), ())
+        job.args, secrets = self._masker.by_position(job.args, names)
         hide = self._masker.hiding(secrets.union(*map(self._masker.secrets_in, sources)))
         for name in _MAY_HOLD_SECRETS:
             setattr(job, name, hide(getattr(job, name)))
@@ -149,62 +130,47 @@ class StoredJob:
         self.page = page
         self.at = at
         self.entry = page.entries[at]
+        self.record = FailureRecord.parse(self.entry) if page.place is Place.FAILED else None
+        self.raw = bytes(self.record.payload) if self.record else page.job(at)[1]
 
     @cached_property
     def info(self) -> JobInfo:
-        return self.reader.finished(self.unmasked())
+        return self.reader.finished(structs.replace(self.job, ref=self.ref))
 
-    def unmasked(self) -> JobInfo:
-        page, job = self.page, describe(self.state, self.queue, self.raw, self.payload)
-        job.ref = None if job.state is JobState.RUNNING else self.ref
+    @cached_property
+    def job(self) -> JobInfo:
+        page = self.page
+        job = describe(STATES[page.place][0], self.queue, self.raw, self.payload)
         job.worker, job.is_flow = page.worker, page.place is Place.FLOW
         job.blocked_by = to_text(page.limit) if page.limit else None
         if record := self.record:
-            job.exception, job.error = self.exception, str(record.error)
-            job.ended, job.worker = self.time, str(record.worker) or None
+            job.exception, job.error = str(record.exception), str(record.error)
+            job.ended, job.worker = moment(record.failed_at), str(record.worker) or None
+            if self.was_stopped or self.reader.state_of_flow(self.flow) is JobState.CANCELLED:
+                job.state = JobState.CANCELLED
         elif job.state is JobState.SCHEDULED:
-            job.due, job.queued_at = self.time, None
-        if page.place is Place.DELAYED:
-            job.args = self._first_of_php_arguments() or job.args
+            job.due, job.queued_at = page.due(self.at), None
+            match self.payload and self.payload.fields.get("args"):
+                # PHP's scheduler may keep `$trackStatus` and `$prefix` beside the arguments.
+                case [dict() as own, None | int(), *prefix] if len(prefix) <= 1:
+                    job.args = own if page.place is Place.DELAYED else job.args
         return job
-
-    @property
-    def ref(self) -> str:
-        page, hint = self.page, self.page.first + self.at
-        if page.place is Place.SCHEDULED:
-            hint = max(round(page.due(self.at) * 1000), 0)
-        elif page.place is Place.DELAYED:
-            hint = 0
-        return str(Ref(page.place, page.name, hint, fingerprint(self.entry)))
-
-    @cached_property
-    def record(self) -> FailureRecord | None:
-        if self.page.place is not Place.FAILED:
-            return None
-        try:
-            return _decode_record(self.entry)
-        except (ValueError, msgspec.DecodeError, RecursionError):
-            return FailureRecord(error=self.entry[:1000].decode(errors="backslashreplace"))
-
-    @property
-    def exception(self) -> str:
-        return str(self.record.exception) if self.record else ""
-
-    @property
-    def raw(self) -> bytes:
-        return bytes(self.record.payload) if self.record else self.page.job(self.at)[1]
 
     @cached_property
     def payload(self) -> Payload | None:
         return parsed(self.raw)
 
     @property
-    def id(self) -> str | None:
-        return self.payload.id if self.payload else None
+    def ref(self) -> str | None:
+        page, hint = self.page, self.page.first + self.at
+        if page.place in (Place.DELAYED, Place.SCHEDULED):
+            hint = max(round(page.due(self.at) * 1000), 0) if page.scores else 0
+        ref = Ref(page.place, page.name, hint, fingerprint(self.entry))
+        return None if self.state is JobState.RUNNING else str(ref)
 
     @property
-    def class_name(self) -> str:
-        return self.payload.class_name if self.payload else records.INVALID_CLASS
+    def state(self) -> JobState:
+        return self.job.state if self.record else STATES[self.page.place][0]
 
     @property
     def queue(self) -> str:
@@ -215,47 +181,24 @@ class StoredJob:
         queue = self.payload and self.payload.fields.get("queue")
         return str(queue) if type(queue) in (str, int) else ""
 
-    @cached_property
-    def state(self) -> JobState:
-        """A job that failed counts as cancelled once its flow is."""
-        if self.record and (self.was_stopped or self.flow_state is JobState.CANCELLED):
-            return JobState.CANCELLED
-        return STATES[self.page.place][0]
-
     @property
     def flow(self) -> str | None:
-        return flows.id_of_member(self.id or "")
-
-    @property
-    def flow_state(self) -> JobState | None:
-        return self.reader.state_of_flow(flow) if (flow := self.flow) else None
-
-    @property
-    def is_needed_by_flow(self) -> bool:
-        return bool(self.record) and self.flow_state in OPEN
+        return flows.id_of_member(self.payload.id or "") if self.payload else None
 
     @cached_property
     def was_stopped(self) -> bool:
         """Whether its record is that of a cancel, and not of an error."""
-        if self.exception != _KILLED or not self.id:
-            return self.exception == _CANCELLED
-        # A PHP worker that is told to kill a job records it as it does a crash.
-        return cancels.latest(self.reader.store, self.id) is not None
-
-    @property
-    def time(self) -> float | None:
-        """When it failed, is due, or was queued."""
-        if self.record:
-            return moment(self.record.failed_at)
-        if self.page.place in (Place.DELAYED, Place.SCHEDULED):
-            return self.page.due(self.at)
-        return self.payload.queued_at if self.payload else None
+        exception = self.record and self.record.exception
+        if exception == _KILLED and self.payload and self.payload.id:
+            # A PHP worker that is told to kill a job records it as it does a crash.
+            return cancels.latest(self.reader.store, self.payload.id) is not None
+        return exception == _CANCELLED
 
     @property
     def arrived(self) -> float | None:
         """When it failed, or else when it was first stored. A delayed item does not say."""
         if self.record or self.page.place is Place.DELAYED:
-            return self.time if self.record else None
+            return self.job.ended if self.record else None
         times = [self.payload.first_queued_at if self.payload else None]
         if self.page.place is Place.SCHEDULED:
             times.append(scheduled.scheduled_at(self.entry))
@@ -274,13 +217,6 @@ class StoredJob:
             return self.queue, revived(raw)
         except (InvalidPayload, LookupError, TypeError, ValueError):
             return None
-
-    def _first_of_php_arguments(self) -> Any:
-        """PHP's scheduler may keep `$trackStatus` and `$prefix` beside the job's own arguments."""
-        match self.payload and self.payload.fields.get("args"):
-            case [dict() as own, None | int(), *prefix] if len(prefix) <= 1:
-                return own
-        return None
 
 
 def revived(raw: bytes) -> bytes:

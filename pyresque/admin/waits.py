@@ -60,7 +60,7 @@ def _of_blocked(reader: Reader, limit: bytes) -> str:
         return f"the rate limit {key}, which lets the next job start {when}"
     claims = limits.holders(store, limit, _HOLDERS_SHOWN + 1)
     holders = [
-        f"job {StoredJob(reader, page, at).id or '(no id)'}"
+        f"job {StoredJob(reader, page, at).job.id or '(no id)'}"
         for page in Walk(store, [Place.RUNNING])
         for at, number in enumerate(page.claims)
         if (to_text(page.name), number) in claims

@@ -13,7 +13,6 @@ from pyresque.admin.jobs import JobInfo
 from pyresque.admin.stored import Reader, StoredJob
 from pyresque.errors import PyresqueError
 from pyresque.jobs.record_dates import moment
-from pyresque.masking import Masker
 from pyresque.process import identity, php_processes
 from pyresque.store import places, routing, server, sessions
 from pyresque.store.base import Store
@@ -77,14 +76,13 @@ class _Registered(Struct, frozen=True):
 
 
 class Workers:
-    def __init__(self, store: Store, masker: Masker | None = None) -> None:
+    def __init__(self, store: Store, reader: Reader | None = None) -> None:
         self._store = store
-        self._masker = masker or Masker()
+        self._reader = reader or Reader(store)
 
     def all(self, *, with_jobs: bool = True) -> list[WorkerInfo]:
-        reader = Reader(self._store, self._masker)
         return [
-            _with_jobs(worker, reader) if with_jobs and worker.info.running else worker.info
+            _with_jobs(worker, self._reader) if with_jobs and worker.info.running else worker.info
             for worker in self._registered().values()
         ]
 

@@ -30,6 +30,7 @@ from pyresque.runner import foreground
 from pyresque.settings import Settings
 from pyresque.wire import outgoing, phpjson
 from pyresque.wire.outgoing import NewJob
+from pyresque.wire.payload import parse
 from pyresque.wire.records import to_bytes
 
 app = typer.Typer()
@@ -196,7 +197,7 @@ def run(class_name: Class, args: Json = None, reveal: Reveal = False) -> None:
         console.fail(f"No job is named {class_name}. `pyresque jobs` lists them.")
     job = new_job(definition.queue, class_name, _parse(args))
     masker = configured_masker(reveal=reveal)
-    _, by_position = masker.by_position(job.args or [], parameters_of(class_name))
+    _, by_position = masker.by_position(job.args, parameters_of(class_name))
     hide = masker.hiding(masker.secrets_in(job.args) | by_position)
     enqueue_path.everywhere.append(partial(_print_instead_of_enqueueing, masker))
     try:
@@ -215,9 +216,11 @@ def _print_instead_of_enqueueing(
 ) -> None:
     for job in new_jobs:
         verb = "schedule" if job.is_delayed else "enqueue"
-        args, _ = masker.by_position(job.args or [], parameters_of(job.class_name))
-        shown = display.compact(masker.value(args), console.WHOLE)
-        console.note(f"Would {verb} {job.class_name} in {job.queue}: {shown}")
+        sent = parse(outgoing.payload(job)).args
+        args, _ = masker.by_position(sent, parameters_of(job.class_name))
+        shown = phpjson.encode(masker.value(args)).decode()
+        line = f"Would {verb} {job.class_name} in {job.queue}: {shown}"
+        print(display.printable(line), file=sys.stderr)
 
 
 def _parse(typed: str | None) -> Any:

@@ -79,9 +79,8 @@ def act(
     spares_cancelled = action == "retry" and not (include_cancelled or query.states)
     if action == "retry" and not query.states:
         query = structs.replace(query, states=[JobState.FAILED, JobState.CANCELLED])
-    found = gather(
-        admin, reach(action, query := structs.replace(query, as_of=time.time())), _SAMPLES
-    )
+    query = reach(action, structs.replace(query, as_of=time.time()))
+    found = gather(admin, query, _SAMPLES)
     if spares_cancelled:
         query = structs.replace(query, states=[JobState.FAILED])
         if cancelled := found.counts.pop(JobState.CANCELLED, 0):

@@ -33,7 +33,16 @@ def list_workers(reveal: Reveal = False, as_json: AsJson = False) -> None:
         )
         for w in workers
     )
-    headers = ("Worker!", "Language", "State", "Up>", "Done>", "Failed>", "Job", "Running for>")
+    headers = (
+        "Worker!",
+        "Language",
+        "State",
+        "Up>",
+        "Processed>",
+        "Failed>",
+        "Job",
+        "Running for>",
+    )
     console.show(workers, as_json, console.table(headers, rows, "No workers."))
 
 

@@ -29,7 +29,7 @@ class Secrets:
         self.owner = owner
         jobs = owner.members if isinstance(owner, BatchRun) else [owner] if owner else []
         texts = {text for job in jobs for text in _secrets_of(job)}
-        texts |= {text for job in new_jobs for text in _masker.secrets_in(job.encoded_args)}
+        texts |= {text for job in new_jobs for text in _secrets_in(job, job.encoded_args)}
         self._repeats, self._hide = Repeats(texts), _masker.hiding(texts)
 
     def __bool__(self) -> bool:
@@ -95,5 +95,9 @@ def _secrets_of(job: JobRun) -> set[str]:
     """From the raw payload, as the job may have taken a secret out of its arguments."""
     if job.class_name == INVALID_CLASS:  # no code of the app's has seen it, and it may be huge
         return set()
+    return _secrets_in(job, job.claim.raw)
+
+
+def _secrets_in(job: JobRun | NewJob, raw: bytes) -> set[str]:
     _, by_position = _masker.by_position(job.args, parameters_of(job.class_name))
-    return _masker.secrets_in(job.claim.raw) | by_position
+    return _masker.secrets_in(raw) | by_position

@@ -2,7 +2,6 @@
 
 import base64
 import contextlib
-import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -26,24 +25,7 @@ class Masker:
         `secrets_of` is a job's arguments or its raw payload. Their secrets are also hidden
         wherever `value` repeats them, as an error or a result may.
         """
-        return self.for_job(secrets_of)(value)
-
-    def text(self, text: str, secrets_of: object = None) -> str:
-        return str(self.value(text, secrets_of))
-
-    def raw(self, raw: bytes | str) -> str:
-        """A payload or a record as text, even if it is damaged. One with no secret is unchanged."""
-        text = raw if isinstance(raw, str) else raw.decode(errors="replace")
-        decoded = _decoded(text.encode(errors="replace"))
-        if isinstance(decoded, str):
-            return self.text(text, text)
-        if (masked := self.value(decoded, decoded)) == decoded:
-            return text
-        return json.dumps(masked, ensure_ascii=False, separators=(",", ":"))
-
-    def for_job(self, secrets_of: object) -> Callable[[Any], Any]:
-        """`value`, for masking many things of one job without reading its arguments each time."""
-        return self.hiding(self.secrets_in(secrets_of))
+        return self.hiding(self.secrets_in(secrets_of))(value)
 
     def secrets_in(self, source: object) -> set[str]:
         """Each secret of some arguments or a raw payload, in each spelling that it may have."""
@@ -59,9 +41,11 @@ class Masker:
     def by_position(self, args: Any, parameters: Sequence[str]) -> tuple[Any, set[str]]:
         """Hides the arguments that go by position to a parameter with a secret's name.
 
-        Returns a copy of `args`, and the spellings of what it hid.
+        Returns what is left of `args`, and the spellings of what it hid.
         """
         secret = {str(at) for at, name in enumerate(parameters) if name in self.names}
+        if not (secret and isinstance(args, list | dict)):
+            return args, set()
         masked, found = args.copy(), list[str]()
         for key in args if isinstance(args, dict) else range(len(args)):
             if str(key) in secret:

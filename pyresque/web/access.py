@@ -72,7 +72,7 @@ class Access:
 
     def log_in(self, request: Request, response: Response) -> None:
         """Signed rather than stored, so it works while Redis is full."""
-        cookie = Cookie(request, "login")
+        cookie = Cookie(request)
         login = f"{secrets.token_hex(16)}.{int(time.time()) + LOGIN_SECONDS}"
         cookie.set(response, f"{login}.{self._signature(cookie, login)}", LOGIN_SECONDS)
 
@@ -83,7 +83,7 @@ class Access:
 
     def login_of(self, request: Request) -> Login | None:
         """The one in its cookie, if that is ours and in date. It may have been logged out."""
-        cookie = Cookie(request, "login")
+        cookie = Cookie(request)
         login, _, signature = cookie.value.rpartition(".")
         expected = self._signature(cookie, login)
         if not (self.has_token and hmac.compare_digest(_digest(signature), _digest(expected))):

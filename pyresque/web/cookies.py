@@ -1,4 +1,4 @@
-"""Cookies that belong to one dashboard, even when several share a host."""
+"""The login cookie, which belongs to one dashboard even when several share a host."""
 
 import hashlib
 from urllib.parse import quote
@@ -13,10 +13,10 @@ def root_of(request: Request) -> str:
 
 
 class Cookie:
-    def __init__(self, request: Request, purpose: str) -> None:
+    def __init__(self, request: Request) -> None:
         # A browser sends a host's cookies to all of its ports, so only the name keeps them apart.
         address = request.headers.get("host", "") + quote(root_of(request))
-        self.name = f"pyresque_{purpose}_{hashlib.sha256(address.encode()).hexdigest()[:8]}"
+        self.name = f"pyresque_login_{hashlib.sha256(address.encode()).hexdigest()[:8]}"
         self.value = request.cookies.get(self.name, "")
         self._request = request
 
@@ -30,6 +30,3 @@ class Cookie:
             httponly=True,
             samesite="lax",  # so that a link from a chat or an alert opens its page
         )
-
-    def delete(self, response: Response) -> None:
-        self.set(response, "", 0)

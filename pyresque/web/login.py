@@ -39,5 +39,5 @@ def log_out(context: RequestContext) -> Response:
             f"changed. {error}"
         )
         response = ask(context, "/", 503, problem)
-    Cookie(context.request, "login").delete(response)
+    Cookie(context.request).set(response, "", 0)
     return response

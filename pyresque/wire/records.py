@@ -73,6 +73,31 @@ class Working(Struct, frozen=True):
             return cls()
 
 
+class FailureRecord(Struct, frozen=True):
+    """A record of `failed`, as loosely as any language may write it."""
+
+    payload: Raw = Raw(b"")
+    queue: Any = ""
+    exception: Any = "(damaged record)"
+    error: Any = ""
+    failed_at: Any = None
+    worker: Any = ""
+    backtrace: Raw = Raw(b"[]")
+
+    @classmethod
+    def parse(cls, raw: bytes) -> Self:
+        try:
+            return msgspec.json.decode(raw, type=cls)
+        except (ValueError, msgspec.DecodeError, RecursionError):
+            return cls(error=raw[:1000].decode(errors="backslashreplace"))
+
+    def lines(self) -> list[str]:
+        try:
+            return msgspec.json.decode(self.backtrace, type=list[str])
+        except (ValueError, msgspec.DecodeError):
+            return []
+
+
 class WorkerId(Struct, frozen=True):
     host: str
     pid: int

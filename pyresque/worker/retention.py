@@ -6,10 +6,6 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from datetime import timedelta, timezone
-from typing import Any
-
-import msgspec
-from msgspec import Raw, Struct
 
 from pyresque.config import Retention
 from pyresque.display import counted, duration
@@ -20,6 +16,7 @@ from pyresque.store import failed
 from pyresque.store.base import Store
 from pyresque.store.places import Place, Position, Walk
 from pyresque.wire.payload import parse
+from pyresque.wire.records import FailureRecord
 
 log = logging.getLogger("pyresque")
 
@@ -29,11 +26,6 @@ _REST_FACTOR = 200
 _LAST_ZONE = timezone(timedelta(hours=-12))
 """A date without a zone is read in this one, so that no record is taken for older than it is."""
 _MOST_CLASSES_NAMED = 5
-
-
-class _Record(Struct):
-    failed_at: Any = None
-    payload: Raw = Raw(b"")
 
 
 class Trimmer:
@@ -71,7 +63,7 @@ class Trimmer:
         began, start = time.monotonic(), Position(Place.FAILED, b"", first := self._position)
         walk = Walk(self._store, [Place.FAILED], is_forward=True, start=start)
         page = next((one.entries for one in walk), [])
-        dates = [moment(_read(raw).failed_at, _LAST_ZONE) or math.inf for raw in page]
+        dates = [moment(FailureRecord.parse(raw).failed_at, _LAST_ZONE) or math.inf for raw in page]
         if old := [raw for raw, date in zip(page, dates, strict=True) if date < now - max_age]:
             deleted = failed.delete(self._store, first, first + len(page) - 1, old)
             _log(deleted, f"older than {duration(max_age)}")
@@ -84,14 +76,7 @@ class Trimmer:
             self._position, self._time_skipping = 0, 0
 
 
-def _read(raw: bytes) -> _Record:
-    try:
-        return msgspec.json.decode(raw, type=_Record)
-    except (ValueError, msgspec.DecodeError, RecursionError):
-        return _Record()
-
-
-def _class_name(record: _Record) -> str:
+def _class_name(record: FailureRecord) -> str:
     try:
         return parse(bytes(record.payload)).class_name[:100]
     except InvalidPayload:
@@ -101,7 +86,7 @@ def _class_name(record: _Record) -> str:
 def _log(deleted: Sequence[bytes], reason: str) -> None:
     if not deleted:
         return
-    read = list(map(_read, deleted))
+    read = list(map(FailureRecord.parse, deleted))
     classes = Counter(map(_class_name, read))
     named = [f"{count} of {name}" for name, count in classes.most_common(_MOST_CLASSES_NAMED)]
     dates = [int(date) for record in read if (date := moment(record.failed_at))]

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from pyresque import chain, group
-from pyresque.admin import Admin, Query, search
+from pyresque.admin import Admin, Query
 from pyresque.client.call import Call
 from pyresque.store import cancels
 from tests.support.records import failure_record
@@ -32,7 +32,7 @@ JOBS = """
 @pytest.fixture
 def short_steps(monkeypatch):
     """Each step of a search reads one page."""
-    monkeypatch.setattr(search, "STEP_SECONDS", -1)
+    monkeypatch.setattr("pyresque.admin.steps.STEP_SECONDS", -1)
 
 
 def payload(number, **args):

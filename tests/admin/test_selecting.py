@@ -3,7 +3,7 @@
 import pytest
 
 from pyresque import chain, group
-from pyresque.admin import MoreThanConfirmed, Query, search
+from pyresque.admin import MoreThanConfirmed, Query
 from pyresque.cli import console, daemon
 from pyresque.client.call import Call
 from pyresque.store import cancels, flows
@@ -149,7 +149,7 @@ def test_an_action_never_reaches_more_jobs_than_were_confirmed(site, admin, monk
     with pytest.raises(MoreThanConfirmed):
         admin.search.act("delete", query, confirmed=1)
 
-    monkeypatch.setattr(search, "STEP_SECONDS", 60)
+    monkeypatch.setattr("pyresque.admin.steps.STEP_SECONDS", 60)
     recount = admin.search.act_step("delete", query, confirmed=2)
     site.push_raw(undated, undated, undated)
     step = recount

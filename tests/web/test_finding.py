@@ -71,7 +71,7 @@ def test_one_customer_is_found_among_delayed_jobs_and_shown_whole(site, web, pag
 
 
 def test_a_long_search_shows_progress_and_purges_one_tenant(site, web, page, monkeypatch):
-    monkeypatch.setattr("pyresque.admin.search.STEP_SECONDS", 0)
+    monkeypatch.setattr("pyresque.admin.steps.STEP_SECONDS", 0)
     site.resque.enqueue_many("q", "Mark", [{"tenant": number % 100} for number in range(4000)])
     site.resque.enqueue_in(1000, "q", "Mark", {"tenant": 7})
     fail(site, payload={"class": "Mark", "args": [{"tenant": "7"}], "id": "1"})

@@ -1,6 +1,6 @@
 // A line chart of the series that a figure's legend names.
 
-const MARGIN = { left: 46, right: 6, top: 8, bottom: 22 };
+const MARGIN = { left: 54, right: 6, top: 8, bottom: 22 };
 const ROWS = 4;
 const UNITS = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"], [0.001, "ms"]];
 
