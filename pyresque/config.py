@@ -1,4 +1,4 @@
-"""`pyresque.toml`: the operator's retry table, recurring jobs, secret names and retention."""
+"""`pyresque.toml`: the operator's retry table, recurring jobs, secret names, retention and PHP."""
 
 import re
 import tomllib
@@ -42,6 +42,7 @@ class _File(Struct, forbid_unknown_fields=True):
     cron: dict[str, Any] = {}
     mask: Any = {}
     failed: Any = {}
+    php: dict[str, Any] = {}
 
 
 class Retention(Struct, frozen=True):
@@ -57,6 +58,8 @@ class Config(Struct, frozen=True):
     masker: Masker = Masker()
     retention: Retention = Retention()
     path: Path | None = None
+    php: dict[str, Any] = {}
+    """As it was written. Only a process with a PHP app reads it."""
 
 
 def load(named: str = "") -> Config:
@@ -85,10 +88,14 @@ def _default_file() -> Path | None:
 def _interpret(document: dict[str, Any], path: Path) -> Config:
     file = _convert(document, _File, "top level")
     section = _convert(file.retry, _RetrySection, "[retry]")
-    schedules = {name: _schedule(spec, name) for name, spec in section.classes.items()}
+    schedules = {
+        name: retry_schedule(spec, f"[retry] {name}") for name, spec in section.classes.items()
+    }
     table = RetryTable(
-        default=None if section.default is None else _schedule(section.default, "default"),
-        classes=_renamed(schedules, lambda name: class_key(name.strip())),
+        default=None
+        if section.default is None
+        else retry_schedule(section.default, "[retry] default"),
+        classes=renamed(schedules, lambda name: class_key(name.strip())),
     )
     entries = [
         _convert(
@@ -96,7 +103,9 @@ def _interpret(document: dict[str, Any], path: Path) -> Config:
         )
         for name, entry in file.cron.items()
     ]
-    return Config(table, tuple(entries), _masker(file.mask), _retention(file.failed), path)
+    return Config(
+        table, tuple(entries), _masker(file.mask), _retention(file.failed), path, file.php
+    )
 
 
 def _retention(table: object) -> Retention:
@@ -138,11 +147,11 @@ def _listed(names: list[str] | str) -> list[str]:
     return [name for name in text.split(",") if name.strip()]
 
 
-def _schedule(spec: object, name: str) -> retry.RetrySchedule:
+def retry_schedule(spec: object, where: str) -> retry.RetrySchedule:
     try:
         return retry.schedule(msgspec.convert(_folded(spec), _RetrySpec, strict=False))
     except (ValueError, msgspec.ValidationError) as error:
-        raise ValueError(f"[retry] {name}: {error}") from None
+        raise ValueError(f"{where}: {error}") from None
 
 
 def _convert(table: object, kind: type[T], where: str) -> T:
@@ -155,10 +164,10 @@ def _convert(table: object, kind: type[T], where: str) -> T:
 def _folded(table: object) -> object:
     if type(table) is not dict:
         return table
-    return _renamed(table, lambda key: key.strip().lower())
+    return renamed(table, lambda key: key.strip().lower())
 
 
-def _renamed(table: dict[str, Any], rename: Callable[[str], str]) -> dict[str, Any]:
+def renamed(table: dict[str, Any], rename: Callable[[str], str]) -> dict[str, Any]:
     keys: dict[str, str] = {}
     for key in table:
         if (other := keys.setdefault(rename(key), key)) != key:

@@ -57,6 +57,12 @@ class UnknownJob(PyresqueError):
     """No handler is registered for a payload's class."""
 
 
+class ForeignError(Exception):
+    """Base of what a PHP job throws. Each has a class of the name that it has there."""
+
+    backtrace = ""
+
+
 class DirtyExit(PyresqueError):
     """The process that ran a job ended before the job did."""
 

@@ -102,7 +102,7 @@ class Settings:
     )
     count: int = _setting(1, lambda text: _whole(text, 1000) or 1, "workers to run in a pool (1)")
     app_include: tuple[str, ...] = _setting(
-        (), _names, "files or modules that hold the jobs (jobs.py or jobs/)"
+        (), _names, "PHP or Python files that hold the jobs (jobs.py or jobs/)"
     )
     pidfile: str = _setting("", str, "file to write the process id to")
     redis_backend: str = _setting("", str, "where Redis is (localhost:6379)", secret=True)
@@ -136,6 +136,7 @@ class Settings:
     )
     forward_unknown: str = _setting("", str, "queue for classes with no handler: {queue}_php")
     pyresque_config: str = _setting("", str, "the configuration file (pyresque.toml)")
+    php_command: str = _setting("php", str, "runs the .php files in APP_INCLUDE (php)")
     log_format: str = _setting("text", _one_of("text", "json"), "text or json (text)")
     log_dir: str = _setting("", str, "also write daily log files here")
     log_secrets: bool = _setting(False, switch, "do not mask passwords, tokens and keys in the log")

@@ -10,6 +10,8 @@ spl_autoload_register(function (string $alias) {
     $renamed = [
         'Resque' => 'Resque\Resque',
         'Resque_Event' => 'Resque\Event',
+        'Resque_Failure' => 'Resque\FailureHandler',
+        'Resque_Failure_Redis' => 'Resque\Failure\RedisFailure',
         'Resque_Job_DontPerform' => 'Resque\Exceptions\DoNotPerformException',
         'Resque_Job_PID' => 'Resque\Job\PID',
         'Resque_Job_Status' => 'Resque\Job\Status',

@@ -55,6 +55,8 @@ class WorkerInfo(Struct, frozen=True):
     """Of a Python worker, for which idle and working are one state."""
     error: str | None = None
     """Why its last runner could not start."""
+    runs_php: bool = False
+    """Whether it performs PHP's classes, as pyresque does if it is given the PHP app."""
 
     @property
     def is_python(self) -> bool:
@@ -175,6 +177,7 @@ class Workers:
                 if own
                 else None,
                 error=own.error if own else None,
+                runs_php=own.runs_php if own else not keys.session,
             )
             found[worker] = _Registered(info, keys, its_sessions)
         return found

@@ -72,9 +72,9 @@ def _queues(admin: Admin, workers: Sequence[WorkerInfo], now: float) -> Iterator
             yield from _paused(queues[name])
         elif not is_routed:
             yield from _unserved(queues[name], serving, now)
-        if len({worker.language for worker in serving}) == 2:
+        if not all(one.is_python for one in serving) and not all(one.runs_php for one in serving):
             text = f"PHP and Python workers both serve {name}, so either may get any class."
-            cure = "Unless both have them all, split it with `pyresque handover`."
+            cure = "Give pyresque the PHP app in APP_INCLUDE, or use `pyresque handover`."
             yield Finding("warning", "queues", text, cure)
         elif serving and is_routed:
             text = f"Workers take jobs from {name} before `pyresque route` can sort them."

@@ -3,23 +3,25 @@
 import contextlib
 import os
 import sys
+from collections.abc import Iterator
 from typing import Annotated
 
 import typer
 from msgspec import structs
 from rich.console import Group
 
-from pyresque import Resque
+from pyresque import Resque, config
 from pyresque import app as application
 from pyresque.admin import Admin
 from pyresque.checks import Finding, examine
 from pyresque.cli import console
 from pyresque.cli.console import AsJson
 from pyresque.display import counted
-from pyresque.errors import StoreError
+from pyresque.errors import ConfigurationError, StoreError
 from pyresque.jobs.definition import describe_ignored
 from pyresque.migration import check as checking
 from pyresque.migration.samples import Samples
+from pyresque.php.app import PhpApp
 from pyresque.settings import Settings, without_effect
 from pyresque.wire.payload import OTHER_FORMAT
 
@@ -51,7 +53,9 @@ def check(
     """Show what a worker started here would make of a queue's jobs. Exits 1 if any would fail."""
     resque = Resque()
     samples = Samples(resque.store, queues, limit)
-    found = checking.check(samples, load_app().policies)
+    loaded = load_app()
+    with loaded.with_php_loaded():
+        found = checking.check(samples, loaded.policies)
     if not (found.classes or found.not_jobs or set(queues) & set(resque.queues())):
         console.fail(f"There is no queue named {' or '.join(queues)}. Try `pyresque doctor`.")
 
@@ -96,6 +100,7 @@ def check(
 def doctor(as_json: AsJson = False) -> None:
     """Look for what keeps jobs from running, or could lose them. Exits 1 on a problem."""
     findings = [Finding("warning", "settings", text) for text in without_effect(os.environ)]
+    findings.extend(_php_app())
     try:
         findings.extend(examine(Admin(), looks_elsewhere=True))
         code = console.NOT_FOUND_OR_FAILED if any(f.level == "problem" for f in findings) else 0
@@ -114,3 +119,13 @@ def doctor(as_json: AsJson = False) -> None:
     headers = ("Level!", "Subject!", "For>", "Finding")
     console.show(findings, as_json, console.table(headers, rows, ""))
     raise typer.Exit(code)
+
+
+def _php_app() -> Iterator[Finding]:
+    settings = Settings.read(only=("app_include", "pyresque_config"))
+    try:
+        if php := PhpApp.named_in(settings.app_include, config.load(settings.pyresque_config)):
+            php.check()
+            yield Finding("ok", "app", "The PHP app loads, and uses this Redis and prefix.")
+    except ConfigurationError as error:
+        yield Finding("problem", "app", str(error))

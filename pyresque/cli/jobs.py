@@ -178,10 +178,12 @@ def cancel(
 @app.command()
 def jobs(as_json: AsJson = False) -> None:
     """List the jobs that a worker started here would run."""
-    load_app()
+    loaded = load_app()
+    with loaded.with_php_loaded():
+        handlers = [*registry, *(loaded.php.unported() if loaded.php else ())]
     listed = [
         {"name": job.name, "queue": job.queue, "handler": job.origin, "signature": job.signature}
-        for job in sorted(registry, key=lambda job: job.name.lower())
+        for job in sorted(handlers, key=lambda job: job.name.lower())
     ]
     rows = ((job["name"], job["queue"], job["handler"] + job["signature"]) for job in listed)
     console.show(listed, as_json, console.table(("Name", "Queue", "Handler"), rows, "No jobs."))
@@ -191,9 +193,13 @@ def jobs(as_json: AsJson = False) -> None:
 def run(class_name: Class, args: Json = None, reveal: Reveal = False) -> None:
     """Perform one job in this process, with its hooks and without Redis, for debugging."""
     settings = Settings.read(only=("app_include", "pyresque_config", "timeout"))
-    application.load(settings)
+    loaded = application.load(settings)
     logs.configure(settings)
-    if (definition := registry.find(class_name)) is None:
+    if (definition := registry.find(class_name)) is None and loaded.php:
+        with loaded.with_php_loaded():
+            definition = registry.find(class_name)
+        loaded.php.run_in_each_runner()
+    if definition is None:
         console.fail(f"No job is named {class_name}. `pyresque jobs` lists them.")
     job = new_job(definition.queue, class_name, _parse(args))
     masker = configured_masker(reveal=reveal)

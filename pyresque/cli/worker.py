@@ -42,7 +42,10 @@ def _run(settings: Settings, signals: Signals) -> int:
         return reloader.run(settings, signals)
     identity.set_title(",".join(settings.queue), "Starting")
     app = load_app(settings, signals)
-    if not registry:
+    if app.php:
+        with signals.interrupting():
+            app.php.check()
+    elif not registry:
         raise ConfigurationError(
             "No jobs were found. Put @job functions in jobs.py, or name their file in APP_INCLUDE."
         )
@@ -57,6 +60,8 @@ def _work(settings: Settings, app: App, signals: Signals, pool: socket.socket | 
             with contextlib.suppress(OSError):
                 pool.send(b"+")
 
+    if app.php:
+        app.php.run_in_each_runner()
     control = Control(signals, pool, settings.shutdown_timeout)
     run_scheduler = partial(scheduler.run, replace(settings, burst=False), app)
     with exiting_plainly():

@@ -19,7 +19,7 @@ from pyresque.jobs.cron import Recurring
 from pyresque.jobs.limits import Limit
 from pyresque.timing import Duration, seconds
 from pyresque.wire import retry
-from pyresque.wire.payload import Arguments, Payload
+from pyresque.wire.payload import Arguments, Payload, class_key
 from pyresque.wire.records import exception_name
 from pyresque.wire.retry import RetrySchedule
 
@@ -63,9 +63,9 @@ class Policy(Struct, frozen=True, omit_defaults=True):
     replies: bool = False
 
     def covers(self, error: BaseException) -> bool:
-        kinds = set(map(exception_name, type(error).__mro__))
-        wanted = not self.retry_on or not kinds.isdisjoint(self.retry_on)
-        return wanted and kinds.isdisjoint(self.no_retry_on)
+        kinds = {class_key(exception_name(kind)) for kind in type(error).__mro__}
+        wanted = not self.retry_on or not kinds.isdisjoint(map(class_key, self.retry_on))
+        return wanted and kinds.isdisjoint(map(class_key, self.no_retry_on))
 
 
 class Definition:
@@ -239,6 +239,18 @@ def _policy(options: JobOptions) -> Policy:
         expires=_positive(options, "expires"),
         replies=options.get("reply", False),
     )
+
+
+def policy_fields(policy: Policy, options: Iterable[str]) -> dict[str, Any]:
+    """The part of `policy` that those options of `@job` decide."""
+    renamed = {
+        "on_shutdown": "requeue_on_shutdown",
+        "reply": "replies",
+        "unique_key": "newest_wins",
+        "debounce_key": "newest_wins",
+    }
+    names = {renamed.get(option, option) for option in options}
+    return {name: getattr(policy, name) for name in Policy.__struct_fields__ if name in names}
 
 
 def _positive(options: JobOptions, name: Literal["debounce", "expires"]) -> float | None:

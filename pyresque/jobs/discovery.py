@@ -7,6 +7,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 from types import ModuleType
 
@@ -17,7 +18,7 @@ from pyresque.jobs.registry import registry
 def load(app_include: Sequence[str]) -> None:
     """Import what `APP_INCLUDE` names, else `jobs.py` or `jobs/`, and the installed plugins."""
     _make_importable(Path.cwd())
-    for name in app_include:
+    for name in filterfalse(is_php, app_include):
         _attempt(f"APP_INCLUDE ({name})", partial(_include, name))
     if not app_include:
         for name in ("jobs.py", "jobs"):
@@ -28,6 +29,10 @@ def load(app_include: Sequence[str]) -> None:
         _attempt(f"The pyresque.jobs entry point {plugin.name}", plugin.load)
     for definition in registry:
         definition.check()
+
+
+def is_php(name: str) -> bool:
+    return name.lower().endswith(".php")
 
 
 def _attempt(what: str, step: Callable[[], object]) -> None:
@@ -46,8 +51,6 @@ def _attempt(what: str, step: Callable[[], object]) -> None:
 
 def _include(name: str) -> None:
     path = Path(name).expanduser()
-    if path.suffix.lower() == ".php":
-        raise ConfigurationError("this is PHP. Name the Python file or module that has the jobs.")
     if path.is_dir() or path.is_file():
         _include_path(path.resolve())
     elif path.suffix == ".py" or "/" in name:

@@ -1,13 +1,21 @@
 """What becomes of a job that did not complete."""
 
 import logging
-from typing import Self
+from typing import Any, Self
 
+import msgspec
 from msgspec import Struct, structs
 
 from pyresque import telemetry
 from pyresque.display import printable
-from pyresque.errors import ArgumentError, InvalidPayload, JobCancelled, Retry, UnknownJob
+from pyresque.errors import (
+    ArgumentError,
+    ForeignError,
+    InvalidPayload,
+    JobCancelled,
+    Retry,
+    UnknownJob,
+)
 from pyresque.jobs import hooks, secrets
 from pyresque.jobs.context import BatchRun, Detached, JobRun, running
 from pyresque.jobs.definition import Policy
@@ -15,6 +23,7 @@ from pyresque.jobs.registry import registry
 from pyresque.lifecycle import Claim, Outcome, Verdict
 from pyresque.wire import records
 from pyresque.wire.payload import Payload, RetryState, amend, class_key
+from pyresque.wire.queue_names import matches
 from pyresque.wire.retry import RetrySchedule, next_delay
 
 log = logging.getLogger("pyresque")
@@ -35,14 +44,20 @@ class Policies(Struct, frozen=True, omit_defaults=True):
 
     jobs: dict[str, Policy] = {}
     table: RetryTable = RetryTable()
+    patterns: list[tuple[str, dict[str, Any]]] = []
+    """For classes that `jobs` lacks: the fields of `Policy` that each sets. The last wins."""
 
     @classmethod
     def of_registry(cls, table: RetryTable) -> Self:
-        chosen = {class_key(one.name): one.policy for one in registry if one.policy != Policy()}
-        return cls(chosen, table)
+        patterns = registry.source.policies if registry.source else []
+        chosen = (one for one in registry if patterns or one.policy != Policy())
+        return cls({class_key(one.name): one.policy for one in chosen}, table, patterns)
 
     def of(self, payload: Payload) -> Policy:
-        return self.jobs.get(class_key(payload.class_name)) or Policy()
+        if own := self.jobs.get(key := class_key(payload.class_name)):
+            return own
+        fitting = [fields for pattern, fields in self.patterns if matches(pattern, key)]
+        return msgspec.convert({name: one[name] for one in fitting for name in one}, Policy)
 
     def schedule(self, payload: Payload) -> tuple[RetrySchedule, str]:
         """The schedule in force, and where it comes from."""
@@ -111,7 +126,8 @@ def report_failure(job: JobRun, error: BaseException, outcome: Outcome) -> None:
         log.warning("%s was cancelled", job)
     else:
         backtrace = records.backtrace(error) if has_traceback else ""
-        is_cut = records.CUT in backtrace  # given the error itself, a handler would print all of it
+        # Given the error itself, a handler would print what was cut, or Python's stack for PHP's.
+        is_text = records.CUT in backtrace or isinstance(error, ForeignError)
         again = f" on attempt {job.attempt}, and runs again in {outcome.delay:.3g} s"
         log.log(
             logging.WARNING if job.will_retry else logging.ERROR,
@@ -120,8 +136,8 @@ def report_failure(job: JobRun, error: BaseException, outcome: Outcome) -> None:
             again if job.will_retry else "",
             records.exception_name(type(error)),
             records.message(error),
-            f"\n{backtrace}" if is_cut else "",
-            exc_info=error if has_traceback and not is_cut else None,
+            f"\n{backtrace}" if is_text and backtrace else "",
+            exc_info=error if has_traceback and not is_text else None,
         )
         if has_traceback and not job.will_retry:
             telemetry.report(error)

@@ -1,14 +1,30 @@
-"""The allow-list of jobs. Only what is registered here ever runs."""
+"""The allow-list of jobs. Only what is registered here, or found by its source, ever runs."""
 
 from collections.abc import Iterator
+from typing import Any, Protocol
 
 from pyresque.errors import ConfigurationError
 from pyresque.jobs.definition import Definition
 from pyresque.wire.payload import class_key
 
+ANY_CLASS = "*"
+"""Among a worker's classes, says that it has a source."""
+
+
+class Source(Protocol):
+    """Handlers that cannot be listed, and are asked for by name: a PHP application's classes."""
+
+    rules: str
+    """Changes when their locks or rates do."""
+    policies: list[tuple[str, dict[str, Any]]]
+    """For `Policies.patterns`."""
+
+    def find(self, name: str) -> Definition | None: ...
+
 
 class Registry:
     def __init__(self) -> None:
+        self.source: Source | None = None
         self._by_key: dict[str, Definition] = {}
         self._by_name: dict[str, Definition] = {}
 
@@ -19,7 +35,11 @@ class Registry:
         return len(self._by_key)
 
     def find(self, name: str) -> Definition | None:
-        return self._by_name.get(name) or self._by_key.get(class_key(name))
+        found = self._by_name.get(name) or self._by_key.get(class_key(name))
+        return self.source.find(name) if found is None and self.source else found
+
+    def class_keys(self) -> list[str]:
+        return [*self._by_key, ANY_CLASS] if self.source else list(self._by_key)
 
     def add(self, definition: Definition) -> Definition:
         name = definition.name

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from pyresque.jobs.definition import Definition
-from pyresque.jobs.registry import registry
+from pyresque.jobs.registry import ANY_CLASS, registry
 from pyresque.lifecycle import Claim
 from pyresque.runner.session import Session
 from pyresque.settings import Settings
@@ -52,6 +52,8 @@ class Limiter:
     @cached_property
     def _rules(self) -> str:
         rules = sorted((definition.name, repr(definition.limits)) for definition in registry)
+        if registry.source:
+            rules.append((ANY_CLASS, registry.source.rules))
         return digest(ascii(rules).encode())[:12]
 
     def admit(self, claim: Claim, sizes: list[LimitSize]) -> bool:

@@ -9,6 +9,7 @@ from typing import TypeVar
 from msgspec import structs
 
 from pyresque.errors import OutcomeUnknown, RedisUnavailable, StoreError
+from pyresque.jobs.registry import registry
 from pyresque.lifecycle import Verdict
 from pyresque.process.outage import Outage
 from pyresque.runner.shared import RunnerConfig
@@ -32,7 +33,8 @@ class Session:
     def __init__(self, config: RunnerConfig, slots: Slots) -> None:
         self.name = config.session
         self.store = Store(config.settings, timeout=5, is_checked=True)
-        template = config.settings.forward_unknown
+        # Redis can forward by itself only if it knows every class that this app has.
+        template = "" if registry.source else config.settings.forward_unknown
         forwarding = Forwarding(config.worker_session, template) if template else None
         self.scripts = FetchScripts(self.store, self.name, config.worker, os.getpid(), forwarding)
         self.outage = Outage(has_connected=True)

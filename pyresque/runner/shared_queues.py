@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from msgspec import Struct
 
 from pyresque.errors import InvalidPayload, StoreError
-from pyresque.jobs.registry import registry
+from pyresque.jobs.registry import ANY_CLASS, registry
 from pyresque.process import identity
 from pyresque.store import queues, sessions
 from pyresque.store.base import Store
@@ -131,11 +131,13 @@ class SharedQueues:
     def _takers(self, queue: bytes, class_name: str) -> list[OtherWorker]:
         if time.monotonic() - self._listed_at > _LIST_WORKERS_EVERY:
             self._others, self._listed_at = self._list_other_workers(), time.monotonic()
+        # Two workers that both run PHP would each leave a missing class to the other.
+        wanted = {class_key(class_name)} if registry.source else {class_key(class_name), ANY_CLASS}
         return [
             worker
             for worker in self._others
             if any(matches(pattern, to_text(queue)) for pattern in worker.patterns)
-            and (worker.classes is None or class_key(class_name) in worker.classes)
+            and (worker.classes is None or wanted & worker.classes)
             and self._unresponsive.get(worker.id) != worker.activity
         ]
 

@@ -50,6 +50,7 @@ class SessionInfo(Struct, frozen=True):
     """When it came to be in that state."""
     error: str | None
     """Why a worker's last runner could not start."""
+    runs_php: bool
 
 
 class OrphanedJobs(Struct, frozen=True):
@@ -140,14 +141,17 @@ def leases(store: Store) -> dict[str, float]:
 
 
 def all_sessions(store: Store) -> list[SessionInfo]:
-    expiries, fields = leases(store), ("worker", "parent", "place", "state", "since", "error")
+    expiries = leases(store)
+    fields = ("worker", "parent", "place", "state", "since", "error", "php")
     rows = store.pipeline([("HMGET", store.keys.session(name), *fields) for name in expiries])
     found = []
     for (name, expires), row in zip(expiries.items(), rows, strict=True):
-        worker, parent, place, state, since, error = (to_text(value or b"") for value in row)
+        worker, parent, place, state, since, error, php = (to_text(value or b"") for value in row)
         began = int(since) / 1000 if since else None
         found.append(
-            SessionInfo(name, worker, parent or None, place, state, expires, began, error or None)
+            SessionInfo(
+                name, worker, parent or None, place, state, expires, began, error or None, bool(php)
+            )
         )
     return found
 

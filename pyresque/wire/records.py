@@ -15,7 +15,7 @@ from typing import Any, Self
 import msgspec
 from msgspec import Raw, Struct, structs
 
-from pyresque.errors import DirtyExit, InvalidPayload, PyresqueError, UnknownJob
+from pyresque.errors import DirtyExit, ForeignError, InvalidPayload, PyresqueError, UnknownJob
 from pyresque.wire import phpjson
 
 INVALID_CLASS = "pyresque.InvalidPayload"
@@ -190,6 +190,8 @@ def message(error: BaseException) -> str:
 
 def backtrace(error: BaseException) -> str:
     """Without pyresque's calls on the way to the job, which would be most of a record."""
+    if isinstance(error, ForeignError):
+        return _clipped(error.backtrace, LONGEST_BACKTRACE)
     start = error.__traceback__
     while start and start.tb_next and _is_ours(start.tb_frame):
         start = start.tb_next

@@ -138,7 +138,8 @@ class Heartbeat:
         fields: dict[str, bytes | str] = {
             "place": identity.place(),
             "policies": msgspec.json.encode(self._policies),
-            "classes": "\n".join(class_key(definition.name) for definition in registry),
+            "classes": "\n".join(registry.class_keys()),
+            "php": "1" if registry.source else "",
         }
         if self._settings.forward_unknown:
             fields |= {f"class:{class_key(definition.name)}": "" for definition in registry}

@@ -31,7 +31,7 @@ def run(settings: Settings, signals: Signals) -> int:
     }
     changes = watchfiles.watch(
         *{Path.cwd(), *folders},
-        watch_filter=watchfiles.PythonFilter(extra_extensions=[".toml"]),
+        watch_filter=watchfiles.PythonFilter(extra_extensions=[".toml", ".php"]),
         rust_timeout=100,
         yield_on_timeout=True,
         ignore_permission_denied=True,

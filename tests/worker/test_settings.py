@@ -102,7 +102,7 @@ def test_a_unix_socket_and_a_database_connect(site, start_redis):
         ({"APP_INCLUDE": "missing.py"}, "APP_INCLUDE (missing.py): there is no such file"),
         ({"APP_INCLUDE": "missing"}, "APP_INCLUDE (missing) failed to import"),
         ({"APP_INCLUDE": "broken.py", "COUNT": 3}, "broken.py:2 (ZeroDivisionError"),
-        ({"APP_INCLUDE": "vendor/autoload.php"}, "this is PHP"),
+        ({"APP_INCLUDE": "vendor/autoload.php"}, "no such file"),
         ({"APP_INCLUDE": "empty.py"}, "No jobs were found"),
         ({"APP_INCLUDE": "jobs.py,twice.py"}, "has two handlers"),
         ({"PIDFILE": "no/folder/pid"}, "PIDFILE (no/folder/pid) cannot be written"),

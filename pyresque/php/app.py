@@ -1,0 +1,130 @@
+"""The PHP application, as the registry's source of further handlers."""
+
+import contextlib
+import functools
+import logging
+import os
+import socket
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from typing import Self
+
+from pyresque.config import Config
+from pyresque.errors import ConfigurationError
+from pyresque.jobs import hooks
+from pyresque.jobs.definition import Definition, policy_fields
+from pyresque.jobs.discovery import is_php
+from pyresque.jobs.registry import registry
+from pyresque.php import sources
+from pyresque.php.definition import PhpDefinition
+from pyresque.php.host import Host
+from pyresque.php.launch import Launch
+from pyresque.php.options import ClassOptions
+from pyresque.wire import phpjson
+from pyresque.wire.payload import class_key
+from pyresque.wire.records import WorkerId
+
+log = logging.getLogger("pyresque")
+
+_LONGEST_NAME = 1000
+_MOST_REMEMBERED = 10_000
+_ASK_AGAIN_AFTER = 5  # a deploy may add a class, and PHP reads its file only when it is needed
+_WAIT_FOR_ANSWER = 5
+
+
+class PhpApp:
+    host: Host
+
+    def __init__(self, includes: list[str], file: Config) -> None:
+        self.launch = Launch(includes)
+        try:
+            self._options = ClassOptions(file.php)
+            samples = [self._define(pattern) for pattern in self._options.by_pattern]
+        except (ValueError, ConfigurationError) as error:
+            raise ConfigurationError(f"{file.path}: [php] {error}") from None
+        self.rules = repr([(one.name, one.limits) for one in samples])
+        self.policies = [
+            (class_key(one.name), policy_fields(one.policy, self._options.by_pattern[one.name]))
+            for one in samples
+        ]
+        self.recurring = [
+            one.recurring for one in samples if one.recurring and not registry.find(one.name)
+        ]
+        self._is_running = False
+        self._found: dict[str, Definition] = {}
+        self._missing: dict[str, float] = {}
+        """When PHP last said so."""
+
+    @classmethod
+    def named_in(cls, app_include: Sequence[str], file: Config) -> Self | None:
+        includes = list(filter(is_php, app_include))
+        return cls(includes, file) if includes else None
+
+    @contextlib.contextmanager
+    def running(self, worker: str = "") -> Iterator[None]:
+        """Classes are found only inside this. Without a `worker`, the app is loaded in silence."""
+        with contextlib.ExitStack() as stack:
+            output = None if worker else stack.enter_context(tempfile.TemporaryFile())
+            self.host = stack.enter_context(contextlib.closing(Host(self.launch, worker, output)))
+            self._is_running = True
+            try:
+                yield
+            finally:
+                self._is_running = False
+
+    def check(self) -> None:
+        """Refuse at start-up what would keep every runner from starting."""
+        with self.running():
+            pass
+
+    def run_in_each_runner(self) -> None:
+        """To be called in the worker, whose id the jobs then see."""
+        worker = WorkerId(socket.gethostname(), os.getpid(), self.launch.settings.queue)
+        hooks.lifespan(functools.partial(self.running, str(worker)))
+
+    def find(self, name: str) -> Definition | None:
+        if not self._is_running:
+            return None
+        if found := self._found.get(name):
+            return found
+        is_possible = len(name) <= _LONGEST_NAME and name.isprintable()
+        if not (is_possible and self._options.allows(name)) or self._was_just_missing(name):
+            return None
+        if len(self._found) + len(self._missing) >= _MOST_REMEMBERED:
+            self._found, self._missing = {}, {}
+        try:
+            if own_name := self._ask_for(name):
+                found = self._found[name] = self._define(own_name)
+                return found
+        except ConfigurationError as error:  # two patterns contradict each other for this class
+            log.error("[php] %s", error)
+        self._missing[name] = time.monotonic()
+        return None
+
+    def unported(self) -> list[Definition]:
+        """The classes that the app's files show, and that no Python handler has taken over."""
+        folders = [self.launch.root] if self.launch.root else []
+        names = sources.likely_jobs([*folders, *(path.parent for path in self.launch.includes)])
+        found = map(registry.find, names)
+        return [one for one in found if isinstance(one, PhpDefinition)]
+
+    def _define(self, name: str) -> Definition:
+        return PhpDefinition(name, self, **self._options.of(name))
+
+    def _was_just_missing(self, name: str) -> bool:
+        return name in self._missing and time.monotonic() < self._missing[name] + _ASK_AGAIN_AFTER
+
+    def _ask_for(self, name: str) -> str | None:
+        """A class that PHP cannot load counts as a job, whose run then shows what is wrong."""
+        try:
+            while (slot := self.host.idle_slot(forks=True)) is None:
+                self.host.add_slot(forks=True)
+        except ConfigurationError:
+            return name
+        slot.channel.send(do="find", name=name)
+        if (reply := slot.channel.receive(_WAIT_FOR_ANSWER)) is None:
+            slot.abandon()
+            return name
+        self.host.release(slot)
+        return phpjson.decode(str(reply.result).encode()) if reply.exit_code == 0 else name

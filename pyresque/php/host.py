@@ -1,0 +1,104 @@
+"""The PHP process that has loaded the app, and the slots that it has forked."""
+
+import contextlib
+import logging
+import subprocess
+import threading
+from pathlib import Path
+from typing import IO
+
+from pyresque.php.channel import Channel
+from pyresque.php.launch import Launch
+from pyresque.php.slot import Slot
+
+log = logging.getLogger("pyresque")
+
+PROGRAM = Path(__file__).with_name("host.php")
+_TIME_TO_EXIT = 2
+
+
+class Host:
+    def __init__(self, launch: Launch, worker: str, output: IO[bytes] | None) -> None:
+        """Without a `worker`, no listener fires. Without an `output`, PHP prints to ours."""
+        self._launch, self._worker, self._output = launch, worker, output
+        self._idle: dict[bool, list[Slot]] = {True: [], False: []}
+        """By whether they fork for each job."""
+        self._lock = threading.Lock()
+        self._start()
+
+    def idle_slot(self, forks: bool) -> Slot | None:
+        with contextlib.suppress(IndexError):  # another thread may take the last
+            while (slot := self._idle[forks].pop()).channel.is_readable():
+                slot.channel.close()  # it has died
+            return slot
+        return None
+
+    def release(self, slot: Slot) -> None:
+        self._idle[slot.staying_child is None].append(slot)
+
+    def add_slot(self, forks: bool) -> None:
+        """Blocks, above all if the app has to be loaded again."""
+        with self._lock:
+            if self._process.poll() is not None:
+                log.warning("The PHP process has ended. Starting it again")
+                self._channel.close()
+                self._start()
+            channel = Channel.accept(lambda path: self._channel.send(path=path), self._is_alive)
+        if channel and (hello := channel.receive()) and hello.pid:
+            slot = Slot(channel, hello.pid)
+            if not forks:
+                channel.send(do="stay")
+                channel.receive()
+                slot.staying_child = channel.pid
+            self.release(slot)
+
+    def close(self) -> None:
+        """The slots end their jobs when the host has gone."""
+        for slot in (*self._idle[True], *self._idle[False]):
+            slot.channel.close()
+        self._channel.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(_TIME_TO_EXIT)
+        self._kill()
+
+    def _start(self) -> None:
+        if (channel := Channel.accept(self._spawn, self._is_alive)) is None:
+            raise self._launch.wrong_command(f"it did not run pyresque's script: {self._ending()}")
+        self._channel = channel
+        try:
+            channel.send(worker=self._worker, **self._launch.settings_for_php())
+            reply = channel.receive()
+            if not reply or reply.exit_code is None:
+                raise self._launch.load_failure((reply and reply.last_error) or self._ending())
+            self._launch.check_backend(str(reply.result))
+        except BaseException:
+            channel.close()
+            self._kill()
+            raise
+
+    def _spawn(self, path: str) -> None:
+        try:
+            self._process = subprocess.Popen(
+                [*self._launch.command, PROGRAM, path],
+                cwd=self._launch.folder,
+                stdin=subprocess.DEVNULL,
+                stdout=self._output,
+                stderr=self._output,
+            )
+        except OSError as error:
+            raise self._launch.wrong_command(str(error.strerror)) from None
+
+    def _is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def _kill(self) -> None:
+        self._process.kill()
+        self._process.wait()
+
+    def _ending(self) -> str:
+        text = f"PHP exited with exit code {self._process.wait()}"
+        if self._output:
+            self._output.seek(max(self._output.tell() - 300, 0))
+            if printed := self._output.read().decode(errors="replace").strip():
+                return f"{text}, after printing {printed!r}"
+        return text

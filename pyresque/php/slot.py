@@ -1,0 +1,72 @@
+"""One PHP process that serves one job at a time, and how that job is killed."""
+
+import asyncio
+import contextlib
+import os
+import signal
+
+import psutil
+
+from pyresque.php.channel import Channel
+
+_LOOK_EVERY = 0.005
+
+
+class Slot:
+    def __init__(self, channel: Channel, pid: int) -> None:
+        self.channel = channel
+        self.pid = pid
+        self.staying_child: int | None = None
+        """With `fork = false`, the process that performs all its jobs."""
+
+    def abandon(self) -> None:
+        """For a request that has hung, and was no job."""
+        for leader in filter(None, (self.pid, self.child)):
+            _signal_group(leader, signal.SIGKILL)
+        self.channel.close()
+
+    async def kill(self) -> None:
+        """When this returns, nothing of the slot or of its job runs any more."""
+        _signal_group(self.pid, signal.SIGKILL)
+        # A child's first words are its pid. Without those, the socket closes with the slot.
+        while not (self.child or self.channel.receive(0)):
+            await asyncio.sleep(_LOOK_EVERY)
+        self.channel.close()
+        await self.kill_job()
+
+    async def kill_job(self) -> None:
+        """Its process group, and the descendants that have left that."""
+        if not (child := self.child):
+            return
+        _signal_group(child, signal.SIGSTOP)  # so that the list stays whole
+        family = _family_of(child)
+        for process in family:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        while any(map(_is_running, family)):
+            await asyncio.sleep(_LOOK_EVERY)
+
+    @property
+    def child(self) -> int | None:
+        return self.staying_child or self.channel.pid
+
+
+def _signal_group(leader: int, number: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):  # macOS refuses for zombies
+        os.killpg(leader, number)
+
+
+def _family_of(leader: int) -> set[psutil.Process]:
+    family = set()
+    for pid in psutil.pids():
+        with contextlib.suppress(OSError, psutil.Error):
+            if pid and os.getpgid(pid) == leader and (member := psutil.Process(pid)) not in family:
+                family |= {member, *member.children(recursive=True)}
+    return family
+
+
+def _is_running(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False

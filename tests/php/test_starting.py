@@ -1,0 +1,130 @@
+"""Loading the app, and the commands that do."""
+
+import pytest
+
+from pyresque.config import load
+from pyresque.errors import ConfigurationError
+from pyresque.php.app import PhpApp
+from pyresque.php.sources import likely_jobs
+
+
+@pytest.fixture
+def php_app(site, monkeypatch):
+    """Gives the app of the site's folder, in this process."""
+    monkeypatch.chdir(site.folder)
+
+    def build(**env):
+        for name, value in (site.env | env).items():
+            monkeypatch.setenv(name, value)
+        return PhpApp([(site.env | env)["APP_INCLUDE"]], load())
+
+    return build
+
+
+@pytest.mark.parametrize(
+    ("source", "env", "expected"),
+    [
+        ("", {"PHP_COMMAND": "no-such-php"}, "`no-such-php` failed .No such file.*PHP_COMMAND"),
+        ("", {"PHP_COMMAND": "php --no-such-flag"}, "did not run pyresque's script"),
+        ("", {"PHP_COMMAND": "php -d disable_functions=pcntl_fork"}, "pcntl extension"),
+        ("", {"APP_INCLUDE": "missing.php"}, "no such file"),
+        ("syntax error", {}, "failed to load: syntax error.*app.php:1"),
+        ("throw new Exception('No\ndatabase');", {}, "Uncaught Exception: No database in"),
+        ("die('No licence');", {}, "exit code 0, after printing 'No licence'"),
+        ("Resque::setBackend('db:1', 2);", {}, "Set REDIS_BACKEND=db:1/2 to match"),
+        ("Resque::setBackend('redis://:sesame@db');", {}, "6379/0 and REDIS_BACKEND_PASSWORD to"),
+        ("Resque::setBackend(fn () => 1);", {"REDIS_BACKEND": ""}, "Set REDIS_BACKEND to match"),
+        ("Resque_Redis::prefix('shop');", {}, "Set PREFIX=shop to match"),
+    ],
+)
+def test_an_app_that_will_not_do_is_refused_in_one_line(site, php_app, source, env, expected):
+    site.write("app.php", f"<?php {source}")
+    with pytest.raises(ConfigurationError, match=expected) as refusal:
+        php_app(**env).check()
+    assert "\n" not in str(refusal.value) and "sesame" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("[php]\ntimeout = 5", "timeout is no setting"),
+        ("[php]\nonly = 5", "only must be a list"),
+        ("[php.'*']\ntimout = 5", "'timout' is not an option"),
+        ("[php.'*']\nfork = 'no'", "fork must be true or false"),
+        ("[php.'*']\nretry = 'often'", r"\*: retry"),
+        ("[php.'A*']\ncron = '@daily'", "whole name"),
+        ('[php."App\\test"]', "single quotes"),
+    ],
+)
+def test_wrong_options_are_refused(site, php_app, text, expected):
+    site.write("pyresque.toml", text)
+    with pytest.raises(ConfigurationError, match=rf"pyresque.toml: \[php\].*{expected}"):
+        php_app()
+
+
+def test_the_longest_pattern_wins_for_each_option(site, php_app):
+    site.write(
+        "pyresque.toml",
+        r"""
+        [PHP.'\app\e*']
+        Timeout = "1m"
+        limit = 2
+        [PHP.'*']
+        timeout = 5
+        lock = "all"
+        [PHP.'App\Echoes']
+        every = "1h"
+        """,
+    )
+    with (app := php_app()).running():
+        echoes, throws = app.find(r"App\Echoes"), app.find(r"App\Throws")
+    assert (echoes.timeout, echoes.limits[0].count) == (60, 2)
+    assert (throws.timeout, throws.limits[0].count) == (5, 1)
+    assert [entry.name for entry in app.recurring] == [r"App\Echoes"]
+
+
+def test_the_autoloader_is_found_above_the_file_or_missed_aloud(site, php_app, monkeypatch):
+    site.write("config/boot.php", "<?php Resque_Redis::prefix('shop');")
+    monkeypatch.chdir("/")
+    env = {"APP_INCLUDE": str(site.folder / "config/boot.php"), "PREFIX": "shop"}
+    php_app(**env).check()
+    (site.folder / "vendor/autoload.php").unlink()
+    with pytest.raises(ConfigurationError, match=r"There is no vendor/autoload\.php"):
+        php_app(**env).check()
+
+
+def test_job_classes_are_guessed_from_the_files(site):
+    site.write("src/A.php", "<?php namespace A; abstract class Task { function perform() {} }")
+    site.write("src/B.php", r"<?php namespace B; class Mail extends \A\Task {} class Other {}")
+    site.write("src/vendor/C.php", "<?php class C { function perform() {} }")
+    assert likely_jobs([site.folder / "src"]) == [r"B\Mail"]
+
+
+def test_the_worker_and_doctor_say_what_is_wrong_in_one_line(site):
+    site.write("app.php", "<?php Resque_Redis::prefix('shop');")
+    worker = site.worker()
+    assert worker.finish() != 0
+    line = "APP_INCLUDE (app.php) sets its own prefix. Set PREFIX=shop to match."
+    assert worker.output == f"pyresque: {line}\n"
+    assert "PREFIX=shop" in site.cli("doctor", "--json", code=1)
+
+
+def test_jobs_run_and_check_know_php_classes(site):
+    site.jobs(r'job(r"App\Throws")(lambda: 1)')
+    site.env["APP_INCLUDE"] = "app.php,jobs.py"
+    handlers = {job["name"]: job["handler"] for job in site.json("jobs")}
+    assert (handlers[r"App\Echoes"], handlers[r"App\Throws"]) == ("PHP", "jobs.<lambda>")
+    assert not {r"App\NoJob", r"App\Base"} & handlers.keys()
+    assert site.cli("run", r"App\Echoes", '{"a": 1}') == '{"a": 1}\n'
+    site.push(r"App\Echoes", {"a": 1})
+    assert [one["handler"] for one in site.json("check", "q")["classes"]] == ["PHP"]
+
+
+def test_reload_sees_a_php_file(site):
+    source = "<?php class Says { public $args, $queue, $job; function perform() { return %d; } }"
+    site.write("app.php", source % 1)
+    worker = site.worker(RELOAD=1)
+    assert site.reaches(site.push("Says"), 4) == 1
+    site.write("app.php", source % 2)
+    worker.said("Stopped worker")
+    assert site.reaches(site.push("Says"), 4) == 2
