@@ -15,6 +15,7 @@ class Mode(Enum):
     TWO_CORES = auto()
     WAKE = auto()  # idle until a job comes
     FORK = auto()  # a new process for each job
+    EIGHT = auto()  # eight PHP jobs at once
 
 
 @dataclass(frozen=True)

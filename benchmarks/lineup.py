@@ -1,5 +1,6 @@
 """The contestants, each on the fastest settings found for it. More settings are in apps/."""
 
+import shlex
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
@@ -27,6 +28,15 @@ def lineup() -> list[Contestant]:
         _php("php-1.3.6", "php-resque 1.3.6", modern, pace=2),
         _php("php-2017", "php-resque 2017 master", master, pace=250),
         _php("php-no-fork", "php-resque 1.3.6, no fork", modern, *no_fork, pace=5000),
+        _on_php("ours-1.3.6", "pyresque on 1.3.6's classes", modern, pace=300),
+        _on_php("ours-2017", "pyresque on the 2017 master's", master, pace=300),
+        _on_php(
+            "ours-no-fork",
+            "pyresque on 1.3.6's, `fork = false`",
+            modern,
+            pace=8000,
+            PYRESQUE_CONFIG="no-fork.toml",
+        ),
         _sidekiq(),
         _bullmq(),
         _node_resque(producer),
@@ -58,6 +68,7 @@ def _php(name: str, label: str, install: php.Install | None, *ini: str, pace: in
     setups = {
         Mode.SERIAL: serial,
         Mode.IO: Setup(pace=min(pace, 80)),
+        Mode.EIGHT: Setup(env={"COUNT": "8"}),
         Mode.WAKE: Setup(env={"BLOCKING": "1"}),  # BLPOP in place of a sleep
     }
     if install is None:
@@ -69,6 +80,21 @@ def _php(name: str, label: str, install: php.Install | None, *ini: str, pace: in
     return Contestant(
         name, label, worker, install.producer, _complete(setups), scheduler, reads_php=True
     )
+
+
+def _on_php(
+    name: str, label: str, install: php.Install | None, pace: int, **env: str
+) -> Contestant:
+    """pyresque with php-resque's own job classes, library and PHP command."""
+    if install is None:
+        return Contestant(name, label, (), (), {}, missing="not in PHP_RESQUE_AUTOLOAD")
+    env |= {"APP_INCLUDE": f"{install.autoloader},jobs.php", "PHP_COMMAND": shlex.join(install.php)}
+    setups = {
+        Mode.SERIAL: Setup(env=env, pace=pace),
+        Mode.EIGHT: Setup(env=env | {"CONCURRENCY": "8"}),
+    }
+    worker = [str(SCRIPTS / "pyresque-worker")]
+    return Contestant(name, label, worker, install.producer, setups, reads_php=True)
 
 
 def _sidekiq() -> Contestant:

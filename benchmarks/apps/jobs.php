@@ -32,6 +32,15 @@ class Wait extends Noop
     }
 }
 
+class Hold extends Noop
+{
+    public function perform(): void
+    {
+        parent::perform();
+        sleep(60);
+    }
+}
+
 class Burn extends Noop
 {
     public function perform(): void

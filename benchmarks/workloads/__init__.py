@@ -7,7 +7,7 @@ from functools import partial
 from benchmarks.arena import Arena
 from benchmarks.contestant import Contestant, Mode
 from benchmarks.results import Figures, Metric
-from benchmarks.workloads import delayed, scale, wake
+from benchmarks.workloads import delayed, scale, slots, wake
 from benchmarks.workloads.crowd import BesideIdle, serving_star
 from benchmarks.workloads.drain import Drain
 from benchmarks.workloads.enqueue import Enqueue
@@ -54,6 +54,20 @@ WORKLOADS = [
         WITH_COSTS,
     ),
     Workload("fork", "No-op, with `MAX_JOBS=1`", Drain(Mode.FORK)),
+    Workload(
+        "php",
+        "A no-op PHP class, one at a time",
+        Drain(),
+        ("php-1.3.6", "php-2017", "php-no-fork", "ours-1.3.6", "ours-2017", "ours-no-fork"),
+        WITH_MEMORY,
+    ),
+    Workload(
+        "php-eight",
+        "Eight PHP jobs running: `CONCURRENCY=8` beside php-resque's `COUNT=8`",
+        slots.eight_running,
+        ("php-1.3.6", "ours-1.3.6"),
+        (Metric.MEMORY,),
+    ),
     Workload("old", "No-op, queued an hour ago (to the others, the same)", Drain(age=3600)),
     Workload(
         "tracked",
