@@ -72,3 +72,21 @@ def test_a_bundles_job_runs_in_a_symfony_kernel_and_its_strategy_applies_once(si
     [failure] = site.failures()
     assert (failure["exception"], failure["error"]) == ("RuntimeException", "Not today")
     assert not site.keys("resque:delayed*")
+
+
+@pytest.mark.needs("DSN parser")
+def test_a_job_enqueues_with_the_workers_password_database_and_prefix(site, installation):
+    password = "s@fe!" if installation.lacks("results") else "s@f/e#?"
+    php_app.install(site, installation.autoload)
+    site.redis.config_set("requirepass", password)
+    site.redis.select(3)
+    site.redis.rpush("shop:queue:q", json.dumps({"class": r"App\Enqueues", "args": [None]}))
+    site.drain(REDIS_BACKEND_PASSWORD=password, REDIS_BACKEND_DB=3, PREFIX="shop")
+    assert site.redis.llen("shop:queue:other") == 1
+
+
+def test_a_php_resque_from_before_2017_is_refused(site, installation):
+    php_app.install(site, installation.autoload)
+    worker = site.worker(BURST=1)
+    assert (worker.finish() != 0) == ("before 2017" in worker.output)
+    assert ("before 2017" in worker.output) == (installation.version == "1.2")

@@ -61,9 +61,10 @@ class Policies(Struct, frozen=True, omit_defaults=True):
 
     def schedule(self, payload: Payload) -> tuple[RetrySchedule, str]:
         """The schedule in force, and where it comes from."""
+        is_registered = class_key(payload.class_name) in self.jobs
         for plan, source in (
             (payload.retry_state.retry, "enqueue"),
-            (self.of(payload).retry, "@job"),
+            (self.of(payload).retry, "@job" if is_registered else "[php]"),
             (self.table.classes.get(class_key(payload.class_name)), "table"),
             (self.table.default, "table default"),
         ):

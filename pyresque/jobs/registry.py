@@ -35,8 +35,12 @@ class Registry:
         return len(self._by_key)
 
     def find(self, name: str) -> Definition | None:
-        found = self._by_name.get(name) or self._by_key.get(class_key(name))
+        found = self._by_name.get(name) or self.registered(name)
         return self.source.find(name) if found is None and self.source else found
+
+    def registered(self, name: str) -> Definition | None:
+        """Unlike `find`, it never waits for the source."""
+        return self._by_key.get(class_key(name))
 
     def class_keys(self) -> list[str]:
         return [*self._by_key, ANY_CLASS] if self.source else list(self._by_key)
@@ -45,7 +49,7 @@ class Registry:
         name = definition.name
         if not name or not name.isprintable():
             raise ConfigurationError(f'{name!r} is no job name. Write backslashes as r"App\\Job".')
-        if other := self.find(name):
+        if other := self.registered(name):
             raise ConfigurationError(
                 f"Job {name} has two handlers, {other.origin} and {definition.origin}. "
                 "Remove or rename one."

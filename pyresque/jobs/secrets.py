@@ -84,7 +84,7 @@ def masked_arguments(job: JobRun) -> Any:
 
 def parameters_of(class_name: str) -> Sequence[str]:
     """The names of a handler's positional parameters, if any of them is that of a secret."""
-    handler = registry.find(class_name)
+    handler = registry.registered(class_name)
     if handler is None or isinstance(handler.target, type):
         return ()
     names = handler.binder.position_names

@@ -49,7 +49,7 @@ class PhpApp:
             for one in samples
         ]
         self.recurring = [
-            one.recurring for one in samples if one.recurring and not registry.find(one.name)
+            one.recurring for one in samples if one.recurring and not registry.registered(one.name)
         ]
         self._is_running = False
         self._found: dict[str, Definition] = {}

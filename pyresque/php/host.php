@@ -54,7 +54,7 @@ final class Channel
 final class Library
 {
     /** Our name for each class, its name up to 1.3, and its name in the develop branch. */
-    private const CLASSES = [
+    public const CLASSES = [
         Resque::class => ['Resque', 'Resque\Resque'],
         Redis::class => ['Resque_Redis', 'Resque\Redis'],
         Event::class => ['Resque_Event', 'Resque\Event'],
@@ -67,28 +67,14 @@ final class Library
         DirtyExit::class => ['Resque_Job_DirtyExitException', 'Resque\Exceptions\DirtyExitException'],
     ];
 
-    public static function load(): bool
+    public static function load(string $class): bool
     {
-        foreach (self::CLASSES as $ours => [$old, $new]) {
-            if (!class_exists($ours, false)) {
-                if (!class_exists($old) && !class_exists($new)) {
-                    return false;
-                }
-                class_alias(class_exists($old, false) ? $old : $new, $ours);
+        foreach (self::CLASSES[$class] as $name) {
+            if (!class_exists($class, false) && class_exists($name)) {
+                class_alias($name, $class);
             }
         }
-        return true;
-    }
-
-    /** As php-resque's bin/resque has it: the app's own backend wins, but not its own prefix. */
-    public static function configure(array $settings): void
-    {
-        if ($settings['backend'] && self::backend()['server'] === null) {
-            Resque::setBackend($settings['backend'], $settings['database']);
-        }
-        if ($settings['prefix']) {
-            Redis::prefix($settings['prefix']);
-        }
+        return class_exists($class, false);
     }
 
     /** The server is `true` if the app makes its own client. */
@@ -100,7 +86,6 @@ final class Library
             'server' => is_callable($server) || is_object($server) || is_array($server) ? true : $server,
             'database' => (int) $own['redisDatabase'],
             'has_password' => !empty($own['auth']),
-            'prefix' => Redis::getPrefix(),
         ];
     }
 
@@ -246,6 +231,7 @@ final class Slot
     public function serve(): void
     {
         posix_setpgid(0, 0); // to outlive a kill of the runner's group, and pass it on to the job
+        pcntl_signal(SIGCHLD, SIG_DFL); // the app's own handler might take a child's exit code
         $this->pyresque->send(['pid' => getmypid(), 'exit_code' => 0]);
         while ($request = $this->nextRequest()) {
             $this->{$request['do']}($request);
@@ -419,17 +405,21 @@ final class Host
         self::$errorChannels = [getmypid() => $channel];
     }
 
-    /** Yields each file to require. A file may use Redis, so the settings apply as soon as they can. */
+    /** Yields each file to require. As in bin/resque, the app's own backend wins, but not its prefix. */
     public static function files(): \Generator
     {
-        foreach (self::$settings['files'] as $file) {
+        ['files' => $files, 'backend' => $backend, 'database' => $database, 'prefix' => $prefix] = self::$settings;
+        foreach ($files as $file) {
             yield $file;
-            if (Library::load()) {
-                Library::configure(self::$settings);
+            if ($backend && Library::load(Resque::class) && Library::backend()['server'] === null) {
+                Resque::setBackend($backend, $database);
             }
         }
-        if (!Library::load()) {
-            self::refuse('it does not load php-resque, or only one from before 2017');
+        foreach (array_keys(Library::CLASSES) as $class) { // only now, as the app may replace some
+            Library::load($class) || self::refuse('it does not load php-resque, or one from before 2017');
+        }
+        if ($prefix) {
+            Redis::prefix($prefix);
         }
     }
 
@@ -449,7 +439,8 @@ final class Host
             Event::trigger('beforeFirstFork', $worker);
         }
         self::$errorChannels = [];
-        self::$pyresque->send(['result' => json_encode(Library::backend()), 'exit_code' => 0]);
+        $backend = Library::backend() + ['prefix' => Redis::getPrefix()];
+        self::$pyresque->send(['result' => json_encode($backend), 'exit_code' => 0]);
 
         [$heldByHost, $lifeline] = Channel::pair();
         while ($request = self::$pyresque->receive()) {

@@ -79,9 +79,10 @@ class Launch:
         if not text or not password or "@" in text or self.settings.backend.socket:
             return text
         scheme, _, rest = text.rpartition("://")
-        if (encoded := quote(password, safe="")) != password:
+        if set(password) & set("/?#"):  # only then, as php-resque cannot decode it before 1.3
+            password = quote(password, safe="")
             rest += f"{'&' if '?' in rest else '?'}password-encoding=u"
-        return f"{scheme or 'redis'}://:{encoded}@{rest}"
+        return f"{scheme or 'redis'}://:{password}@{rest}"
 
     def _backend_to_set(self, app: _AppBackend) -> str | None:
         ours = self.settings.backend

@@ -8,12 +8,15 @@ from pathlib import Path
 from signal import SIGCHLD, SIGTERM
 
 from pyresque.errors import missing_extra
+from pyresque.jobs.discovery import is_php
 from pyresque.process.forking import Lifeline
 from pyresque.process.identity import set_title
 from pyresque.process.signals import Signals
 from pyresque.settings import Settings
 
 log = logging.getLogger("pyresque")
+
+_PHP_CACHES = ("var/cache", "storage/framework")  # where Symfony's and Laravel's jobs write PHP
 
 
 def run(settings: Settings, signals: Signals) -> int:
@@ -29,9 +32,13 @@ def run(settings: Settings, signals: Signals) -> int:
         for path in named
         if path.exists()
     }
+    has_php = any(map(is_php, settings.app_include))
     changes = watchfiles.watch(
         *{Path.cwd(), *folders},
-        watch_filter=watchfiles.PythonFilter(extra_extensions=[".toml", ".php"]),
+        watch_filter=watchfiles.PythonFilter(
+            extra_extensions=[".toml", ".php"] if has_php else [".toml"],
+            ignore_paths=[Path.cwd() / name for name in _PHP_CACHES if has_php],
+        ),
         rust_timeout=100,
         yield_on_timeout=True,
         ignore_permission_denied=True,

@@ -133,6 +133,16 @@ def test_jobs_wait_while_the_app_cannot_be_loaded_again(site):
     assert not site.failures()
 
 
+def test_debouncing_rates_and_replies(site):
+    options = "debounce = 0.2\ndebounce_key = '{page}'\nrate = '5/s'\nreply = true"
+    site.write("pyresque.toml", f"[php.'App\\Echoes']\n{options}")
+    ids = [site.push(r"App\Echoes", {"page": 1, "version": number}) for number in range(3)]
+    site.worker(MARK_EVENTS=1)
+    assert [site.reaches(one, 4) for one in ids] == [{"page": 1, "version": 2}] * 3
+    assert site.marks().count("perform") == 1 and site.keys("*repl*")
+    assert [worker.runs_php for worker in Admin(site.resque).workers.all()] == [True]
+
+
 def test_php_steps_take_part_in_a_flow(site):
     steps = group(Call("q", r"App\Echoes", {"n": number}) for number in range(2))
     token = chain(steps, Call("q", r"App\Echoes")).enqueue(client=site.resque)
