@@ -16,6 +16,7 @@ from pyresque.store.sessions import SessionInfo
 from pyresque.wire.queue_names import matches
 from pyresque.wire.records import WorkerId
 
+_LONGEST_STUCK = 60
 _WORKER_TITLE = re.compile(
     r"pyresque-\S+ \((.*)\): (Starting|Waiting|Working in|Paused|Stopping|Stuck)"
 )
@@ -49,6 +50,8 @@ def check(store: Store, queues: Sequence[str] = (), pid: int | None = None) -> H
         return Health(False, False, "The worker has stopped renewing its lease.")
     if not own:
         return Health(True, False, "The worker is starting, or has another Redis or PREFIX.")
+    if any(one.state == "stuck" and now - (one.since or now) > _LONGEST_STUCK for one in own):
+        return Health(False, False, "The worker has been stuck for over a minute.")
     if "ready" in states:
         return Health(True, True, "The worker is ready." + _note_on_pauses(own, paused))
     return Health(True, False, f"The worker is {min(states)}.")

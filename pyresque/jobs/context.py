@@ -1,7 +1,6 @@
 """One run of one job, as the job and its hooks see it."""
 
 import threading
-from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, Protocol, TypeVar
 
@@ -17,6 +16,7 @@ T = TypeVar("T")
 
 RESULT_DEPTH = phpjson.MAX_DEPTH - 1
 LARGEST_CHECKPOINT = 64 * 1024
+ENDED = "ended"
 
 
 class Host(Protocol):
@@ -56,10 +56,11 @@ class JobRun(Struct):
     """None until the attempt has failed."""
 
     # The runner's own, for stopping the job.
+    handler: Any = None
     runs_on: Any = None
-    """Its task or its thread, once it has started; or the batch that it is in."""
+    """Its task or its thread's id once it has started, then `ENDED`; or the batch that it is in."""
     stop: Any = None
-    helpers: Any = None
+    leftovers: Any = None
 
     @property
     def id(self) -> str | None:
@@ -145,7 +146,9 @@ class BatchRun(JobRun):
     def led_by(cls, first: JobRun) -> "BatchRun":
         """Its number is the negative of its first job's, and so is no claim's."""
         claim = structs.replace(first.claim, number=-first.claim.number)
-        return cls(claim, Payload(first.class_name, {}, None, {}), first.host)
+        return cls(
+            claim, Payload(first.class_name, {}, None, {}), first.host, handler=first.handler
+        )
 
     def add(self, job: JobRun) -> None:
         job.runs_on = self
@@ -153,23 +156,26 @@ class BatchRun(JobRun):
 
 
 running: ContextVar[JobRun] = ContextVar("pyresque.job")
-_this_thread = threading.local()
+_OWNER = "pyresque_job"
+
+
+class Sole:
+    """With `CONCURRENCY=1`, every thread works for the one job."""
+
+    job: JobRun | None = None
+
+
+sole = Sole()
 
 
 def current_owner() -> JobRun | None:
     """The job whose code, or whose thread, is running."""
-    return getattr(_this_thread, "owner", running.get(None))
+    return getattr(threading.current_thread(), _OWNER, None) or running.get(sole.job)
 
 
-def as_owner(job: JobRun | None, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+def set_owner(thread: threading.Thread, job: JobRun | None) -> None:
     """For a thread that works for a job, and does not have its context."""
-    before = dict(vars(_this_thread))
-    _this_thread.owner = job
-    try:
-        return function(*args, **kwargs)
-    finally:
-        vars(_this_thread).clear()
-        vars(_this_thread).update(before)
+    setattr(thread, _OWNER, job)
 
 
 def current_job() -> JobRun:

@@ -72,6 +72,8 @@ class Definition:
     """A function. Its parameters take the payload's arguments."""
 
     batch_size = 0
+    stops_itself = False
+    """Whether the end of its cancelled task proves that nothing of the job works any more."""
 
     def __init__(self, name: str, target: Any, **options: Unpack[JobOptions]) -> None:
         self.name = name

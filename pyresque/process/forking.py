@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import ctypes
 import fcntl
 import gc
 import io
@@ -10,6 +11,7 @@ import os
 import random
 import signal
 import sys
+import time
 from collections.abc import Callable, Container, Iterable
 from typing import Any, NoReturn
 
@@ -17,21 +19,26 @@ import psutil
 
 from pyresque import telemetry
 from pyresque.process import signals
+from pyresque.process.identity import members_of_group
 from pyresque.process.logs import flush_output
+from pyresque.process.threads import InheritedThreads
 
 log = logging.getLogger("pyresque")
 
+_PR_SET_CHILD_SUBREAPER = 36
+_LONGEST_DEATH = 1
+"""Seconds. A killed process that takes longer waits in the kernel, and runs no more code."""
 _FILES = (io.TextIOWrapper, io.BufferedIOBase)
 _BUFFERED = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 
 
 class Inheritance:
-    """The app's open files and random generators, of which a fork would get exact copies."""
+    """What a fork gets wrong of the app: its open files, random generators and threads."""
 
     def __init__(self) -> None:
         gc.unfreeze()
         objects = gc.get_objects()
-        self.files = _files_among(objects)
+        self.files, self.threads = _files_among(objects), InheritedThreads(objects)
         numpy = sys.modules.get("numpy.random")
         kinds = (random.Random, numpy.Generator, numpy.RandomState) if numpy else (random.Random,)
         self._generators: list[Any] = [one for one in objects if type(one) in kinds]
@@ -49,11 +56,14 @@ class Inheritance:
 
 def fork(inheritance: Inheritance, main: Callable[[], int]) -> int:
     """Run `main` in a child, with signals blocked until it unblocks them. Returns its pid."""
-    flush_output()
-    _flush(inheritance.files)  # or the child would write their buffers a second time
-    gc.freeze()  # or the child's collector would copy every page of the app
-    with signals.blocked():
-        if (pid := os.fork()) == 0:
+    with contextlib.ExitStack() as blocking:
+        with inheritance.threads.around_fork():
+            flush_output()
+            _flush(inheritance.files)  # or the child would write their buffers a second time
+            gc.freeze()  # or the child's collector would copy every page of the app
+            blocking.enter_context(signals.blocked())
+            pid = os.fork()
+        if pid == 0:
             _run_child(inheritance, main)
     gc.unfreeze()
     return pid
@@ -64,13 +74,15 @@ def _run_child(inheritance: Inheritance, main: Callable[[], int]) -> NoReturn:
     try:
         atexit._clear()  # the hooks registered so far are the parent's to run
         inheritance.reseed()
+        inheritance.threads.reset_pools()
         code = main()
     except SystemExit as error:
         code = error.code if isinstance(error.code, int) else int(error.code is not None)
     except BaseException:
         log.exception("The process failed")
     finally:
-        for step in (telemetry.flush, atexit._run_exitfuncs, logging.shutdown):
+        flush_listeners = inheritance.threads.flush_listeners
+        for step in (telemetry.flush, atexit._run_exitfuncs, flush_listeners, logging.shutdown):
             with contextlib.suppress(BaseException):
                 step()
         with contextlib.suppress(BaseException):
@@ -123,10 +135,30 @@ class Lifeline:
 
 
 def kill_tree(pid: int) -> None:
-    """Kill a child and all that it started, also what has left its process group."""
+    """Kill a child and all that it started."""
+    os.kill(pid, signal.SIGSTOP)  # so that it does not go on to another job meanwhile
+    kill_descendants(pid)
+    os.kill(pid, signal.SIGKILL)
+
+
+def adopt_orphans() -> None:
+    """From now on, this process's descendants remain so when their parents die."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def kill_descendants(pid: int) -> None:
+    """Also those that have left its process group."""
     with contextlib.suppress(psutil.Error):
-        os.kill(pid, signal.SIGSTOP)  # so that it does not go on to another job meanwhile
         for descendant in psutil.Process(pid).children(recursive=True):
             with contextlib.suppress(psutil.Error):
                 descendant.kill()
-    os.kill(pid, signal.SIGKILL)
+
+
+def kill_group(group: int) -> None:
+    """Returns once its processes have ended."""
+    deadline = time.monotonic() + _LONGEST_DEATH
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, signal.SIGKILL)
+        while any(members_of_group(group)) and time.monotonic() < deadline:
+            time.sleep(0.002)

@@ -66,3 +66,11 @@ def is_running(pid: int) -> bool:
         return True
     except (psutil.NoSuchProcess, OverflowError):
         return pid < 1 << 31 and psutil.pid_exists(pid)  # /proc may hide other users' processes
+
+
+def members_of_group(group: int) -> Iterator[psutil.Process]:
+    """Those that are running."""
+    for pid in psutil.pids():
+        with contextlib.suppress(OSError, psutil.Error):
+            if os.getpgid(pid) == group and is_running(pid):
+                yield psutil.Process(pid)

@@ -18,11 +18,11 @@ HUNG_AFTER = 10
 
 _TICK = 0.2
 _PATIENCE_WHEN_STOPPING = 2
-_WRITING = ("logging", logs.__name__)
+_WRITING = ("logging", "logging.handlers", logs.__name__)
 
 
 class Abandoned(BaseException):
-    """Raised inside a hook or a log handler that keeps the process from stopping."""
+    """Raised inside a hook or a log handler that holds the process up."""
 
 
 class Watchdog:
@@ -46,7 +46,7 @@ class Watchdog:
         try:
             yield
         except Abandoned:
-            log.warning("Gave up on a hook or a log handler, in order to stop")
+            log.warning("Gave up on a hook or a log handler")
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
             self._call, self.is_hung = None, False
@@ -73,6 +73,8 @@ class Watchdog:
                 logs.write_if_possible(f"pyresque: The log cannot be written:\n{stack}")
             else:
                 log.error("A hook has not returned for %d s:\n%s", HUNG_AFTER, stack.rstrip())
+            if call.f_code is hooks.Event.notify.__code__:  # it is only being told, and jobs wait
+                raise Abandoned
         if self._is_stopping():
             self._stopping_since = self._stopping_since or now
             if now - max(self._since, self._stopping_since) > _PATIENCE_WHEN_STOPPING:

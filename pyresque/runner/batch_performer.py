@@ -3,16 +3,17 @@
 import asyncio
 import contextlib
 import contextvars
+import threading
 from collections.abc import Generator, Iterator
 from typing import Any
 
 from pyresque.jobs import hooks
 from pyresque.jobs.batch import BatchDefinition
-from pyresque.jobs.context import BatchRun, JobRun
+from pyresque.jobs.context import ENDED, BatchRun, JobRun
 from pyresque.lifecycle import Outcome
-from pyresque.runner.helpers import InterruptibleCall, JobStopped
+from pyresque.runner import interrupting
 from pyresque.runner.performer import FLOWS, Performer
-from pyresque.runner.stopping import ENDED
+from pyresque.runner.stop import JobStopped, StopState
 
 
 class _Member:
@@ -40,7 +41,7 @@ class BatchPerformer:
         self.is_async = definition.is_async
         self._performer = performer
         self._definition = definition
-        self._batch = batch
+        self.batch = batch
         self._members: list[_Member] = []
         self._in_call: list[_Member] = []
         self._results: list[Any] = []
@@ -48,31 +49,31 @@ class BatchPerformer:
 
     def run(self) -> list[tuple[JobRun, Outcome]]:
         """Needs a context of its own, which it changes."""
-        self._members = list(map(self._new_member, self._batch.members))
+        self._members = list(map(self._new_member, self.batch.members))
         with contextlib.suppress(JobStopped):
-            call = self._batch.runs_on = InterruptibleCall()
-            call.run(self._call)
-        if self._batch.stop:
-            self._performer.stop_helpers(self._batch)
+            try:
+                self.batch.runs_on = threading.get_ident()
+                self._call()
+            finally:
+                with interrupting.lock:
+                    self.batch.runs_on = ENDED
         return self._outcomes()
 
     async def run_async(self) -> list[tuple[JobRun, Outcome]]:
         """Needs a task of its own."""
-        self._members = list(map(self._new_member, self._batch.members))
+        self._members = list(map(self._new_member, self.batch.members))
         with contextlib.suppress(JobStopped):
             try:
-                self._batch.runs_on = asyncio.current_task()
+                self.batch.runs_on = asyncio.current_task()
                 await self._call_async()
             finally:
-                self._batch.runs_on = ENDED
-        if self._batch.stop:
-            await self._performer.stop_helpers_async(self._batch)
+                self.batch.runs_on = ENDED
         return self._outcomes()
 
     def _call(self) -> None:
         if items := self._enter_hooks():
             with self._failing_all():
-                with hooks.batch_middleware.around(list(self._batch.members)):
+                with hooks.batch_middleware.around(list(self.batch.members)):
                     self._take_results(self._definition.function(items))
                 self._stage_flows()
             self._leave_hooks()
@@ -80,7 +81,7 @@ class BatchPerformer:
     async def _call_async(self) -> None:
         if items := self._enter_hooks():
             with self._failing_all():
-                with hooks.batch_middleware.around(list(self._batch.members)):
+                with hooks.batch_middleware.around(list(self.batch.members)):
                     self._take_results(await self._definition.function(items))
                 if any(isinstance(result, FLOWS) for result in self._results):
                     await asyncio.to_thread(self._stage_flows)
@@ -92,13 +93,13 @@ class BatchPerformer:
     def _enter_hooks(self) -> list[Any]:
         """Returns the items. A job that is cancelled, vetoed or does not bind has ended by now."""
         for member in self._members:
-            if self._batch.stop:
+            if self.batch.stop:
                 return []
             member.resume()
         self._in_call = [member for member in self._members if not member.outcome]
-        self._batch.members = [member.job for member in self._in_call]
-        self._performer.enter(self._batch)
-        return [] if self._batch.stop else [member.item for member in self._in_call]
+        self.batch.members = [member.job for member in self._in_call]
+        self._performer.enter(self.batch)
+        return [] if self.batch.stop else [member.item for member in self._in_call]
 
     @contextlib.contextmanager
     def _failing_all(self) -> Iterator[None]:
@@ -122,15 +123,17 @@ class BatchPerformer:
     def _leave_hooks(self) -> None:
         """In reverse, as the jobs' middleware is nested."""
         for member, result in reversed(list(zip(self._in_call, self._results, strict=True))):
-            if not self._batch.stop:
+            if not self.batch.stop:
                 member.resume(result)
 
     def _outcomes(self) -> list[tuple[JobRun, Outcome]]:
         """The jobs that have not ended by now are those of a batch that was stopped."""
+        if self.batch.stop:
+            self.batch.stop.advance(StopState.RECORDING)
         outcomes = []
         for member in reversed(self._members):
             while not member.outcome:
-                member.job.stop = member.job.stop or self._batch.stop
+                member.job.stop = member.job.stop or self.batch.stop
                 member.resume()
                 if not member.outcome:  # the stop has cut its steps short
                     member = self._new_member(member.job)

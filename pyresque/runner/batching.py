@@ -17,7 +17,7 @@ from pyresque.lifecycle import Claim
 from pyresque.runner.limiter import has_lock
 from pyresque.runner.shared import RunnerConfig
 from pyresque.runner.slots import Slots
-from pyresque.runner.stopping import Stopper
+from pyresque.runner.stopper import Stopper
 from pyresque.store import queues
 from pyresque.store.base import Store
 from pyresque.store.best_effort import best_effort

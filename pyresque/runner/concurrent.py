@@ -14,7 +14,8 @@ from pyresque.jobs.definition import Definition
 from pyresque.lifecycle import Claim, Outcome
 from pyresque.runner.batch_performer import BatchPerformer
 from pyresque.runner.runner import Runner
-from pyresque.runner.stopping import GRACE, StopReason
+from pyresque.runner.stop import GRACE, StopReason
+from pyresque.runner.watched import EVERY_JOB
 from pyresque.store.fetch import Fetched, SessionExpired
 
 T = TypeVar("T")
@@ -68,7 +69,8 @@ class ConcurrentLoop:
                     timer.cancel()
         except SessionExpired:
             await asyncio.sleep(0.2)  # after a freeze, other jobs are about to finish too
-            runner.stopper.stop_every_job(StopReason.LEASE_EXPIRED)
+            runner.stopper.ask(EVERY_JOB, StopReason.LEASE_EXPIRED)
+            runner.stopper.deliver(None)
             if self._tasks:
                 await asyncio.wait(self._tasks.values(), timeout=GRACE)
             raise

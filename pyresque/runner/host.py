@@ -5,17 +5,18 @@ import contextlib
 from pyresque.errors import StoreError
 from pyresque.jobs.context import JobRun
 from pyresque.lifecycle import Claim
-from pyresque.runner.helpers import JobStopped
 from pyresque.runner.session import Session
 from pyresque.runner.shared import RunnerConfig
-from pyresque.runner.stopping import Stop, StopReason
+from pyresque.runner.stop import StopReason
+from pyresque.runner.stopper import Stopper
 from pyresque.store import claims
 from pyresque.wire.payload import Payload
 from pyresque.wire.retry import next_delay
 
 
 class RunnerHost:
-    def __init__(self, config: RunnerConfig, session: Session) -> None:
+    def __init__(self, config: RunnerConfig, session: Session, stopper: Stopper) -> None:
+        self._stopper = stopper
         self._config = config
         self._session = session
 
@@ -30,13 +31,12 @@ class RunnerHost:
                 claims.report_progress(self._session.store, self._session.name, claim, value)
 
     def save_checkpoint(self, job: JobRun) -> None:
-        """One that cannot be written now still goes with the job's outcome."""
+        """One that cannot be written now still goes with the job's own outcome."""
         if not self._session.outage.delay:
             with contextlib.suppress(StoreError):
                 claims.save_checkpoint(self._session.store, self._session.name, job.claim)
-        if self.stopping:
-            job.stop = job.stop or Stop(StopReason.SHUTDOWN)
-            raise JobStopped
+                if self.stopping:
+                    self._stopper.stop_here(job, StopReason.SHUTDOWN)
 
     def has_retries_left(self, payload: Payload) -> bool:
         return next_delay(self._config.policies.schedule(payload)[0], payload.retries) is not None

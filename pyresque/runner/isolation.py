@@ -5,34 +5,23 @@ import decimal
 import gc
 import locale
 import os
+import posix
 import random
 import signal
 import socket
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
 
 from pyresque import telemetry
+from pyresque.process.signals import STOPS
+from pyresque.runner.stacks import STACKS_SIGNAL
+from pyresque.runner.watched import STOP_SIGNAL
 
-_SIGNALS = [
-    getattr(signal, f"SIG{name}")
-    for name in [
-        "HUP",
-        "INT",
-        "QUIT",
-        "TERM",
-        "USR1",
-        "USR2",
-        "ALRM",
-        "CHLD",
-        "PIPE",
-        "URG",
-        "WINCH",
-    ]
-]
-# `signal.getsignal` turns its answer into an enum, which takes ten times as long.
-_handler_of: Callable[[int], Any] = sys.modules["_signal"].getsignal
+_SIGNALS = (
+    *(*STOPS, signal.SIGUSR1, signal.SIGUSR2, STOP_SIGNAL, STACKS_SIGNAL),
+    *(signal.SIGALRM, signal.SIGCHLD, signal.SIGPIPE),
+)
 
 
 def context_copiers() -> list[Callable[[], None]]:
@@ -41,11 +30,6 @@ def context_copiers() -> list[Callable[[], None]]:
     if any(type(value) is decimal.Context for value in contextvars.copy_context().values()):
         copiers.append(lambda: decimal.setcontext(decimal.getcontext().copy()))
     return [copier for copier in copiers if copier]
-
-
-def _was_random_seeded() -> bool:
-    """Since the last call. Seeding is slow, but it sets an attribute whose absence we can check."""
-    return vars(random._inst).pop("gauss_next", False) is not False
 
 
 class ProcessState:
@@ -62,24 +46,22 @@ class ProcessState:
         self._recursion_limit = sys.getrecursionlimit()
         self._socket_timeout = socket.getdefaulttimeout()
         self._collects = gc.isenabled()
-        random.Random.gauss_next = None  # type: ignore[attr-defined]
+        self._seeds = random.Random()
 
     def restore(self) -> None:
-        """A few microseconds, which the serial loop spends while it waits for Redis."""
+        """The serial loop does this while it waits for Redis."""
         os.fchdir(self._directory)
         os.umask(self._umask)
         signal.setitimer(signal.ITIMER_REAL, 0)
         sys.stdin, sys.stdout, sys.stderr = self._streams
         sys.setrecursionlimit(self._recursion_limit)
         socket.setdefaulttimeout(self._socket_timeout)
-        if _was_random_seeded():
-            random.seed()
-            _was_random_seeded()
+        random.seed(self._seeds.getrandbits(128))
         if self._collects:
             gc.enable()
-        if os.environb._data != self._environment:  # type: ignore[attr-defined]
+        if posix.environ != self._environment:  # `os.environ` itself takes 40 times as long
             self._restore_environment()
-        if list(map(_handler_of, _SIGNALS)) != self._handlers:
+        if list(map(signal.getsignal, _SIGNALS)) != self._handlers:
             for number, handler in zip(_SIGNALS, self._handlers, strict=True):
                 if handler is not None and signal.getsignal(number) != handler:
                     signal.signal(number, handler)

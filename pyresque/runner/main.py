@@ -1,5 +1,6 @@
 """The runner process, from the fork to its exit."""
 
+import asyncio
 import contextlib
 import functools
 import logging
@@ -12,16 +13,16 @@ from typing import NoReturn
 
 from pyresque.errors import PyresqueError
 from pyresque.jobs import hooks
-from pyresque.process import logs, signals
-from pyresque.runner import helpers
+from pyresque.process import forking, logs, signals, threads
+from pyresque.runner import leftovers
 from pyresque.runner.concurrent import ConcurrentLoop
 from pyresque.runner.isolation import ProcessState
 from pyresque.runner.lifespan import lifespans, run_on_loop
 from pyresque.runner.runner import Runner
 from pyresque.runner.serial import SerialLoop
 from pyresque.runner.session import NothingToReport
-from pyresque.runner.shared import Phase, RunnerConfig, wake_worker
-from pyresque.runner.stopping import Stopper
+from pyresque.runner.shared import Phase, Replacement, RunnerConfig, wake_worker
+from pyresque.runner.stacks import StackPipe
 from pyresque.runner.watched import WatchedJobs
 from pyresque.store.fetch import SessionExpired
 
@@ -32,14 +33,13 @@ _LEFT_TO_THE_WORKER = (*signals.STOPS, signal.SIGUSR1, signal.SIGUSR2)
 
 def main(config: RunnerConfig, watched: WatchedJobs, stop_requests_fd: int, stacks_fd: int) -> int:
     """Returns the exit code."""
-    stopper = Stopper(config.state, watched)
-    stopper.listen(stop_requests_fd, stacks_fd)
+    stack_pipe = StackPipe(stacks_fd)
     _leave_signals_to_worker()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     if "PYTHONBREAKPOINT" not in os.environ:
         sys.breakpointhook = _refuse_breakpoint
     try:
-        _work(config, stopper)
+        _work(config, watched, stop_requests_fd, stack_pipe)
     except BaseException:
         logs.configure(config.settings)
         is_serving = config.state.phase == Phase.SERVING
@@ -47,19 +47,32 @@ def main(config: RunnerConfig, watched: WatchedJobs, stop_requests_fd: int, stac
             "The runner failed" if is_serving else "An after_fork or lifespan hook failed"
         )
         return 1
+    finally:
+        if config.state.replacement == Replacement.STOP:
+            forking.kill_descendants(os.getpid())  # the worker kills only the process group
     return 0
 
 
-def _work(config: RunnerConfig, stopper: Stopper) -> None:
+def _work(
+    config: RunnerConfig, watched: WatchedJobs, stop_requests_fd: int, stack_pipe: StackPipe
+) -> None:
     began, settings, state = time.monotonic(), config.settings, config.state
-    helpers.track_threads_and_subprocesses()
+    if settings.concurrency > 1:
+        leftovers.watch()
     hooks.after_fork.fire()
     # One for the runner's life, so that what lifespan opens serves every async job.
-    event_loop = functools.cache(lambda: helpers.new_event_loop(settings.concurrency))
+    event_loop = functools.cache(lambda: _new_event_loop(settings.concurrency))
     with lifespans(event_loop):
         if hooks.after_fork.listeners or hooks.lifespan.factories:
             logs.configure(settings)  # they may have set up logging anew
-        runner = Runner(config, stopper)
+        if config.is_first and (lost := threads.lost()):
+            log.warning(
+                "Jobs run in a fork, which lacks these threads of the app: %s. "
+                "Start those that jobs need in lifespan.",
+                ", ".join(lost),
+            )
+        runner = Runner(config, watched)
+        runner.stopper.listen(stop_requests_fd, stack_pipe)
         runner.title.show(None)
         state.startup_time, state.phase = time.monotonic() - began, Phase.SERVING
         wake_worker()
@@ -77,6 +90,13 @@ def _work(config: RunnerConfig, stopper: Stopper) -> None:
             runner.take_history()()
         state.is_draining, state.phase = True, Phase.LEAVING
         wake_worker()
+
+
+def _new_event_loop(concurrency: int) -> asyncio.AbstractEventLoop:
+    """uvloop runs faster, but asyncio's own is quicker to start and stop for each job."""
+    loop = leftovers.WatchedLoop() if concurrency > 1 else asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
+    return loop
 
 
 def _refuse_breakpoint(*_: object, **__: object) -> NoReturn:

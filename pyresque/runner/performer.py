@@ -5,6 +5,7 @@ import contextlib
 import contextvars
 import logging
 import os
+import threading
 import time
 from collections.abc import Generator, Iterator
 from types import CoroutineType
@@ -16,17 +17,16 @@ from pyresque.flows.shapes import Shape
 from pyresque.flows.staging import Staged, Stager, is_result_used
 from pyresque.jobs import hooks
 from pyresque.jobs.batch import BatchDefinition
-from pyresque.jobs.context import RESULT_DEPTH, Host, JobRun, current_job, running
+from pyresque.jobs.context import ENDED, RESULT_DEPTH, Host, JobRun, current_job, running
 from pyresque.jobs.definition import Definition
 from pyresque.jobs.policies import NEVER_REACHED_THE_APP, Policies, report_failure
 from pyresque.jobs.registry import registry
 from pyresque.jobs.sentry_masking import masked_events
 from pyresque.lifecycle import Claim, Outcome, Verdict
 from pyresque.process.log_masking import shown_arguments
-from pyresque.runner import isolation
-from pyresque.runner.helpers import InterruptibleCall, JobStopped
+from pyresque.runner import interrupting, isolation, leftovers
 from pyresque.runner.shared import RunnerState
-from pyresque.runner.stopping import ENDED, Stopper, StopReason
+from pyresque.runner.stop import JobStopped, StopReason, StopState
 from pyresque.settings import Settings
 from pyresque.store.base import Store
 from pyresque.wire import outgoing, phpjson, records
@@ -36,7 +36,6 @@ log = logging.getLogger("pyresque")
 
 DONE = Verdict.DONE
 FLOWS = (Call, Shape)
-_LOOK_AT_HELPERS_EVERY = 0.02
 
 
 def _unknown(*_: object, **__: object) -> None:
@@ -58,7 +57,6 @@ class Performer:
         policies: Policies,
         worker: str,
         host: Host,
-        stopper: Stopper | None = None,
         state: RunnerState | None = None,
         store: Store | None = None,
     ) -> None:
@@ -69,7 +67,6 @@ class Performer:
         self._policies = policies
         self._worker = worker
         self._host = host
-        self._stopper = stopper
         self._state = state or RunnerState()
         self._pid = os.getpid()
         self._verbose = settings.logs_jobs
@@ -92,8 +89,9 @@ class Performer:
             payload = parse(claim.raw)
         except InvalidPayload as error:
             payload = Payload(records.INVALID_CLASS, {}, None, {})
-            return INVALID, JobRun(claim, payload, self._host, str(error))
-        return registry.find(payload.class_name) or UNKNOWN, JobRun(claim, payload, self._host)
+            return INVALID, JobRun(claim, payload, self._host, str(error), handler=INVALID)
+        definition = registry.find(payload.class_name) or UNKNOWN
+        return definition, JobRun(claim, payload, self._host, handler=definition)
 
     def enter(self, job: JobRun) -> None:
         """Make the current context this job's."""
@@ -105,19 +103,19 @@ class Performer:
         """Needs a context of its own, which it changes."""
         self.enter(job)
         try:
-            call = job.runs_on = InterruptibleCall()
-            if not job.stop:
-                job.result = (
-                    call.run(self._call_with_hooks, definition, job)
-                    if self._has_hooks
-                    else call.run(self._call, definition, job)
-                )
+            try:
+                job.runs_on = threading.get_ident()
+                if not job.stop:
+                    call = self._call_with_hooks if self._has_hooks else self._call
+                    job.result = call(definition, job)
+            finally:
+                with interrupting.lock:
+                    job.runs_on = ENDED
             if not job.stop:
                 return self._complete(job)
         except BaseException as error:
             if not job.stop:
                 return self.outcome_of(job, error)
-        self.stop_helpers(job)
         return self._stopped(job)
 
     async def run_async(self, definition: Definition, job: JobRun) -> Outcome:
@@ -143,7 +141,6 @@ class Performer:
         except BaseException as error:
             if not job.stop:
                 return self.outcome_of(job, error)
-        await self.stop_helpers_async(job)
         return self._stopped(job)
 
     def run_in_batch(
@@ -169,21 +166,6 @@ class Performer:
             if not job.stop:
                 return self.outcome_of(job, error)
         return self._stopped(job)
-
-    def stop_helpers(self, job: JobRun) -> None:
-        """For a job that was stopped. When this returns, nothing of it runs any more."""
-        self._end_if_forked(1)
-        while job.helpers and not job.helpers.stop_all():
-            time.sleep(_LOOK_AT_HELPERS_EVERY)
-        if self._stopper:
-            self._stopper.has_stopped(job)
-
-    async def stop_helpers_async(self, job: JobRun) -> None:
-        while job.helpers and not job.helpers.stop_all():
-            with contextlib.suppress(asyncio.CancelledError):
-                await asyncio.sleep(_LOOK_AT_HELPERS_EVERY)
-        if self._stopper:
-            self._stopper.has_stopped(job)
 
     def outcome_of(self, job: JobRun, error: BaseException) -> Outcome:
         """The outcome of a job that ended with `error`."""
@@ -217,14 +199,17 @@ class Performer:
         return outcome
 
     def _stopped(self, job: JobRun) -> Outcome:
+        self._end_if_forked(1)
+        job.stop.advance(StopState.RECORDING)
         ending = job.stop.ending(job.claim, job.payload, self._policies.of(job.payload))
         if isinstance(ending, Outcome):
             log.warning("%s was cut off by a shutdown, and returns to its queue", job)
             return ending
-        if job.stop.reason is StopReason.LEASE_EXPIRED:  # whoever expired the lease has reported it
-            return Outcome(job.claim, Verdict.FAILED, b"")
-        self.failures_in_a_row += job.stop.reason is StopReason.TIMEOUT
-        return self._failed(job, ending)
+        if job.stop.reason == StopReason.LEASE_EXPIRED:
+            return Outcome(job.claim, Verdict.FAILED, b"")  # whoever expired it has reported it
+        self.failures_in_a_row += job.stop.reason == StopReason.TIMEOUT
+        with leftovers.unwatched():  # what a hook starts is not the job's work
+            return self._failed(job, ending)
 
     def _call_with_hooks(self, definition: Definition, job: JobRun) -> object:
         with self._hooks_around(definition, job):

@@ -24,6 +24,13 @@ class Retirement:
         if self._process and self._has_too_much_memory():
             self._ask_for_replacement(Replacement.MEMORY)
 
+    def after_stop(self) -> None:
+        """At once, however long the next runner takes: this one may be in any state."""
+        self._slots.is_closed = True
+        if self._state.replacement != Replacement.STOP:
+            self._state.replacement = Replacement.STOP
+            wake_worker()
+
     def between_fetches(self, is_gathering: bool) -> None:
         """Once it is draining, the worker gives the next runner each slot that this one frees."""
         has_had_enough = 0 < self._settings.max_jobs <= self._state.claimed and not is_gathering

@@ -23,8 +23,10 @@ from pyresque.runner.session import Session
 from pyresque.runner.shared import RunnerConfig
 from pyresque.runner.shared_queues import SharedQueues
 from pyresque.runner.slots import Slots
-from pyresque.runner.stopping import Stopper
+from pyresque.runner.stop import StopState
+from pyresque.runner.stopper import Stopper
 from pyresque.runner.title import Title
+from pyresque.runner.watched import WatchedJobs
 from pyresque.store.fetch import Fetched
 from pyresque.store.history.buffer import HistoryBuffer
 
@@ -45,10 +47,14 @@ class Loop(Protocol):
 
 
 class Runner:
-    def __init__(self, config: RunnerConfig, stopper: Stopper) -> None:
+    def __init__(
+        self, config: RunnerConfig, watched: WatchedJobs, stopper_type: type[Stopper] = Stopper
+    ) -> None:
         settings = self.settings = config.settings
-        self.orders, self.state, self.stopper = config.orders, config.state, stopper
+        self.orders, self.state = config.orders, config.state
         slots = self.slots = Slots(self.orders, self.state, settings.concurrency, settings.max_jobs)
+        self.retirement = Retirement(config, slots)
+        stopper = self.stopper = stopper_type(config, watched, slots, self.retirement)
         session = self.session = Session(config, slots)
         self._shared_queues = SharedQueues(session.store, config.worker)
         self._limiter = Limiter(settings, session)
@@ -60,12 +66,10 @@ class Runner:
             settings,
             config.policies,
             config.worker,
-            RunnerHost(config, session),
-            stopper,
+            RunnerHost(config, session, stopper),
             config.state,
             session.store,
         )
-        self.retirement = Retirement(config, slots)
         self.title = Title(settings.queue)
         self._history = HistoryBuffer(config.worker)
         self._is_serial = settings.concurrency == 1
@@ -80,6 +84,8 @@ class Runner:
     def accept(self, fetched: Fetched) -> Sequence[Claim]:
         """Returns the new claims that are to be processed."""
         claims = self.fetcher.accept(fetched)
+        if self.stopper.unreported:
+            self.stopper.forget_reported()
         return self.batches.keep_members(claims) if self.batches.next_members else claims
 
     async def process(self, claim: Claim, loop: Loop) -> None:
@@ -93,17 +99,25 @@ class Runner:
         if type(definition) is BatchDefinition:
             return self.batches.add(definition, job)
         started = self._start(definition, job)
-        return self.finish(definition, job, await loop.perform(definition, job), started)
+        outcome = await loop.perform(definition, job)
+        if job.stop and not await self.stopper.has_ended(job):
+            return self._leave(definition, job, outcome, started)
+        return self.finish(definition, job, outcome, started)
 
     async def process_batch(self, batch: Batch, loop: Loop) -> None:
         definition, run = batch.definition, batch.run
         started = self._start(definition, run)
         outcomes = await loop.perform_batch(BatchPerformer(self.performer, definition, run))
-        self.stopper.forget(run)
+        left = set()
+        if run.stop and not await self.stopper.has_ended(run):
+            left = {job.claim.number for job, _ in outcomes if _was_cut_short(job)}
         run.members.clear()
-        self.slots.end_batch(len(outcomes))
+        self.slots.end_batch(len(outcomes), len(left))
         for job, outcome in outcomes:
-            self.finish(definition, job, outcome, started)
+            end = self._leave if job.claim.number in left else self.finish
+            end(definition, job, outcome, started)
+        if not left:
+            self.stopper.forget(run)
 
     def finish(self, definition: Definition, job: JobRun, outcome: Outcome, started: float) -> None:
         self.stopper.forget(job)
@@ -140,7 +154,9 @@ class Runner:
         self.retirement.between_fetches(bool(self.batches.open))
 
     def is_done(self) -> bool:
-        return not self.state.held and (self.idling.has_ended_burst() or not self.slots.may_claim)
+        if self.state.held:
+            return self.state.held == self.slots.left
+        return self.idling.has_ended_burst() or not self.slots.may_claim
 
     def prepare_to_wait(self) -> float:
         """Returns the longest time to wait."""
@@ -154,6 +170,12 @@ class Runner:
         if not self.state.held:
             self.title.show(None)
         return max(min(waits), 0.001)
+
+    def _leave(self, definition: Definition, job: JobRun, outcome: Outcome, started: float) -> None:
+        """The worker gives Redis the same outcome, once this process and its group have ended."""
+        self.slots.left += 1
+        if outcome.verdict not in _NOT_RUNS:
+            self._history.add(definition.name, job.payload, outcome, started, time.time() - started)
 
     def _refuse(
         self, definition: Definition, job: JobRun, refusal: Refusal | Outcome | Exception
@@ -187,3 +209,8 @@ class Runner:
         has_slot = self.state.slots_used - self.state.unreported < self.orders.slots
         unreported = self.slots.unreported()
         return is_due and has_slot and all(one.verdict is not Verdict.REQUEUE for one in unreported)
+
+
+def _was_cut_short(member: JobRun) -> bool:
+    """Not so for one that had ended before its batch was stopped."""
+    return bool(member.stop and member.stop.state >= StopState.RECORDING)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from pyresque.errors import StoreError
-from pyresque.jobs.context import JobRun
+from pyresque.jobs.context import JobRun, sole
 from pyresque.jobs.definition import Definition
 from pyresque.lifecycle import Outcome
 from pyresque.runner.batch_performer import BatchPerformer
@@ -39,14 +39,14 @@ class SerialLoop:
         return request()
 
     async def perform(self, definition: Definition, job: JobRun) -> Outcome:
-        performer, self._has_run_a_job = self._runner.performer, True
+        performer, self._has_run_a_job, sole.job = self._runner.performer, True, job
         self._runner.report_draining()  # after its last job, the next runner must be ready
         if definition.is_async:
             return run_on_loop(self._event_loop(), performer.run_async(definition, job))
         return contextvars.copy_context().run(performer.run, definition, job)
 
     async def perform_batch(self, batch: BatchPerformer) -> list[tuple[JobRun, Outcome]]:
-        self._has_run_a_job = True
+        self._has_run_a_job, sole.job = True, batch.batch
         self._runner.report_draining()
         if batch.is_async:
             return run_on_loop(self._event_loop(), batch.run_async())
@@ -66,7 +66,7 @@ class SerialLoop:
             if runner.batches.open and not slots.reports:
                 for batch in runner.batches.take_ready():
                     await runner.process_batch(batch, self)
-            if claims or slots.reports:
+            if (claims and not slots.left) or slots.reports:
                 continue
             runner.report_draining()
             if runner.is_done():

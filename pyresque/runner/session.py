@@ -56,6 +56,7 @@ class Session:
                 self.may_have_lost_data = True
                 if self._config.orders.stopping and not self._config.state.held:
                     raise NothingToReport from None
+                self._config.state.waited_for_redis_at = time.monotonic()
                 # The worker has the same trouble, and logs it for both of us.
                 is_shared = isinstance(error, RedisUnavailable | OutcomeUnknown | UnknownSession)
                 time.sleep(self.outage.failed(error, quietly=is_shared))

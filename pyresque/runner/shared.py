@@ -22,7 +22,7 @@ S = TypeVar("S")
 
 def with_c_fields(kind: type[S]) -> type[S]:
     c_types: dict[type, Any] = {bool: ctypes.c_bool, int: ctypes.c_int64, float: ctypes.c_double}
-    fields = [(name, c_types[hint]) for name, hint in get_type_hints(kind).items()]
+    fields = [(name, c_types.get(hint, hint)) for name, hint in get_type_hints(kind).items()]
     kind._fields_ = fields  # type: ignore[attr-defined]
     return kind
 
@@ -44,7 +44,7 @@ class Replacement(IntEnum):
     NONE = 0
     FAILURES = 1
     MEMORY = 2
-    STUCK_JOB = 3
+    STOP = 3
 
 
 @with_c_fields
@@ -85,6 +85,7 @@ class RunnerState(ctypes.Structure):
     """How many entries of `WatchedJobs` may be in use."""
     stop_requests_read: int
     in_hook_since: float
+    waited_for_redis_at: float
     loop_heartbeat: float
     """When the event loop last turned."""
 
@@ -100,6 +101,7 @@ class RunnerConfig:
     worker: str
     worker_session: str
     session: str
+    is_first: bool
     record_orphans: Callable[[Store, Sequence[Claim]], None]
     """Records jobs as interrupted whose outcome Redis has lost."""
     orders: Orders

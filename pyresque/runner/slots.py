@@ -25,6 +25,8 @@ class Slots:
         """Those that go with the fetch that is under way."""
         self.is_closed = False
         """Set when the runner has its own reason to take no more jobs."""
+        self.left = 0
+        """How many of `running` were stopped, and are left to end with the runner."""
         self._orders, self._state = orders, state
         self._max_jobs = max_jobs
         # Half of the slots at a time, so that Redis works on one half while the other runs.
@@ -87,8 +89,9 @@ class Slots:
         self._state.sharing_a_slot += 1
         self._state.claimed -= 1
 
-    def end_batch(self, size: int) -> None:
-        self._state.sharing_a_slot -= size - 1
+    def end_batch(self, size: int, left: int = 0) -> None:
+        """Those of its jobs that are `left` go on sharing a slot."""
+        self._state.sharing_a_slot -= size - max(left, 1)
 
     def unreported(self) -> list[Outcome]:
         reports = (self.reporting, *self.reports)

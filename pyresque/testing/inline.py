@@ -5,14 +5,15 @@ import copy
 import os
 import threading
 
-from pyresque.jobs.context import JobRun
+from pyresque.jobs.context import JobRun, sole
 from pyresque.jobs.definition import Definition
 from pyresque.jobs.policies import Policies
 from pyresque.lifecycle import Claim, Outcome
 from pyresque.runner.foreground import in_lifespan
 from pyresque.runner.runner import Runner
 from pyresque.runner.serial import SerialLoop
-from pyresque.runner.stopping import Stopper, StopReason
+from pyresque.runner.stop import StopReason
+from pyresque.runner.stopper import Stopper
 from pyresque.runner.title import Title
 from pyresque.runner.watched import WatchedJobs
 from pyresque.settings import Settings
@@ -28,7 +29,7 @@ class _TimedStopper(Stopper):
     def watch(self, job: JobRun, timeout: float, has_lock: bool) -> None:
         super().watch(job, timeout, has_lock)
         if timeout:
-            self._timer = threading.Timer(timeout, self._request, (job, StopReason.TIMEOUT))
+            self._timer = threading.Timer(timeout, self._time_out, (job,))
             self._timer.daemon = True
             self._timer.start()
 
@@ -38,6 +39,17 @@ class _TimedStopper(Stopper):
             self._timer.join()
             self._timer = None
         super().forget(job)
+
+    async def has_ended(self, job: JobRun) -> bool:
+        """The process is the test's, so it goes on, and with it whatever the job has started."""
+        return True
+
+    def _end_runner(self) -> None:
+        pass
+
+    def _time_out(self, job: JobRun) -> None:
+        self.ask(job.claim.number, StopReason.TIMEOUT)
+        self.deliver(None)
 
 
 class _NoTitle(Title):
@@ -59,13 +71,14 @@ def drain(settings: Settings, policies: Policies, store: Store) -> list[tuple[Jo
     heartbeat.renew("ready")
     with contextlib.ExitStack() as stack:
         stack.callback(heartbeat.unregister)
+        stack.callback(setattr, sole, "job", None)
         wakeup_fd, writer = os.pipe()
         stack.callback(os.close, wakeup_fd)
         stack.callback(os.close, writer)
         with in_lifespan() as event_loop:
             config = heartbeat.config_for(heartbeat.open_runner(), wakeup_fd)
             config.orders.slots, config.orders.may_end_burst = 1, True
-            runner = _InlineRunner(config, _TimedStopper(config.state, WatchedJobs(config)))
+            runner = _InlineRunner(config, WatchedJobs(config), _TimedStopper)
             runner.finished, runner.title = [], _NoTitle(())
             SerialLoop(runner, event_loop, restore_process=lambda: None).serve()
     runner.take_history()()

@@ -52,7 +52,7 @@ class Heartbeat:
         self._runners: list[Session] = []
         self._next_runner = Session()
         self._serials = itertools.count(1)
-        self._has_registered = False
+        self._has_registered = self._has_had_runner = False
         self.renewed_at = time.monotonic()
         """The leases last at least `LEASE` from then."""
 
@@ -93,22 +93,26 @@ class Heartbeat:
                 store, session.name, self.worker, self._policies, held, lambda *_: error
             )
 
+        is_first, self._has_had_runner = not self._has_had_runner, True
         return RunnerConfig(
             self._settings,
             self._policies,
             self.worker,
             self.session.name,
             session.name,
+            is_first,
             record_orphans,
             in_shared_memory(Orders),
             in_shared_memory(RunnerState),
             wakeup_fd,
         )
 
-    def close_runner(self, session: Session, how: recovery.Ending) -> None:
+    def close_runner(self, session: Session, how: recovery.Ending, stops: recovery.Stops) -> None:
         """Record the jobs that a runner still held when it ended."""
         if held := sessions.close(self._store, session.name):
-            recovery.record(self._store, session.name, self.worker, self._policies, held, how)
+            recovery.record(
+                self._store, session.name, self.worker, self._policies, held, how, stops
+            )
         sessions.unregister(self._store, session.name, self.worker)
         self._runners.remove(session)
 

@@ -15,6 +15,7 @@ from pyresque.jobs.policies import Policies, report_failure
 from pyresque.jobs.registry import registry
 from pyresque.lifecycle import Claim, Outcome, Verdict
 from pyresque.process import identity
+from pyresque.runner.stop import StopState
 from pyresque.store import cancels, claims, server, sessions
 from pyresque.store.base import Store
 from pyresque.store.history.buffer import HistoryBuffer
@@ -27,6 +28,8 @@ log = logging.getLogger("pyresque")
 
 Ending = Callable[[Claim, Payload], BaseException | Outcome]
 """Gives a claim's outcome, or the error to which its retry policy applies."""
+Stops = Callable[[Claim], StopState]
+"""How far its runner had got with stopping a claim."""
 
 
 def record(
@@ -36,6 +39,7 @@ def record(
     policies: Policies,
     held: Sequence[Claim],
     how: Ending,
+    stops: Stops = lambda _: StopState.NONE,
     *,
     is_worker_gone: bool = False,
 ) -> None:
@@ -63,16 +67,21 @@ def record(
                 history.add(_handler_name(payload), payload, ending, started, ended - started)
             continue
         outcome = policies.retry_or_fail(claim, payload, ending, worker)
-        if verdict := claims.recover(store, session, worker, outcome):
+        verdict, state = claims.recover(store, session, worker, outcome), stops(claim)
+        if verdict and state is not StopState.LEFT:  # or its runner has done the rest
             if verdict is Verdict.CANCELLED and not isinstance(ending, JobCancelled):
                 outcome = Outcome(claim, verdict, b"", error=outcome.error)  # in place of its retry
             job = JobRun(claim, payload, Detached())
             history.add(_handler_name(payload), payload, outcome, started, ended - started)
+            if state is StopState.RECORDING:  # its hooks were called, and may be what hung
+                log.error("%s was stopped, and its runner did not get to record it", job)
+                continue
             context = contextvars.copy_context()
             context.run(running.set, job)
             context.run(report_failure, job, ending, outcome)
     for outcome, payload in reversed(requeued):  # each goes to the head, so the oldest goes last
-        if claims.recover(store, session, worker, outcome) is Verdict.REQUEUE:
+        verdict = claims.recover(store, session, worker, outcome)
+        if verdict is Verdict.REQUEUE and stops(outcome.claim) is not StopState.LEFT:
             log.warning("%s returns to its queue", JobRun(outcome.claim, payload, Detached()))
     history.flush(store)
 

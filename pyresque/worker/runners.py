@@ -10,7 +10,7 @@ from pyresque.process import forking
 from pyresque.process.watchdog import HUNG_AFTER
 from pyresque.runner.retirement import MOST_FAILURES_IN_A_ROW, QUICK_STARTUP
 from pyresque.runner.shared import Phase, Replacement
-from pyresque.runner.stopping import GRACE, StopReason
+from pyresque.runner.stop import GRACE, StopReason
 from pyresque.runner.watched import EVERY_JOB
 from pyresque.settings import Settings
 from pyresque.timing import Delays
@@ -30,7 +30,7 @@ _TIME_TO_FINISH_AFTER_FREEZE, _LONGEST_TIME_TO_UNDO = 0.5, 10
 _REASONS = {
     Replacement.FAILURES: f"{MOST_FAILURES_IN_A_ROW} failures in a row",
     Replacement.MEMORY: "it has passed MAX_MEMORY",
-    Replacement.STUCK_JOB: "a job that was stopped has not ended",
+    Replacement.STOP: "a job was stopped",
 }
 
 
@@ -129,7 +129,8 @@ class Runners:
         """Returns whether there were any."""
         were_any = bool(self._ended)
         while self._ended:
-            self._heartbeat.close_runner(self._ended[0].session, self._ended[0].ending_of)
+            runner = self._ended[0]
+            self._heartbeat.close_runner(runner.session, runner.ending_of, runner.stop_state_of)
             del self._ended[0]
         return were_any
 
@@ -155,7 +156,9 @@ class Runners:
         should_kill_jobs, self._control.should_kill_jobs = self._control.should_kill_jobs, False
         for runner in self.alive:
             while runner.session.commands:
-                runner.stop_job(int(runner.session.commands.pop().split()[1]), StopReason.CANCEL)
+                runner.enforcer.ask(
+                    int(runner.session.commands.pop().split()[1]), StopReason.CANCEL
+                )
             if should_kill_jobs and runner.running:
                 runner.kill("on USR1")
             if runner.session.is_expired:
@@ -201,7 +204,8 @@ class Runners:
         )
         # The next one's lifespan may be waiting for something that this one holds.
         has_waited = runner.timers.since("replacing") > 2 * startup_time + HUNG_AFTER
-        if is_next_ready or has_waited or startup_time < QUICK_STARTUP:
+        is_urgent = runner.replacement is Replacement.STOP
+        if is_urgent or is_next_ready or has_waited or startup_time < QUICK_STARTUP:
             runner.drain()
 
     def _abandon(self, runner: RunnerProcess) -> None:
@@ -209,7 +213,7 @@ class Runners:
         runner.drain()
         waited = runner.timers.since("expired")
         if waited > _TIME_TO_FINISH_AFTER_FREEZE:
-            runner.stop_job(EVERY_JOB, StopReason.LEASE_EXPIRED)
+            runner.enforcer.ask(EVERY_JOB, StopReason.LEASE_EXPIRED)
         if waited > (_LONGEST_TIME_TO_UNDO if runner.state.unreported else GRACE + 1):
             runner.kill("its worker was taken for dead")
 
@@ -223,7 +227,7 @@ class Runners:
         elif runner.timers.since("idle", is_idle) > _IDLE_EXIT:  # in lifespan, or waiting for Redis
             runner.kill("it had no job at shutdown")
         elif now >= deadline:
-            runner.stop_job(EVERY_JOB, StopReason.SHUTDOWN)
+            runner.enforcer.ask(EVERY_JOB, StopReason.SHUTDOWN)
 
     def _note_changes(self, runner: RunnerProcess) -> None:
         state, timers = runner.state, runner.timers
@@ -246,7 +250,7 @@ class Runners:
             "is still starting": timers.since("starting", state.phase == Phase.STARTING)
             > HUNG_AFTER,
             "is held up by a hook": runner.is_hook_hung,
-            "has its event loop blocked": runner.is_loop_blocked(time.monotonic()),
+            "has its event loop blocked": runner.enforcer.is_loop_blocked(time.monotonic()),
         }
         for trouble, is_so in troubles.items():
             if timers.is_new(trouble, is_so):

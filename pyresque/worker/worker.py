@@ -201,7 +201,7 @@ class Worker:
         if self._control.is_stopping:
             return "stopping"
         active, is_serving = self._runners.active, self._runners.is_serving
-        if self._is_hung() or (active and active.is_loop_blocked(time.monotonic())):
+        if self._is_hung() or (active and active.enforcer.is_loop_blocked(time.monotonic())):
             return "stuck"
         self._has_served |= is_serving
         if self._timers.since("gap", not is_serving) > _BRIEF_GAP or not self._has_served:

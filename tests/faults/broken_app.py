@@ -13,7 +13,7 @@ from pyresque.runner.fetcher import Fetcher
 from pyresque.runner.performer import Performer
 from pyresque.runner.runner import Runner
 from pyresque.runner.shared_queues import SharedQueues
-from pyresque.runner.stopping import Stopper
+from pyresque.runner.stopper import Stopper
 from pyresque.store import statuses
 
 

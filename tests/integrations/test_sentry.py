@@ -125,11 +125,12 @@ def test_every_kind_of_failure_is_sent_once(site, sentry, concurrency):
 def test_each_job_of_a_killed_runner_is_sent_once_and_a_cancelled_one_is_not(site, sentry):
     reporting_jobs(site, '@job("Die")\ndef die(): os.kill(os.getpid(), 9)', release="7")
     worker = site.worker(CONCURRENCY=4)
-    cancelled, *waiting = [site.push("Wait", {"value": n, "token": "hunter2"}) for n in range(3)]
-    site.marked(3)
-    site.cli("cancel", cancelled, "--yes")
+    waiting = [site.push("Wait", {"value": n, "token": "hunter2"}) for n in range(2)]
+    site.marked(2)
     tokens = [*waiting, site.push("Die")]
-    eventually(lambda: len(site.failures()) >= 4)
+    eventually(lambda: len(site.failures()) >= 3)
+    site.reaches(cancelled := site.push("Wait"), 2)
+    site.cli("cancel", cancelled, "--yes")
     site.reaches(last := site.push("Fail"), 3)
     worker.terminate()
     assert worker.finish() == 0
@@ -138,7 +139,7 @@ def test_each_job_of_a_killed_runner_is_sent_once_and_a_cancelled_one_is_not(sit
     for token in tokens:
         assert error_of(by_id[token])["type"] == "DirtyExit"
         assert [other for other in by_id if other in json.dumps(by_id[token])] == [token]
-    assert by_id[waiting[0]]["contexts"]["job"]["args"] == {"value": 1, "token": "[hidden]"}
+    assert by_id[waiting[0]]["contexts"]["job"]["args"] == {"value": 0, "token": "[hidden]"}
 
 
 @both_modes

@@ -6,7 +6,6 @@ import pytest
 
 from chaos.proxy import Proxy
 from pyresque.admin import Admin
-from pyresque.process.identity import is_running
 from tests.support.processes import is_alive
 from tests.support.waiting import eventually
 
@@ -27,13 +26,15 @@ ERRORS = {
 @both_modes
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("reason", ERRORS)
-def test_the_verdict_is_the_same_and_the_runner_is_kept(site, reason, kind, concurrency):
+def test_the_verdict_is_the_same_and_finally_runs(site, reason, kind, concurrency):
     keyword, body = KINDS[kind]
     site.jobs(f"""
         @hooks.lifespan
         def lifespan():
             yield
             mark("teardown")
+
+        hooks.on_failure(lambda error, job: mark("hook"))
 
         @job("Long", timeout={0.3 if reason == "timeout" else 0})
         {keyword} where_it_was():
@@ -61,9 +62,12 @@ def test_the_verdict_is_the_same_and_the_runner_is_kept(site, reason, kind, conc
     [failure] = site.failures()
     assert failure["error"] == ERRORS[reason]
     assert any("in where_it_was" in line for line in failure["backtrace"])
-    assert site.marks()[1 + has_neighbour :] == ["finally"] + ["teardown"] * (reason == "shutdown")
+    assert site.marks()[1 + has_neighbour :] == ["finally", "hook"] + ["teardown"] * (
+        not has_neighbour
+    )
     if reason != "shutdown":
-        assert site.reaches(site.push("Pid"), 4) == runner
+        is_kept = site.reaches(site.push("Pid"), 4) == runner
+        assert is_kept == (kind == "async" and concurrency > 1)
     if has_neighbour:
         site.open_gate()
         site.reaches(neighbour, 4)
@@ -136,62 +140,64 @@ def test_time_in_which_another_job_blocks_the_event_loop_is_not_held_against_a_j
 
 
 LEFTOVERS = {
-    "to_thread": ("async def", "await asyncio.to_thread(tick)"),
-    "gather": ("async def", "await asyncio.gather(asyncio.to_thread(tick), tick_async())"),
+    "to_thread": ("async def", "await asyncio.to_thread(tick, who())"),
     "task": ("async def", "asyncio.create_task(tick_async()); await asyncio.sleep(600)"),
     "async subprocess": (
         "async def",
         "await (await asyncio.create_subprocess_shell(shell())).wait()",
     ),
-    "thread": ("def", "(t := threading.Thread(target=tick, args=[who()])).start(); idle()"),
-    "pool": ("def", "POOL.submit(tick, who()); idle()"),
-    "subprocess": ("def", "subprocess.Popen(shell(), shell=True).wait()"),
+    "thread": ("def", "threading.Thread(target=tick, args=[who()], daemon=True).start(); idle()"),
+    "threads": ("def", "POOLS[0].submit(tick, who()); idle()"),
+    "processes": ("def", "POOLS[1].submit(tick, who()).result()"),
+    "multiprocessing": ("def", "POOLS[2].apply_async(tick, [who()]); idle()"),
+    "fork": ("def", "os.waitpid(os.fork() or tick(who()), 0)"),
+    "own session": ("def", "subprocess.run(shell(), shell=True, start_new_session=True)"),
+    "background": ("def", "os.system(shell() + ' &'); idle()"),
 }
 
 
 @both_modes
 @pytest.mark.parametrize("leftover", LEFTOVERS)
-def test_the_lock_and_the_retry_wait_for_all_that_a_job_started(site, leftover, concurrency):
+def test_the_next_holder_of_a_lock_waits_for_all_that_a_job_started(site, leftover, concurrency):
     keyword, body = LEFTOVERS[leftover]
     site.jobs(f"""
-        import subprocess, threading
-        from concurrent.futures import ThreadPoolExecutor
-        POOL = ThreadPoolExecutor()
+        import multiprocessing, subprocess, threading
+        from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+        POOLS = []
 
-        def who(): return f"{{current_job().id}}-{{current_job().attempt}}"
-        def shell(): return f'''(while :; do echo '"{{who()}}"' >> marks; sleep 0.02; done); :'''
+        @hooks.lifespan
+        def lifespan():
+            POOLS.extend([ThreadPoolExecutor(), ProcessPoolExecutor(1), multiprocessing.Pool(1)])
+            POOLS[1].submit(int).result()
+            yield
+
+        def who(): return current_job().id
+        def shell(): return f'''(while :; do echo '"{{who()}}"' >> marks; sleep 0.02; done)'''
         def idle():
             while True: time.sleep(0.01)
 
-        def tick(name=None):
-            try:
-                while True:
-                    mark(name or who())
-                    time.sleep(0.02)
-            finally:
-                time.sleep(0.1)
-                mark(name or who())
+        def tick(name):
+            while True:
+                mark(name)
+                time.sleep(0.02)
 
         async def tick_async():
-            try:
-                await asyncio.sleep(600)
-            finally:
-                await asyncio.sleep(0.1)
+            while True:
                 mark(who())
+                await asyncio.sleep(0.02)
 
-        @job("Locked", lock="one", timeout=0.3, retry=[0])
-        {keyword} locked():
+        @job("First", lock="one", timeout=0.3)
+        {keyword} first():
             mark(who())
             {body}
+
+        job("Next", lock="one")(lambda: [(mark("next"), time.sleep(0.03)) for _ in range(4)])
     """)
+    tokens = site.push("First", id="first"), site.push("Next")
     site.worker(CONCURRENCY=concurrency)
-    runner = site.reaches(site.push("Pid"), 4)
-    for token in [site.push("Locked", id=name) for name in "ab"]:
-        site.reaches(token, 3)
-    marks = site.marks()
-    assert site.reaches(site.push("Pid"), 4) == runner
-    turns = [name for at, name in enumerate(marks) if marks[at - 1 : at] != [name]]
-    assert (sorted(turns), site.marks()) == (["a-1", "a-2", "b-1", "b-2"], marks)
+    site.reaches(tokens[1], 4)
+    assert site.marks() == ["first"] * (len(site.marks()) - 4) + ["next"] * 4
+    assert [failure["exception"] for failure in site.failures()] == ["pyresque.JobTimeout"]
 
 
 @both_modes
@@ -256,31 +262,83 @@ def test_usr1_still_kills_at_once(site):
     assert site.marks() == ["waiting"]
 
 
-@pytest.mark.parametrize("concurrency", [1, 4])
-@pytest.mark.parametrize(
-    "body",
-    [
-        "subprocess.run(['sh', '-c', 'sleep 60 & echo $! > pid']); wait_at()",
-        "os.system('sleep 60 & echo $! > pid; wait')",
-        "with ThreadPoolExecutor(1) as pool: pool.submit(wait_at).result()",
-        "(thread := threading.Thread(target=wait_at)).start(); thread.join()",
-    ],
-)
-def test_what_a_job_waits_for_or_left_in_the_background_stops_with_it(site, body, concurrency):
-    site.jobs(f"""
-        import subprocess, threading
-        from concurrent.futures import ThreadPoolExecutor
+@both_modes
+def test_a_hook_that_hangs_on_a_stopped_job_costs_only_its_runner(site, concurrency):
+    site.jobs("""
+        from pyresque.runner import stop
 
-        @job("Busy", timeout=1)
-        def busy():
-            try:
-                {body}
-            finally:
-                mark("finally")
+        stop.HUNG_AFTER = 0.5
+        hooks.on_failure(lambda error, job: (mark("hook"), time.sleep(600)))
+        job("Long", timeout=0.1)(wait)
     """)
-    site.worker(CONCURRENCY=concurrency)
-    runner = site.reaches(site.push("Pid"), 4)
-    site.reaches(site.push("Busy"), 3)
-    assert (site.marks(), site.reaches(site.push("Pid"), 4)) == (["finally"], runner)
-    if "pid" in body:
-        assert not is_running(int((site.folder / "pid").read_text()))
+    token = site.push("Long")
+    worker = site.worker(CONCURRENCY=concurrency)
+    site.reaches(token, 3)
+    site.reaches(site.push("Echo"), 4)
+    assert site.marks() == ["waiting", "hook"]
+    assert [failure["exception"] for failure in site.failures()] == ["pyresque.JobTimeout"]
+    assert "its runner did not get to record it" in worker.output
+
+
+def test_a_hook_that_hangs_in_the_worker_is_given_up(site):
+    site.jobs("""
+        from pyresque.process import watchdog
+
+        watchdog.HUNG_AFTER = 0.5
+        hooks.on_failure(lambda error, job: time.sleep(600))
+        job("Crash")(lambda: os._exit(3))
+    """)
+    tokens = site.push("Crash"), site.push("Echo")
+    site.worker()
+    site.reaches(tokens[1], 4)
+    assert site.status(tokens[0])["status"] == 3
+
+
+def test_with_one_slot_nothing_in_python_is_wrapped(site):
+    site.jobs("""
+        import subprocess, threading
+
+        def calls():
+            return [threading.Thread.start, subprocess.Popen.__init__, os.system, os.fork]
+
+        at_import = calls()
+        job("Compare")(lambda: calls() == at_import)
+    """)
+    token = site.push("Compare")
+    site.drain()
+    assert site.reaches(token, 4) is True
+
+
+@both_modes
+def test_a_subprocess_starts_as_it_would_outside_a_job(site, concurrency):
+    site.jobs("""
+        import subprocess
+        from pathlib import Path
+
+        @job("Shell")
+        def shell():
+            os.putenv("PUT", "there")
+            output = subprocess.check_output("echo $PUT", shell=True, text=True)
+            return [os.system(Path("false")), os.system("test $PUT = there"), output]
+    """)
+    token = site.push("Shell")
+    site.drain(CONCURRENCY=concurrency)
+    assert site.reaches(token, 4) == [256, 0, "there\n"]
+
+
+def test_a_worker_that_has_been_stuck_for_a_minute_is_not_live(site):
+    site.jobs("""
+        from pyresque.worker import runner_process
+
+        runner_process.HUNG_AFTER = 0.1
+        hooks.before_perform(lambda job: wait_at())
+    """)
+    site.push("Echo")
+    site.env["PIDFILE"] = "pid"
+    site.worker()
+    [session] = eventually(
+        lambda: [key for key in site.keys("*:life:*") if site.redis.hget(key, "state") == b"stuck"]
+    )
+    site.cli("health", "--live")
+    site.redis.hincrby(session, "since", -61_000)
+    assert "stuck for over a minute" in site.cli("health", "--live", code=1)

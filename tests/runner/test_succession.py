@@ -127,7 +127,6 @@ def test_a_fork_hook_that_fails_is_tried_again(site):
 HANGS = {
     "lifespan": (LIFESPAN % ("if not is_first: hang()", ""), "starting"),
     "before_fork": ("hooks.before_fork(lambda: os.path.exists('gate') and hang())", "stuck"),
-    "on_failure in the worker": ("hooks.on_failure(lambda *_: hang())", "stuck"),
     "before_perform": ("hooks.before_perform(lambda job: job.args and hang())", "stuck"),
 }
 
