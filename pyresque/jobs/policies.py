@@ -122,24 +122,22 @@ def report_failure(job: JobRun, error: BaseException, outcome: Outcome) -> None:
     """Log a failed attempt, and tell the `on_failure` hooks."""
     log.disabled = False  # a job that calls dictConfig must not silence its own failure
     job.is_retried = outcome.verdict is Verdict.RETRY
-    has_traceback = records.has_traceback(error) and not isinstance(error, NEVER_REACHED_THE_APP)
+    what = f"{records.exception_name(type(error))}: {records.message(error)}"
     if outcome.verdict is Verdict.CANCELLED:
         log.warning("%s was cancelled", job)
+    elif job.will_retry:
+        again = f"on attempt {job.attempt}, and runs again in {outcome.delay:.3g} s"
+        log.warning("%s failed %s: %s", job, again, " ".join(what.split()))
+    elif isinstance(error, NEVER_REACHED_THE_APP) or not records.has_traceback(error):
+        log.error("%s failed: %s", job, what)
     else:
-        backtrace = records.backtrace(error) if has_traceback else ""
         # Given the error itself, a handler would print what was cut, or Python's stack for PHP's.
-        is_text = records.CUT in backtrace or isinstance(error, ForeignError)
-        again = f" on attempt {job.attempt}, and runs again in {outcome.delay:.3g} s"
-        log.log(
-            logging.WARNING if job.will_retry else logging.ERROR,
-            "%s failed%s: %s: %s%s",
-            job,
-            again if job.will_retry else "",
-            records.exception_name(type(error)),
-            records.message(error),
-            f"\n{backtrace}" if is_text and backtrace else "",
-            exc_info=error if has_traceback and not is_text else None,
-        )
-        if has_traceback and not job.will_retry:
-            telemetry.report(error)
+        if records.CUT in (backtrace := records.backtrace(error)) or isinstance(
+            error, ForeignError
+        ):
+            log.error("%s failed: %s", job, f"{what}\n{backtrace}".rstrip())
+        else:
+            exc_info = type(error), error, records.from_the_job(error)
+            log.error("%s failed: %s", job, what, exc_info=exc_info)
+        telemetry.report(error)
     hooks.on_failure.notify(error, job)

@@ -1,8 +1,5 @@
 """What a running job can ask of its runner."""
 
-import contextlib
-
-from pyresque.errors import StoreError
 from pyresque.jobs.context import JobRun
 from pyresque.lifecycle import Claim
 from pyresque.runner.session import Session
@@ -10,6 +7,7 @@ from pyresque.runner.shared import RunnerConfig
 from pyresque.runner.stop import StopReason
 from pyresque.runner.stopper import Stopper
 from pyresque.store import claims
+from pyresque.store.best_effort import best_effort
 from pyresque.wire.payload import Payload
 from pyresque.wire.retry import next_delay
 
@@ -27,13 +25,13 @@ class RunnerHost:
     def report_progress(self, claim: Claim, value: bytes) -> None:
         """Progress that cannot be written is no reason to fail the job."""
         if claim.status_key and not self._session.outage.delay:
-            with contextlib.suppress(StoreError):
+            with best_effort("write a job's progress"):
                 claims.report_progress(self._session.store, self._session.name, claim, value)
 
     def save_checkpoint(self, job: JobRun) -> None:
         """One that cannot be written now still goes with the job's own outcome."""
         if not self._session.outage.delay:
-            with contextlib.suppress(StoreError):
+            with best_effort("save a job's checkpoint"):
                 claims.save_checkpoint(self._session.store, self._session.name, job.claim)
                 if self.stopping:
                     self._stopper.stop_here(job, StopReason.SHUTDOWN)

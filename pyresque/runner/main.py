@@ -12,7 +12,7 @@ import time
 from typing import NoReturn
 
 from pyresque.errors import PyresqueError
-from pyresque.jobs import hooks
+from pyresque.jobs import hooks, secrets
 from pyresque.process import forking, logs, signals, threads
 from pyresque.runner import leftovers
 from pyresque.runner.concurrent import ConcurrentLoop
@@ -24,7 +24,11 @@ from pyresque.runner.session import NothingToReport
 from pyresque.runner.shared import Phase, Replacement, RunnerConfig, wake_worker
 from pyresque.runner.stacks import StackPipe
 from pyresque.runner.watched import WatchedJobs
+from pyresque.store import sessions
+from pyresque.store.base import Store
+from pyresque.store.best_effort import best_effort
 from pyresque.store.fetch import SessionExpired
+from pyresque.wire import records
 
 log = logging.getLogger("pyresque")
 
@@ -40,17 +44,25 @@ def main(config: RunnerConfig, watched: WatchedJobs, stop_requests_fd: int, stac
         sys.breakpointhook = _refuse_breakpoint
     try:
         _work(config, watched, stop_requests_fd, stack_pipe)
-    except BaseException:
+    except BaseException as error:
         logs.configure(config.settings)
-        is_serving = config.state.phase == Phase.SERVING
-        log.exception(
-            "The runner failed" if is_serving else "An after_fork or lifespan hook failed"
-        )
+        if config.state.phase == Phase.SERVING:
+            log.exception("The runner failed")
+        else:
+            log.exception("An after_fork or lifespan hook failed")
+            _tell_operators(config, error)
         return 1
     finally:
         if config.state.replacement == Replacement.STOP:
             forking.kill_descendants(os.getpid())  # the worker kills only the process group
     return 0
+
+
+def _tell_operators(config: RunnerConfig, error: BaseException) -> None:
+    text = f"{records.exception_name(type(error))}: {records.message(error)}"
+    store = Store(config.settings, timeout=2, is_checked=True)
+    with best_effort("note why the runner did not start"):
+        sessions.note_error(store, config.worker_session, secrets.of(None).masked(text))
 
 
 def _work(

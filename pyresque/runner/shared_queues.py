@@ -4,7 +4,6 @@ Such a job returns to the head of its queue, and the runner stops fetching from 
 behind the job for classes that it has, and moves those to the head for itself.
 """
 
-import contextlib
 import logging
 import math
 import socket
@@ -13,11 +12,12 @@ from dataclasses import dataclass
 
 from msgspec import Struct
 
-from pyresque.errors import InvalidPayload, StoreError
+from pyresque.errors import InvalidPayload
 from pyresque.jobs.registry import ANY_CLASS, registry
 from pyresque.process import identity
 from pyresque.store import queues, sessions
 from pyresque.store.base import Store
+from pyresque.store.best_effort import best_effort
 from pyresque.wire.payload import class_key, parse
 from pyresque.wire.queue_names import matches
 from pyresque.wire.records import WorkerId, to_text
@@ -88,7 +88,7 @@ class SharedQueues:
 
     def look(self) -> None:
         for queue in list(self.skipped):
-            with contextlib.suppress(StoreError):
+            with best_effort("look into a shared queue"):
                 if self._has_job_for_us(queue, self._left[queue]):
                     self.skipped.remove(queue)
         delay = 0 if self.is_searching else _LOOK_EVERY

@@ -86,7 +86,7 @@ class Stop(ctypes.Structure):
             case StopReason.TIMEOUT:
                 error = JobTimeout(f"Job ran past its timeout of {self.timeout:g} s")
             case StopReason.CANCEL:
-                error = JobCancelled("Job was cancelled by an operator")
+                error = JobCancelled("Job was cancelled")
             case StopReason.SHUTDOWN if payload.retry_state.checkpoint is not None:
                 return Outcome(claim, Verdict.REQUEUE, claim.raw)
             case StopReason.SHUTDOWN if policy.requeue_on_shutdown:

@@ -20,6 +20,7 @@ from pyresque.wire.records import to_bytes, to_text
 _REGISTER = Script("sessions/register")
 OPEN_RUNNER = Script("sessions/open_runner")
 _RENEW = Script("sessions/renew")
+_NOTE_ERROR = Script("sessions/note_error")
 _CLOSE = Script("sessions/close")
 _EXPIRE = Script("sessions/expire")
 _UNREGISTER = Script("sessions/unregister")
@@ -89,20 +90,19 @@ def open_runner(store: Store, parent: str, session: str, serial: int, *, is_new:
 
 
 def renew(
-    store: Store,
-    worker: Registration,
-    state: str,
-    run_at: str,
-    commands_seen: Mapping[str, int],
-    error: str = "",
+    store: Store, worker: Registration, state: str, run_at: str, commands_seen: Mapping[str, int]
 ) -> dict[str, tuple[LeaseState, list[str]]]:
     """`commands_seen` has the sessions to renew. Returns the state and new commands of each."""
-    args = {"state": state, "error": error, "run_at": run_at, **_describe(worker)}
-    replies = store.run(_RENEW, sessions=list(commands_seen.items()), **args)
+    sessions = list(commands_seen.items())
+    replies = store.run(_RENEW, state=state, run_at=run_at, sessions=sessions, **_describe(worker))
     return {
         session: (LeaseState(lease.decode()), list(map(to_text, commands)))
         for session, (lease, commands) in zip(commands_seen, replies, strict=True)
     }
+
+
+def note_error(store: Store, session: str, error: str) -> None:
+    store.run(_NOTE_ERROR, session=session, error=to_bytes(error))
 
 
 def close(store: Store, session: str) -> list[Claim]:

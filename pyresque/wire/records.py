@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Callable
 from datetime import datetime
 from enum import IntEnum
-from types import FrameType
+from types import FrameType, TracebackType
 from typing import Any, Self
 
 import msgspec
@@ -189,15 +189,19 @@ def message(error: BaseException) -> str:
 
 
 def backtrace(error: BaseException) -> str:
-    """Without pyresque's calls on the way to the job, which would be most of a record."""
     if isinstance(error, ForeignError):
         return _clipped(error.backtrace, LONGEST_BACKTRACE)
+    parts = traceback.format_exception(type(error), error, from_the_job(error))
+    text = "".join(_MARKERS.sub("", _clipped(part, LONGEST_MESSAGE)) for part in parts)
+    return _clipped(text, LONGEST_BACKTRACE).rstrip("\n")
+
+
+def from_the_job(error: BaseException) -> TracebackType | None:
+    """Its traceback without pyresque's calls on the way to the job, which would be most of it."""
     start = error.__traceback__
     while start and start.tb_next and _is_ours(start.tb_frame):
         start = start.tb_next
-    parts = traceback.format_exception(type(error), error, start)
-    text = "".join(_MARKERS.sub("", _clipped(part, LONGEST_MESSAGE)) for part in parts)
-    return _clipped(text, LONGEST_BACKTRACE).rstrip("\n")
+    return start
 
 
 def _is_ours(frame: FrameType) -> bool:

@@ -9,12 +9,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from signal import SIGCHLD, SIGCONT, SIGQUIT, SIGUSR2
 
-from pyresque.errors import ConfigurationError, StoreError
+from pyresque.errors import ConfigurationError
 from pyresque.process import forking, signals
 from pyresque.process.identity import reap_children, set_title
 from pyresque.process.watchdog import Watchdog
 from pyresque.settings import Settings
 from pyresque.store.base import Store
+from pyresque.store.best_effort import best_effort
 from pyresque.timing import Delays
 from pyresque.worker import recovery
 
@@ -100,7 +101,8 @@ class Pool:
         cause = signals.name_of(-exit_code) if exit_code < 0 else f"exit code {exit_code}"
         log.error("Worker %d died (%s)", pid, cause)
         store = Store(self._settings, timeout=2)
-        with contextlib.suppress(StoreError, ConfigurationError):  # or else its lease runs out
+        # Or else its lease runs out. Its successor says what is wrong with the settings.
+        with best_effort("record its jobs"), contextlib.suppress(ConfigurationError):
             recovery.prune(store)
         store.close()
         if not self._is_stopping:

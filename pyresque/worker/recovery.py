@@ -5,7 +5,8 @@ import contextvars
 import logging
 import os
 import socket
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import msgspec
 
@@ -48,8 +49,11 @@ def record(
     history, requeued, now = HistoryBuffer(worker), [], server.now(store)
     starts, last_seen = sessions.starts(store, session)
     ended = last_seen if is_worker_gone and last_seen else now
-    for claim in held:
+    calls = [_call_of(claim, starts) for claim in held]
+    sharing = Counter(calls)
+    for claim, call in zip(held, calls, strict=True):
         started = min(starts.get(claim.number, ended), ended)
+        times = started, ended - started, sharing[call]
         try:
             payload = parse(claim.raw)
             ending = how(claim, payload)
@@ -58,13 +62,13 @@ def record(
         if isinstance(ending, DirtyExit) and cancels.is_claim_cancelled(
             store, session, claim.number
         ):
-            ending = JobCancelled(f"Job was cancelled by an operator. {ending}")
+            ending = JobCancelled(f"Job was cancelled. {ending}")
         if isinstance(ending, Outcome) and ending.verdict is Verdict.REQUEUE:
             requeued.append((ending, payload))
             continue
         if isinstance(ending, Outcome):
             if claims.recover(store, session, worker, ending):
-                history.add(_handler_name(payload), payload, ending, started, ended - started)
+                history.add(_handler_name(payload), payload, ending, *times)
             continue
         outcome = policies.retry_or_fail(claim, payload, ending, worker)
         verdict, state = claims.recover(store, session, worker, outcome), stops(claim)
@@ -72,7 +76,7 @@ def record(
             if verdict is Verdict.CANCELLED and not isinstance(ending, JobCancelled):
                 outcome = Outcome(claim, verdict, b"", error=outcome.error)  # in place of its retry
             job = JobRun(claim, payload, Detached())
-            history.add(_handler_name(payload), payload, outcome, started, ended - started)
+            history.add(_handler_name(payload), payload, outcome, *times)
             if state is StopState.RECORDING:  # its hooks were called, and may be what hung
                 log.error("%s was stopped, and its runner did not get to record it", job)
                 continue
@@ -84,6 +88,14 @@ def record(
         if verdict is Verdict.REQUEUE and stops(outcome.claim) is not StopState.LEFT:
             log.warning("%s returns to its queue", JobRun(outcome.claim, payload, Detached()))
     history.flush(store)
+
+
+def _call_of(claim: Claim, starts: Mapping[int, float]) -> object:
+    """Equal for the jobs that seem to have been one batch."""
+    with contextlib.suppress(InvalidPayload):
+        if (handler := registry.find(parse(claim.raw).class_name)) and handler.batch_size:
+            return handler.name, starts.get(claim.number)
+    return claim.number
 
 
 def _handler_name(payload: Payload) -> str:

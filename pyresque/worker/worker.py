@@ -1,6 +1,5 @@
 """The worker: it takes signals, keeps the leases and supervises its runners, but runs no job."""
 
-import contextlib
 import logging
 import time
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from pyresque.process.watchdog import HUNG_AFTER, Watchdog
 from pyresque.settings import Settings
 from pyresque.store import statuses
 from pyresque.store.base import Store
+from pyresque.store.best_effort import best_effort
 from pyresque.store.redis import scripts
 from pyresque.worker.control import Control
 from pyresque.worker.heartbeat import Heartbeat
@@ -103,7 +103,7 @@ class Worker:
         self._runners.enforce()
         is_due = time.monotonic() - self._heartbeat.renewed_at > min(POLL_EVERY, self._renewal)
         if is_by_app and is_due:
-            with contextlib.suppress(StoreError):
+            with best_effort("renew the lease during a hook"):
                 self._heartbeat.extend_leases(self._state())
 
     def _note_changes(self) -> None:
@@ -180,7 +180,7 @@ class Worker:
         for runner in self._runners.alive:  # only after an error of our own
             runner.kill("its worker failed")
         if not (self._runners.alive or self._outage.delay):
-            with contextlib.suppress(StoreError):
+            with best_effort("unregister the worker"):
                 self._runners.record_ended()
                 self._heartbeat.unregister()
                 statuses.apply_all_pending(self._store)

@@ -155,3 +155,38 @@ def test_a_flow_that_has_stalled_is_named_with_its_job_and_its_worker(site):
     held, unattended = findings(site, "flows")
     assert (held[0], unattended[0]) == ("problem", "problem")
     assert "no process of pyresque's runs" in unattended[1]
+
+
+def test_a_lifespan_that_keeps_failing_is_a_problem_until_it_works(site):
+    site.jobs("""
+        @hooks.lifespan
+        def connect():
+            if not os.path.exists("gate"):
+                raise OSError("No route to mysql://app:hunter2@db")
+            yield
+    """)
+    token, began = site.push("Mark"), time.time()
+    site.worker()
+    eventually(lambda: found_about(site, "workers")[1:])
+    said = site.cli("doctor", code=1)
+    assert "cannot start a runner: OSError: No route to mysql://app:[hidden]@db" in said
+    assert "Nobody takes from q, which holds 1 job" in said
+    assert began < found_about(site, "workers")[1].since < time.time()
+    site.open_gate()
+    site.reaches(token, 4)
+    eventually(lambda: not found_about(site, "workers")[1:])
+
+
+def test_a_stuck_worker_and_a_silent_one_with_a_job_are_problems(site):
+    now = time.time() * 1000
+    for name, state, lease in (("a", "stuck", now + 60_000), ("b", "ready", now - 60_000)):
+        session = {"worker": f"{name}:1:q", "state": state, "since": int(now) - 600_000}
+        site.redis.hset(f"{OWN}life:{name}", mapping=session)
+        site.redis.zadd(f"{OWN}leases", {name: lease})
+        site.redis.hset(f"{OWN}owners", session["worker"], name)
+        site.redis.sadd("resque:workers", session["worker"])
+    site.redis.hset(f"{OWN}held:b", mapping={"seq": 1, "1": '1:q{"class":"A","id":"j"}'})
+    _, stuck, silent = found_about(site, "workers")
+    assert (stuck.level, stuck.text[:14]) == ("problem", "a:1:q is stuck")
+    assert (silent.level, silent.text) == ("problem", "b:1:q has gone silent, and holds job j (A).")
+    assert [round((now / 1000 - one.since) / 60) for one in (stuck, silent)] == [10, 1]

@@ -18,7 +18,7 @@ KINDS = {
 }
 ERRORS = {
     "timeout": "Job ran past its timeout of 0.3 s",
-    "cancel": "Job was cancelled by an operator",
+    "cancel": "Job was cancelled",
     "shutdown": "Job exited abnormally (cut off by a shutdown)",
 }
 

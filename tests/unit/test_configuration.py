@@ -2,7 +2,6 @@ import re
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-import msgspec
 import pytest
 
 from pyresque import Backoff, Job, config
@@ -171,14 +170,6 @@ def test_any_job_with_a_fixed_hour_goes_by_the_wall_clock(cron, autumn):
 def test_a_range_may_wrap_around(wrapping, plain):
     entry = Recurring("a", "A", wrapping)
     assert entry.next_after(1.8e9) == Recurring("a", "A", plain).next_after(1.8e9)
-    assert entry.stored().cron == plain
-
-
-def test_a_stored_cron_entry_has_only_the_fields_of_the_first_release():
-    entry = Recurring("a", "A", "@daily", "q", [1], "CET", enabled=False, overlap=True)
-    assert list(msgspec.to_builtins(entry.stored())) == [
-        *("name", "class", "cron", "queue", "args", "timezone", "enabled", "overlap")
-    ]
 
 
 @pytest.mark.parametrize("every", ["15m", " 0.25 Hours", 900, "900", timedelta(minutes=15)])

@@ -85,3 +85,11 @@ def test_jobs_that_print_go_on_when_nobody_reads_the_pipe(site):
     pipeline = f"{BIN}/pyresque-worker 2>&1 | {{ read line; exec <&-; touch gate; }}"
     assert site.start("sh", "-c", pipeline, BURST=1).finish() == 0
     assert site.status(token)["status"] == 4
+
+
+def test_a_retry_is_one_line_and_only_the_last_failure_has_a_traceback(site):
+    site.write("pyresque.toml", "retry.default = [0, 0, 0, 0, 0]")
+    site.push("Fail", {"message": "two\nlines"})
+    output = site.drain().output
+    assert output.count("and runs again in 0 s: ValueError: two lines\n") == 5
+    assert (output.count("Traceback"), output.count("  File ")) == (1, 1)

@@ -6,7 +6,6 @@
 --   started             a date
 --   run_at              the date now
 --   state               starting, ready, paused, stopping or stuck
---   error               why its last runner could not start, or ''
 --   sessions[name, commands_seen]  the worker's first, and then its runners', oldest first
 -- reply:
 --   sessions            for each, its LeaseState and the commands that it has not seen yet
@@ -65,9 +64,9 @@ end
 
 local function keep_registered(session)
   if call('HGET', keys.session(session), 'state') ~= args.state then
-    call('HSET', keys.session(session), 'since', digits(now))
+    call('HSET', keys.session(session), 'state', args.state, 'since', digits(now))
   end
-  call('HSET', keys.session(session), 'state', args.state, 'error', args.error)
+  if args.state ~= 'starting' then call('HDEL', keys.session(session), 'error') end
   call('HSETNX', keys.owners, args.worker, session)
   if try('SADD', keys.workers, args.worker) == 1 then -- A PHP worker had pruned it.
     call('SET', keys.worker_started(args.worker), args.started)
