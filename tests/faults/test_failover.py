@@ -141,3 +141,16 @@ def test_a_crash_of_the_master_loses_no_acknowledged_job_and_repeats_none(deploy
         master = servers.promoted()
         producers.go_on_for(100)
     producers.assert_each_ran_once(master)
+
+
+def test_what_a_request_only_reads_is_confirmed_too(deploy):
+    """A repeated fetch reads the claims that another connection wrote. See replication.py."""
+    servers, site = deploy(1, sentinels=1)
+    with contextlib.closing(Resque(servers.backend)) as resque, ThreadPoolExecutor() as thread:
+        resque.queues()
+        with frozen(servers.replicas[0].process.pid):
+            site.push("Mark")
+            size = thread.submit(resque.size, "q")
+            eventually(lambda: size.done() or site.redis.info()["blocked_clients"])
+            assert not size.done()
+        assert size.result() == 1

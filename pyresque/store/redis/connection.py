@@ -11,6 +11,7 @@ from typing import Any
 import hiredis
 
 from pyresque.errors import OutcomeUnknown, RedisUnavailable, StoreError
+from pyresque.store.keys import Keys
 from pyresque.store.redis.bundling import MOST_ARGUMENTS, bundled, pack
 from pyresque.store.redis.connecting import Opened, connect
 from pyresque.store.redis.replication import Command, Confirmer
@@ -130,7 +131,12 @@ class Connection:
         self._confirmer = None
         if (master := self._opened.master) and self._confirms:
             self._confirmer = Confirmer(
-                master, self._write_all, self._read, self.close, self._find_master
+                master,
+                Keys(self._namespace).none,
+                self._write_all,
+                self._read,
+                self.close,
+                self._find_master,
             )
 
     def _find_master(self, known_replicas: frozenset[Address]) -> Master:

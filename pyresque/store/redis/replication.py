@@ -3,11 +3,14 @@
 Sentinel promotes a replica without telling the old master, which takes writes for some ten seconds
 more and then forgets them. So each request is sent as
 
-    ROLE, the request, ROLE, WAIT, ROLE
+    ROLE, the request, ROLE, a write, WAIT, ROLE
 
 WAIT tells whether the replicas have it, and the last ROLE whether they are still the same replicas.
 The first two give the request's place in the master's stream of writes, which shows after a
 failover whether the new master got it.
+
+From Redis 7.2 on, WAIT covers only its connection's writes. But a request may only read what
+another has written, as a repeated fetch does. Hence the write that follows it.
 """
 
 import time
@@ -23,6 +26,12 @@ from pyresque.wire.dsn import Address
 Command = tuple[Argument, ...]
 
 _ROLE: Command = (b"ROLE",)
+# It leaves nothing behind, and the first DEL lets it through on a full Redis.
+_WRITE_NOTHING = b"""
+redis.call('DEL', KEYS[1])
+redis.call('SET', KEYS[1], '')
+redis.call('DEL', KEYS[1])
+"""
 _WAIT_MS = 50
 _WAIT_FOR_LATE_REPLICA = 2
 # A replica that we do not wait for can be promoted unnoticed, so the Sentinels are asked as well.
@@ -44,12 +53,14 @@ class Confirmer:
     def __init__(
         self,
         master: Master,
+        unused_key: bytes,
         write: Callable[[Sequence[Command]], None],
         read: Callable[[], Any],
         close: Callable[[], None],
         find_master: Callable[[frozenset[Address]], Master],
     ) -> None:
         self._write, self._read, self._close, self._find_master = write, read, close, find_master
+        self._own_write: Command = (b"EVAL", _WRITE_NOTHING, 1, unused_key)
         self._late: dict[Address, int] = {}
         """Replicas that are not waited for, each until it reaches this offset."""
         self._offsets: dict[Address, int] = {}
@@ -101,13 +112,13 @@ class Confirmer:
                 return None
 
     def _send(self, commands: Sequence[Command]) -> None:
-        self._write([_ROLE, *commands, _ROLE, *self._confirmation()])
+        self._write([_ROLE, *commands, _ROLE, self._own_write, *self._confirmation()])
 
     def _confirmation(self) -> list[Command]:
         return [(b"WAIT", len(self._replicas), _WAIT_MS), _ROLE]
 
     def _read_replies(self, count: int) -> list[Any]:
-        before, *replies, after = [self._read() for _ in range(count + 2)]
+        before, *replies, after, _own_write = [self._read() for _ in range(count + 3)]
         if not _is_master(before):  # a replica refuses every write
             self._close()
             raise MasterChanged
