@@ -24,7 +24,7 @@ def test_a_failure_in_php_stops_the_chain_and_its_retry_carries_it_on(site, php)
     token = chain(fails, Call("q", r"Compat\Sign")).enqueue(client=site.resque)
     site.worker()
     php.drain(QUEUE="php")
-    with pytest.raises(JobFailed, match=r"Its job flow-\S+ failed"):
+    with pytest.raises(JobFailed, match=r"Its job Compat\\Fail \(flow-\S+\) failed: Exception: no"):
         site.resque.wait(token, 45)
 
     site.jobs('job(r"Compat\\Fail")(lambda message: "mended")')
@@ -32,6 +32,17 @@ def test_a_failure_in_php_stops_the_chain_and_its_retry_carries_it_on(site, php)
     site.drain(QUEUE="php")
     site.reaches(token, 4)
     assert site.marks() == [["python", {"previous": "mended"}]]
+
+
+@pytest.mark.needs("results")
+def test_php_is_told_that_its_step_returned_what_it_could_not_encode(site, php):
+    flow = chain(Call("php", r"Compat\NotANumber")).on_failure(Call("php", r"Compat\Sign"))
+    token = flow.enqueue(client=site.resque)
+    site.worker()
+    php.worker(QUEUE="php")
+    [[_, told]] = site.marked(1)
+    assert "could not encode" in told["previous"]
+    assert (php("status", "get", token), len(site.failures())) == (3, 1)
 
 
 def test_a_cancel_stops_the_job_that_a_php_worker_runs(site, php):

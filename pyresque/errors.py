@@ -53,6 +53,14 @@ class ArgumentError(PyresqueError):
     """A payload's arguments do not fit its handler. Never retried."""
 
 
+class InvalidResult(PyresqueError):
+    """A job has done its work, but what it returned cannot be passed on. Never retried."""
+
+
+class InvalidFlow(InvalidResult, ValueError):
+    """A flow breaks a rule or a limit. Nothing of it was started."""
+
+
 class UnknownJob(PyresqueError):
     """No handler is registered for a payload's class."""
 

@@ -15,8 +15,9 @@ from pyresque.errors import ConfigurationError
 from pyresque.jobs.arguments.loosening import Ignored
 from pyresque.jobs.batch import BatchDefinition
 from pyresque.jobs.context import JobRun
-from pyresque.jobs.definition import Definition, JobOptions, is_async
+from pyresque.jobs.definition import Definition, is_async
 from pyresque.jobs.discovery import import_tree
+from pyresque.jobs.options import JobOptions
 from pyresque.jobs.registry import registry
 from pyresque.timing import Duration
 from pyresque.wire.payload import Arguments, Payload
@@ -51,7 +52,7 @@ class Job:
     def using(cls, **options: Unpack[Using]) -> Enqueuer[...]:
         if "definition" not in vars(cls):
             raise ConfigurationError(f"{cls.__name__} is not registered. Decorate it with @job.")
-        return Enqueuer(cls.definition, options)
+        return Enqueuer[...](cls.definition).using(**options)
 
     @classmethod
     def enqueue(cls, /, *args: Any, **kwargs: Any) -> str | None:

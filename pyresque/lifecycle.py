@@ -34,7 +34,7 @@ class Verdict(StrEnum):
     REQUEUE = "requeue"
     """Back to the head of its queue, without spending an attempt."""
     EXPIRED = "expired"
-    """Cancelled, as it is too late to start."""
+    """Cancelled, as it is too late to start: by `expires`, or after a newer job with its key."""
     DEBOUNCE = "debounce"
     """To wait for newer jobs with its key."""
     FLOW = "flow"
@@ -64,4 +64,10 @@ class Outcome(Struct, frozen=True, gc=False):
     """Seconds until a retry, or to debounce for."""
     replies: bool = False
     error: str | None = None
-    """Why the attempt failed, in one short line, for the history."""
+    """In one short line: why the attempt failed or did not start, or why its result was dropped."""
+
+    @property
+    def reason(self) -> str:
+        """For its token."""
+        has_one = self.verdict in (Verdict.DONE, Verdict.FAILED, Verdict.EXPIRED)
+        return (has_one and self.error) or ""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from chaos.evidence import CANCEL, DEQUEUE, PHP_DEQUEUE, RETRY, Evidence, Operation, Record
 from chaos.ledger import Run
-from chaos.plan import FLOW, FLOW_STEPS, PAGED, PLAIN, Order
+from chaos.plan import DEBOUNCED, FLOW, FLOW_STEPS, PAGED, PLAIN, Order
 
 DIRTY_EXIT = "Resque_Job_DirtyExitException"
 
@@ -82,6 +82,8 @@ class History:
     def attempts(self) -> tuple[int, int]:
         """The fewest and the most that it can have added to `stat:processed`."""
         known, kind, operation = sum(one.attempts for one in self.series()), self.order.kind, None
+        if kind is DEBOUNCED and self.is_cancelled and not self.runs:
+            return known, known + 1  # a worker counts one that it finds superseded
         if not (self.is_cancelled or self.may_be_dequeued) or not (operation := self.operation):
             return known, known
         if kind is FLOW:  # each job of its group may have been in a worker's hands

@@ -66,6 +66,10 @@ def _check_follower(
 ) -> None:
     """It must have the ending of a newer job with the same key."""
     findings.checked["debounced jobs that shared a run"] += 1
+    if "superseded" in status.get("reason", ""):
+        later = jobs[job.n + LOCKS :: LOCKS]
+        if any(one.order.kind is DEBOUNCED for one in later):
+            return None
     for n in _named_by(status, job):
         newer = jobs[n] if job.n < n < len(jobs) else None
         if not (newer and newer.order.kind is DEBOUNCED and n % LOCKS == job.n % LOCKS):

@@ -53,6 +53,14 @@ class Fail extends Job
     }
 }
 
+class NotANumber extends Job
+{
+    public function perform()
+    {
+        return NAN;
+    }
+}
+
 class Quit extends Job
 {
     public function perform()

@@ -17,6 +17,7 @@ _CHANGING = {
     r"\w{3} \w{3} \d\d \d\d:\d\d:\d\d \S+ \d{4}": OLD_DATE,
     r'"(updated|started)":\d{10}\b': r'"\1":1577836800',
     r'"queue_time":\d{10}(\.\d+)?': '"queue_time":1577836800.5',
+    r',"reason":"([^"\\]|\\.)*"}$': "}",  # pyresque's addition to a failed status
     r'"backtrace":\[.*\],"worker"': '"backtrace":[],"worker"',
 }
 

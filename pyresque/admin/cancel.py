@@ -25,17 +25,17 @@ class _InPhp(Struct, frozen=True):
 
 
 class Cancel:
-    """One attempt to cancel the jobs with one id."""
+    """One attempt to cancel the jobs with one id, or else `only_flow` of those under that token."""
 
-    def __init__(self, store: Store, job_id: str, timeout: float) -> None:
-        self._matches = matcher({"id": job_id})
+    def __init__(self, store: Store, job_id: str, timeout: float, only_flow: str = "") -> None:
+        self._matchers = [] if only_flow else [matcher({"id": job_id})]
+        self._only_flow = only_flow
         self._store = store
         self._id = str(job_id)
         self._timeout = timeout
         self._told_to_stop: dict[HeldJob | _InPhp, str] = {}
         """Each with its worker."""
-        self._member_prefix = f"{FLOW_PREFIX}{flows.id_for(self._id)}-"
-        self._is_flow = False
+        self._member_prefixes: list[str] = []
 
     def run(self) -> int:
         """Returns how many ended as cancelled, and so not one that completed or failed first."""
@@ -43,11 +43,11 @@ class Cancel:
         try:
             self._cancel_everywhere()
             # Jobs can still be moved between queues, and only our own workers heed a cancel.
-            if self._told_to_stop or self._is_flow or self._count_cancelled() == before:
+            if self._told_to_stop or self._member_prefixes or self._count_cancelled() == before:
                 self._cancel_everywhere()
         finally:
-            cancels.end(self._store, self._id)
-            cancels.end(self._store, self._member_prefix)
+            for name in (*([] if self._only_flow else [self._id]), *self._member_prefixes):
+                cancels.end(self._store, name)
         for job, worker in self._told_to_stop.items():
             if isinstance(job, HeldJob) and sessions.may_still_run(self._store, job.session):
                 raise CancelUnconfirmed(
@@ -63,9 +63,10 @@ class Cancel:
     def _cancel_everywhere(self) -> None:
         """The places are searched in the order in which a job can pass through them."""
         store = self._store
-        cancels.begin(store, self._id)
-        scheduled.remove_follower(store, self._id, Verdict.CANCELLED)
-        self._cancel_flow()
+        if not self._only_flow:
+            cancels.begin(store, self._id)
+            scheduled.remove_follower(store, self._id, Verdict.CANCELLED)
+        self._cancel_flows()
         self._stop_running_jobs()
         remove_from(store, places.WAITING, None, self._matches, Verdict.CANCELLED)
 
@@ -78,14 +79,19 @@ class Cancel:
                 )
             time.sleep(delays.next())
 
-    def _cancel_flow(self) -> None:
-        """From then on it is the flow's jobs that are searched for."""
-        flow = flows.id_for(self._id)
-        # The flow ends first, or a job of it that a worker cancelled would make it fail.
-        self._is_flow |= flows.cancel(self._store, flow)
-        if self._is_flow:
-            cancels.begin(self._store, self._member_prefix)
-            self._matches = id_prefix_matcher(self._member_prefix)
+    def _cancel_flows(self) -> None:
+        """From then on their jobs are searched for too."""
+        of_token = (flow.id for flow in flows.of_token(self._store, self._id))
+        for flow in [self._only_flow] if self._only_flow else of_token:
+            # The flow ends first, or a job of it that a worker cancelled would make it fail.
+            if flows.cancel(self._store, flow):
+                self._member_prefixes.append(prefix := f"{FLOW_PREFIX}{flow}-")
+                self._matchers.append(id_prefix_matcher(prefix))
+        for prefix in self._member_prefixes:
+            cancels.begin(self._store, prefix)
+
+    def _matches(self, raw: bytes) -> bool:
+        return any(matches(raw) for matches in self._matchers)
 
     def _stop_running_jobs(self) -> list[str]:
         """Returns the workers that have one."""

@@ -106,11 +106,13 @@ class Flows:
             return False
         if flow.state is JobState.FAILED:
             return flows.cancel(self._store, flow.id, JobState.FAILED)
-        return bool(Cancel(self._store, _info(flow).token, seconds(timeout)).run())
+        return bool(Cancel(self._store, _info(flow).token, seconds(timeout), flow.id).run())
 
     def _read(self, name: str) -> OpenFlow | None:
-        ids = [flows.id_for(name), flows.id_of_member(name), _FLOW_ID.fullmatch(name) and name]
-        return next(filter(None, (flows.read(self._store, one) for one in ids if one)), None)
+        if newest := next(flows.of_token(self._store, name), None):
+            return newest
+        flow = name if _FLOW_ID.fullmatch(name) else flows.id_of_member(name)
+        return flows.read(self._store, flow) if flow else None
 
     def _steps(self, flow: OpenFlow) -> list[FlowStep]:
         if (outline := flows.outline(self._store, flow.id)) is None:

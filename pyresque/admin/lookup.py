@@ -81,7 +81,8 @@ def ended(reader: Reader, job_id: str, prefix: str = "") -> JobInfo | None:
 
 def _pending(reader: Reader, job_id: str) -> JobInfo | None:
     store = reader.store
-    if flow := flows.running(store, flows.id_for(job_id)):
+    flow = next(flows.of_token(store, job_id), None)
+    if flow and flow.state is JobState.RUNNING:
         return structs.replace(
             _of_flow(flow), result=flow.progress, waits_for="the jobs of its flow"
         )
@@ -99,7 +100,7 @@ def _pending(reader: Reader, job_id: str) -> JobInfo | None:
 def _endings(reader: Reader, job_id: str) -> Iterator[JobInfo]:
     """Of two in the same second, the one that comes later here is the more likely."""
     store = reader.store
-    flow = flows.read(store, flows.id_for(job_id))
+    flow = next(flows.of_token(store, job_id), None)
     if flow and flow.state is JobState.FAILED:
         yield structs.replace(_of_flow(flow), ended=flow.changed_at, error=flow.reason)
 
@@ -127,7 +128,7 @@ def _endings(reader: Reader, job_id: str) -> Iterator[JobInfo]:
 
 def _of_flow(flow: OpenFlow) -> JobInfo:
     job = describe(flow.state, to_text(flow.queue), flow.raw)
-    return structs.replace(job, is_flow=True, progress=flow.progress)
+    return structs.replace(job, is_flow=True, flow=flow.id, progress=flow.progress)
 
 
 def _details(stored: StoredJob) -> JobInfo:

@@ -97,7 +97,7 @@ class Reader:
     def finished(self, job: JobInfo) -> JobInfo:
         """A copy that may be shown: it names its flow, and has none of its secrets."""
         job = structs.replace(job)
-        flow = flows.id_for(job.id or "") if job.is_flow else flows.id_of_member(job.id or "")
+        flow = job.flow if job.is_flow else flows.id_of_member(job.id or "")
         job.flow = flow if self.is_open(flow) else None
         sources = [job.args]
         if job.flow and (job.args is None or _was_passed_text(job.args)):
@@ -142,6 +142,7 @@ class StoredJob:
         page = self.page
         job = describe(STATES[page.place][0], self.queue, self.raw, self.payload)
         job.worker, job.is_flow = page.worker, page.place is Place.FLOW
+        job.flow = to_text(page.name) if job.is_flow else None
         job.blocked_by = to_text(page.limit) if page.limit else None
         if record := self.record:
             job.exception, job.error = str(record.exception), str(record.error)

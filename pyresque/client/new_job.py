@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import TypedDict, Unpack
 
+from pyresque.jobs.limits import key_for
+from pyresque.jobs.options import check_types
 from pyresque.timing import Duration, seconds
-from pyresque.wire import outgoing, retry
+from pyresque.wire import outgoing, phpjson, retry
 from pyresque.wire.outgoing import NewJob
 
 Moment = float | datetime
@@ -16,6 +18,7 @@ class Options(TypedDict, total=False):
     status_prefix: str
     retry: retry.RetrySpec
     unique: bool
+    unique_key: str
     bundle: bool | Mapping[str, object]
     """Send in ResqueBundle's form, with these `kernel.*` arguments if a map."""
 
@@ -39,6 +42,13 @@ def new_job(
         raise TypeError(f"{min(unknown)!r} is not an option. A job's arguments go in args.")
     if at is not None and delay is not None:
         raise ValueError("Give either at or delay, not both.")
+    check_types({**options, "at": at, "delay": delay})
+    unique, key = options.get("unique", False), options.get("unique_key")
+    if key and not unique:
+        raise ValueError("unique_key= needs unique=.")
+    if key:
+        [sent] = phpjson.decode(outgoing.encode_args(args))
+        key = key_for(key, sent if isinstance(sent, dict) else {})
     plan = retry.schedule(options["retry"]) if "retry" in options else None
     if bundle := options.get("bundle"):
         kernel = bundle if isinstance(bundle, Mapping) else {}
@@ -46,7 +56,6 @@ def new_job(
         plan = None
     if args is None and (at is not None or delay is not None):
         args = []  # PHP's default for a delayed job
-    unique = options.get("unique", False)
     prefix = options.get("status_prefix", "")
     outgoing.encoded_name(prefix)
     return NewJob(
@@ -61,6 +70,7 @@ def new_job(
         at=None if at is None else timestamp(at),
         delay=None if delay is None else seconds(delay),
         unique=unique,
+        unique_key=key,
     )
 
 

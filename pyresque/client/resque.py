@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
+from msgspec import structs
+
 from pyresque.client import enqueue_path, removal
 from pyresque.client.new_job import Moment, Options, new_job, timestamp
 from pyresque.client.waiting import Waiter
@@ -81,7 +83,7 @@ class Resque:
     def send(self, jobs: Sequence[NewJob]) -> list[str | None]:
         """For each job, its id; None if a hook vetoed it, or if it has none until it is due."""
         if intercept := enqueue_path.current_interceptor():
-            intercept(self, jobs)
+            intercept(self, [structs.replace(job, is_deferred=True) for job in jobs])
             return [None if job.is_delayed and not job.keeps_id else job.id for job in jobs]
         return [receipt.id for receipt in self.submit(jobs)]
 

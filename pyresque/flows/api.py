@@ -1,8 +1,8 @@
 """`chain` and `group`, and enqueueing them."""
 
 import asyncio
-import contextlib
 from collections.abc import Iterable, Sequence
+from typing import Self
 
 from pyresque.client import enqueue_path
 from pyresque.client.call import Call
@@ -13,12 +13,25 @@ from pyresque.flows.shapes import Members, Shape, Steps
 from pyresque.flows.staging import GONE, Staged, Stager, jobs_in
 from pyresque.settings import Settings
 from pyresque.store import flows
+from pyresque.store.best_effort import best_effort
 from pyresque.wire import outgoing
 from pyresque.wire.outgoing import NewJob
 
 
 class Flow(Shape):
     """Return it from a job, nest it in another, or enqueue it."""
+
+    def on_failure(self, step: Call) -> Self:
+        """Run `step` each time this flow fails. It gets the reason as `previous`."""
+        if not isinstance(step, Call):
+            raise TypeError(
+                f"on_failure takes one fn.prepare(...) or Call, not {type(step).__name__}. "
+                "That job may return a flow."
+            )
+        if self.failure_step:
+            raise ValueError("This flow has an on_failure step already.")
+        self.failure_step = step
+        return self
 
     def enqueue(self, *, client: Resque | None = None) -> str:
         """Returns its token, which is tracked."""
@@ -68,7 +81,7 @@ class _Starter:
         if intercept := enqueue_path.current_interceptor():
             intercept(self, jobs)
         elif flows.start(self._store, outgoing.payload(holder), self._staged.encode()):
-            with contextlib.suppress(StoreError):  # it has started, and any worker does the rest
+            with best_effort("queue all of a flow's jobs"):  # any worker does the rest
                 while flows.launch(self._store, self._staged.flow):
                     pass
         else:

@@ -4,18 +4,20 @@ from collections.abc import Callable
 from typing import ParamSpec, TypeVar, Unpack
 
 from pyresque.client.call import PythonCall
-from pyresque.client.new_job import new_job
+from pyresque.client.enqueuer import Enqueuer
 from pyresque.client.resque import default_client
+from pyresque.errors import ArgumentError
 from pyresque.flows.shapes import Detached
 from pyresque.jobs.context import current_job
-from pyresque.jobs.definition import Definition, JobOptions
+from pyresque.jobs.definition import Definition
+from pyresque.jobs.options import JobOptions
 from pyresque.jobs.registry import registry
 from pyresque.wire.payload import class_key
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_subscribers: dict[str, list[tuple[str, str | None]]] = {}
+_subscribers: dict[str, list[tuple[Definition, str | None]]] = {}
 
 
 def emit(event: str, /, **args: object) -> str | None:
@@ -31,8 +33,8 @@ def subscribe(
     def register(handler: Callable[P, R]) -> Callable[P, R]:
         if class_key(event) not in _subscribers:
             registry.add(Definition(event, _fan_out))
-        name = registry.add(Definition(f"{event}::{handler.__name__}", handler, **options)).name
-        _subscribers.setdefault(class_key(event), []).append((name, options.get("queue")))
+        definition = registry.add(Definition(f"{event}::{handler.__name__}", handler, **options))
+        _subscribers.setdefault(class_key(event), []).append((definition, options.get("queue")))
         return handler
 
     return register
@@ -41,7 +43,11 @@ def subscribe(
 def _fan_out(*_: object, **__: object) -> Detached:
     """They are enqueued in the step that records this job as complete, and so all or none."""
     event, calls = current_job(), []
-    for name, queue in _subscribers[class_key(event.class_name)]:
-        is_unique = bool((handler := registry.find(name)) and handler.unique)
-        calls.append(PythonCall(new_job(queue or event.queue, name, event.args, unique=is_unique)))
+    for definition, queue in _subscribers[class_key(event.class_name)]:
+        enqueuer = Enqueuer[...](definition, {"queue": queue or event.queue})
+        try:
+            job = enqueuer.new_job(event.args)
+        except ArgumentError:  # they make no `unique_key`, so this subscriber alone will fail
+            job = enqueuer.new_job(event.args, may_be_unique=False)
+        calls.append(PythonCall(job))
     return Detached(calls)

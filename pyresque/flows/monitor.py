@@ -1,17 +1,15 @@
 """Polling for what no Python worker reports: members that PHP has run, or that have vanished."""
 
-import logging
 import re
 import time
 from collections.abc import Iterator
 
+from pyresque.flows import unreported
 from pyresque.store import flows
 from pyresque.store.base import Store
 from pyresque.store.constants import Format
 from pyresque.store.places import WAITING, Place, Walk
 from pyresque.wire.payload import FLOW_PREFIX
-
-log = logging.getLogger("pyresque")
 
 STALLED_AFTER = 120
 """Seconds without an ending, after which a flow's jobs are searched for."""
@@ -34,6 +32,7 @@ class Monitor:
             self._check_queue(queue) for queue in flows.queues_with_watched_members(self._store)
         ]
         flows.show_in_late_statuses(self._store)
+        waits += [0] if flows.discard_abandoned(self._store) else []
         if flows.launch(self._store) or 0 in waits:  # until then, jobs may only seem to be gone
             return 0
         if (wait := next(self._searching, None)) is None:
@@ -43,30 +42,37 @@ class Monitor:
 
     def _check_queue(self, queue: bytes) -> float:
         """The oldest end first. The rest are checked in rotation, in case those are held up."""
-        ended, left = flows.check_watched(self._store, queue, 0)
+        ended, left = self._check_page(queue, 0)
         first = self._next_page.pop(queue, _PAGE)
         if first < left:
-            more, _ = flows.check_watched(self._store, queue, first)
+            more, _ = self._check_page(queue, first)
             self._next_page[queue] = first + _PAGE - more
             ended += more
         return 0 if ended > _PAGE / 2 else _CHECK_PHP_EVERY
 
+    def _check_page(self, queue: bytes, first: int) -> tuple[int, int]:
+        """Returns how many of its members have ended, and how many of the queue's are left."""
+        ended, left, failed = flows.check_watched(self._store, queue, first)
+        if failed:
+            unreported.fail_as_php_did(self._store, failed)
+        return ended + len(failed), left - len(failed)
+
     def _search_for_stalled(self) -> Iterator[float]:
         """A job can move to where we have already looked, so it takes three searches to be sure."""
-        if not (stalled := flows.stalled(self._store, STALLED_AFTER)):
+        stalled, searched_at = flows.stalled(self._store, STALLED_AFTER)
+        if not (missing := set(stalled)):
             return
-        missing = dict(stalled)
         for _ in range(3):
             for page in Walk(self._store, [*WAITING, Place.RUNNING]):
                 for flow in _FLOW_OR_DEBOUNCE_TOKEN.findall(b" ".join(page.entries)):
-                    missing.pop(flow, None)
+                    missing.discard(flow.decode())
                 if not missing:
-                    break
+                    return
                 yield 0
-            if not missing:
-                break
             resume_at = time.monotonic() + _SEARCH_AGAIN_AFTER
             while (left := resume_at - time.monotonic()) > 0:
                 yield left
-        for token in flows.fail_vanished(self._store, stalled.keys() - missing.keys(), missing):
-            log.error("The flow %.64r has failed, as its remaining jobs have vanished", token)
+        for flow in missing:
+            for job_id in flows.vanished_members(self._store, flow, searched_at):
+                unreported.fail_vanished(self._store, job_id)
+                yield 0

@@ -3,27 +3,32 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from pyresque.client.call import Call
+from pyresque.errors import InvalidFlow
 
 
 class Shape:
     """A chain or a group, as `staging.py` reads it."""
 
-    def __init__(self, parts: "Iterable[Call | Shape]") -> None:
-        self._parts: Iterable[Call | Shape] | None = parts
+    failure_step: Call | None = None
 
     def take_parts(self) -> "Iterator[Call | Shape]":
-        if (parts := self._parts) is None:
-            raise ValueError("This group's generator is used up. Make a new group, or use a list.")
-        if isinstance(parts, Iterator):
-            self._parts = None
-        return map(checked, parts)
+        raise NotImplementedError
 
 
 class Steps(Shape):
     def __init__(self, steps: "Sequence[Call | Shape]") -> None:
         if not steps:
             raise ValueError("A chain needs at least one step.")
-        super().__init__(list(map(checked, steps)))
+        self._steps = list(map(checked, steps))
+
+    def take_parts(self) -> "Iterator[Call | Shape]":
+        """A chain within a chain is only more steps, however deep a loop has nested it."""
+        left = self._steps[::-1]
+        while left:
+            if isinstance(step := left.pop(), Steps) and not step.failure_step:
+                left += reversed(step._steps)
+            else:
+                yield step
 
 
 class Members(Shape):
@@ -32,8 +37,15 @@ class Members(Shape):
     ) -> None:
         if not isinstance(members, Iterable):
             raise TypeError("group takes one list or generator of members, as in group([a, b]).")
-        super().__init__(members)
+        self._members: Iterable[Call | Shape] | None = members
         self.allows_failures, self.collects = allow_failures, collect
+
+    def take_parts(self) -> "Iterator[Call | Shape]":
+        if (members := self._members) is None:
+            raise InvalidFlow("This group's generator is used up. Make a new group, or use a list.")
+        if isinstance(members, Iterator):
+            self._members = None
+        return map(checked, members)
 
 
 class Detached(Members):

@@ -10,7 +10,9 @@ from pyresque.jobs.arguments import kinds
 from pyresque.jobs.arguments.binding import Binder, annotation_of, signature_of
 from pyresque.jobs.arguments.loosening import Ignored
 from pyresque.jobs.context import JobRun
-from pyresque.jobs.definition import Definition, JobOptions
+from pyresque.jobs.definition import Definition
+from pyresque.jobs.limits import Limit
+from pyresque.jobs.options import JobOptions, check_types
 from pyresque.timing import Duration, seconds
 from pyresque.wire import phpjson
 from pyresque.wire.payload import Arguments, Payload
@@ -35,8 +37,9 @@ class BatchDefinition(Definition):
     ) -> None:
         super().__init__(name, target, **options)
         try:
+            check_types({"batch": batch, "linger": linger})
             self.batch_size, self.linger = batch, seconds(linger)
-            if type(batch) is not int or not 1 <= batch <= LARGEST_BATCH:
+            if not 1 <= batch <= LARGEST_BATCH:
                 raise ValueError(f"batch must be from 1 to {LARGEST_BATCH}, not {batch!r}.")
             if not 0 <= self.linger <= LONGEST_LINGER:
                 raise ValueError(f"linger must be from 0 to {LONGEST_LINGER} seconds.")
@@ -46,6 +49,10 @@ class BatchDefinition(Definition):
                 raise ValueError("batch= does not go with cron= or every=, which send no item.")
         except (ValueError, TypeError) as error:
             raise ConfigurationError(f"Job {name}: {error}") from None
+
+    @property
+    def rate(self) -> Limit | None:
+        return next((limit for limit in self.limits if limit.period), None)
 
     @property
     def signature(self) -> str:

@@ -3,11 +3,10 @@
 import inspect
 import logging
 import math
-import string
 from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
 from functools import cached_property
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Literal, Unpack
 
 from msgspec import Struct
 
@@ -16,8 +15,9 @@ from pyresque.jobs.arguments.binding import Binder
 from pyresque.jobs.arguments.loosening import Ignored
 from pyresque.jobs.context import JobRun
 from pyresque.jobs.cron import Recurring
-from pyresque.jobs.limits import Limit
-from pyresque.timing import Duration, seconds
+from pyresque.jobs.limits import Limit, argument_names
+from pyresque.jobs.options import Exceptions, JobOptions, check_job_options
+from pyresque.timing import seconds
 from pyresque.wire import retry
 from pyresque.wire.payload import Arguments, Payload, class_key
 from pyresque.wire.records import exception_name
@@ -26,30 +26,6 @@ from pyresque.wire.retry import RetrySchedule
 log = logging.getLogger("pyresque")
 
 MOST_IGNORED_KEYS = 20  # beyond that the keys are data, such as ids
-
-Exceptions = type[BaseException] | Sequence[type[BaseException]]
-
-
-class JobOptions(TypedDict, total=False):
-    queue: str
-    timeout: Duration
-    retry: retry.RetrySpec
-    retry_on: Exceptions
-    no_retry_on: Exceptions
-    on_shutdown: Literal["fail", "requeue"]
-    cron: str
-    every: Duration
-    timezone: str
-    overlap: bool
-    lock: str
-    limit: int
-    rate: str
-    rate_key: str
-    unique: bool
-    debounce: Duration
-    debounce_key: str
-    expires: Duration
-    reply: bool
 
 
 class Policy(Struct, frozen=True, omit_defaults=True):
@@ -61,6 +37,12 @@ class Policy(Struct, frozen=True, omit_defaults=True):
     requeue_on_shutdown: bool = False
     expires: float | None = None
     replies: bool = False
+    newest_wins: bool = False
+    """Jobs with one key may have different arguments, so an older must not run after a newer."""
+
+    @property
+    def needs_age(self) -> bool:
+        return bool(self.expires or self.newest_wins)
 
     def covers(self, error: BaseException) -> bool:
         kinds = {class_key(exception_name(kind)) for kind in type(error).__mro__}
@@ -82,22 +64,21 @@ class Definition:
         self.function = _always_awaitable(target) if self.is_async else target
         self.queue = options.get("queue", "default")
         self.unique = options.get("unique", False)
+        self.unique_key = options.get("unique_key")
+        self.debounce_key = options.get("debounce_key")
         self._logged_keys: set[str] = set()
         try:
-            _check(options)
+            check_job_options(options)
             self.timeout = seconds(options["timeout"]) if "timeout" in options else None
             self.policy = _policy(options)
             self.limits = _limits(name, options)
             self.debounce = _positive(options, "debounce")
             if (self.debounce or 0) >= (self.policy.expires or math.inf):
                 raise ValueError("expires must be longer than debounce, or the job never runs.")
-            self.debounce_key = (
-                Limit(options["debounce_key"], 1) if "debounce_key" in options else None
-            )
             self.recurring = _recurring(name, self.queue, options)
         except (ValueError, TypeError) as error:
             raise ConfigurationError(f"Job {name}: {error}") from None
-        self.needs_admission = bool(self.limits or self.debounce or self.policy.expires)
+        self.needs_admission = bool(self.limits or self.debounce or self.policy.needs_age)
 
     @property
     def origin(self) -> str:
@@ -107,6 +88,12 @@ class Definition:
     @property
     def signature(self) -> str:
         return str(self.binder.signature)
+
+    @property
+    def keys(self) -> list[str]:
+        """The format strings of its controls."""
+        keys = (*(limit.key for limit in self.limits), self.unique_key, self.debounce_key)
+        return list(filter(None, keys))
 
     @cached_property
     def binder(self) -> Binder:
@@ -125,10 +112,10 @@ class Definition:
         """Refuse at start-up what would otherwise fail every job."""
         if (names := self._key_names()) is None:
             return
-        for limit in filter(None, (*self.limits, self.debounce_key)):
-            if unknown := limit.argument_names.difference(names):
+        for key in self.keys:
+            if unknown := argument_names(key).difference(names):
                 raise ConfigurationError(
-                    f"Job {self.name}: the key {limit.key!r} names no parameter: {min(unknown)!r}."
+                    f"Job {self.name}: the key {key!r} names no parameter: {min(unknown)!r}."
                 )
 
     def arguments(self, payload: Payload) -> Arguments:
@@ -158,7 +145,7 @@ class Definition:
         return Binder(self.target, self._log_ignored)
 
     def _key_names(self) -> Iterable[str] | None:
-        """What the key of a lock, a rate or a debounce may name. None if it may be anything."""
+        """What a key, such as a lock's, may name. None if it may be anything."""
         parameters = self.binder.signature.parameters
         return None if any(p.kind is p.VAR_KEYWORD for p in parameters.values()) else parameters
 
@@ -197,35 +184,6 @@ def _always_awaitable(function: Callable[..., Any]) -> Callable[..., Any]:
     return function if inspect.iscoroutinefunction(function) else call
 
 
-def _check(options: JobOptions) -> None:
-    if "linger" in options:
-        raise ValueError("linger= needs batch=.")
-    if unknown := options.keys() - JobOptions.__optional_keys__:
-        raise TypeError(f"{min(unknown)!r} is not an option.")
-    for option, value in options.items():
-        if JobOptions.__annotations__[option] is str and not (isinstance(value, str) and value):
-            raise TypeError(f"{option} must be a string that is not empty, not {value!r}.")
-    for key in (
-        options.get("lock", ""),
-        options.get("rate_key", ""),
-        options.get("debounce_key", ""),
-    ):
-        try:
-            list(string.Formatter().parse(key))
-        except ValueError as error:
-            raise ValueError(f"the key {key!r} is no format string: {error}.") from None
-    needs = {"limit": "lock", "rate_key": "rate", "timezone": "cron", "debounce_key": "debounce"}
-    for option, needed in needs.items():
-        if option in options and needed not in options:
-            raise ValueError(f"{option}= needs {needed}=.")
-    if "overlap" in options and not ("cron" in options or "every" in options):
-        raise ValueError("overlap= needs cron= or every=.")
-    if options.get("on_shutdown", "fail") not in ("fail", "requeue"):
-        raise ValueError('on_shutdown must be "fail" or "requeue".')
-    if seconds(options.get("timeout", 0)) < 0:
-        raise ValueError("timeout must not be negative.")
-
-
 def _policy(options: JobOptions) -> Policy:
     def names(kinds: Exceptions) -> tuple[str, ...]:
         listed = [kinds] if isinstance(kinds, type) else kinds
@@ -240,6 +198,7 @@ def _policy(options: JobOptions) -> Policy:
         requeue_on_shutdown=options.get("on_shutdown") == "requeue",
         expires=_positive(options, "expires"),
         replies=options.get("reply", False),
+        newest_wins="debounce_key" in options or "unique_key" in options,
     )
 
 

@@ -1,4 +1,4 @@
-"""`lock=` and `rate=`: how many jobs may run at once, or start in a period."""
+"""`lock=` and `rate=`, and the keys over a job's arguments that all controls take."""
 
 import contextlib
 import re
@@ -32,7 +32,7 @@ class Limit(Struct, frozen=True):
     """Seconds for a rate, 0 for a lock."""
 
     def __post_init__(self) -> None:
-        if type(self.count) is not int or self.count < 1:
+        if self.count < 1:
             raise ValueError(f"a limit must be 1 or more, not {self.count!r}")
 
     @classmethod
@@ -45,15 +45,14 @@ class Limit(Struct, frozen=True):
             f"rate must look like 100/m or 5/10s, with a count of 1 or more, not {text!r}"
         )
 
-    @property
-    def argument_names(self) -> set[str]:
-        parts = string.Formatter().parse(self.key)
-        return {re.split(r"[.\[]", name)[0] for _, name, _, _ in parts if name is not None}
 
-    def applied_to(self, arguments: Mapping[str, object]) -> "Limit":
-        try:
-            return Limit(self.key.format_map(_AnySpelling(arguments)), self.count, self.period)
-        except (LookupError, AttributeError, TypeError, ValueError) as error:
-            raise ArgumentError(
-                f"The key {self.key!r} does not fit the arguments: {error}."
-            ) from None
+def argument_names(key: str) -> set[str]:
+    parts = string.Formatter().parse(key)
+    return {re.split(r"[.\[]", name)[0] for _, name, _, _ in parts if name is not None}
+
+
+def key_for(key: str, arguments: Mapping[str, object]) -> str:
+    try:
+        return key.format_map(_AnySpelling(arguments))
+    except (LookupError, AttributeError, TypeError, ValueError) as error:
+        raise ArgumentError(f"The key {key!r} does not fit the arguments: {error}.") from None

@@ -12,6 +12,7 @@ from pyresque.errors import (
     ArgumentError,
     ForeignError,
     InvalidPayload,
+    InvalidResult,
     JobCancelled,
     Retry,
     UnknownJob,
@@ -92,7 +93,7 @@ class Policies(Struct, frozen=True, omit_defaults=True):
 
     def _next_run(self, payload: Payload, error: BaseException) -> tuple[RetryState, float] | None:
         retries, policy = payload.retries, self.of(payload)
-        first_queued = payload.first_queued_at if policy.expires else None
+        first_queued = payload.first_queued_at if policy.needs_age else None
         retry_state = structs.replace(
             payload.retry_state, retries=retries, first_queued=first_queued
         )
@@ -101,7 +102,7 @@ class Policies(Struct, frozen=True, omit_defaults=True):
                 return None
             deferrals = retry_state.deferrals + 1
             return structs.replace(retry_state, deferrals=deferrals), max(error.after, 0)
-        if isinstance(error, InvalidPayload | ArgumentError | JobCancelled):
+        if isinstance(error, InvalidPayload | ArgumentError | InvalidResult | JobCancelled):
             return None
         delay = next_delay(self.schedule(payload)[0], retries)
         if delay is None or not policy.covers(error):
@@ -110,9 +111,14 @@ class Policies(Struct, frozen=True, omit_defaults=True):
 
 
 def _summary(error: BaseException, claim: Claim, payload: Payload) -> str:
-    """One line for the history. It is masked now, as the payload that names its secrets will go."""
     text = f"{records.exception_name(type(error))}: {records.message(error)}".removesuffix(": ")
-    hidden = secrets.of(running.get(None) or JobRun(claim, payload, Detached()))
+    job = running.get(None)
+    return summary(text, job or JobRun(claim, payload, Detached()))
+
+
+def summary(text: str, job: JobRun) -> str:
+    """One line for a status and the history. It is masked now, as the payload will go."""
+    hidden = secrets.of(job)
     line = printable(" ".join(hidden.masked(text).split())).encode()
     start = line[:LONGEST_SUMMARY].decode(errors="ignore")
     return f"{start}..." if len(line) > LONGEST_SUMMARY else start

@@ -8,6 +8,7 @@ from pyresque.display import counted
 from pyresque.errors import ArgumentError
 from pyresque.jobs.arguments.loosening import Ignored
 from pyresque.jobs.definition import MOST_IGNORED_KEYS, Definition
+from pyresque.jobs.limits import key_for
 from pyresque.jobs.policies import Policies
 from pyresque.jobs.registry import registry
 from pyresque.migration.samples import Sample
@@ -84,8 +85,8 @@ def _policy(policies: Policies, payload: Payload) -> str:
 def _binding_error(definition: Definition, payload: Payload, ignored: Ignored) -> str | None:
     try:
         arguments = definition.named(payload.args, ignored)
-        for limit in definition.limits:
-            limit.applied_to(arguments)
+        for key in definition.keys:
+            key_for(key, arguments)
     except ArgumentError as error:
         return records.message(error)
     except Exception as error:  # an annotation's own constructor may raise anything

@@ -102,9 +102,10 @@ def hand_back(store: Store, *, dry_run: bool = False, early: float = 0) -> Repor
 
 
 def refuse_if_at_work(store: Store) -> None:
-    if tokens := _running_flows(store):
+    if tokens := _unfinished_flows(store):
         raise StillAtWork(
-            f"PHP cannot carry on a flow. Let these end, or `pyresque cancel` them: {tokens}."
+            "PHP cannot carry on a flow. Let these end, after `pyresque flows retry` if they have "
+            f"failed, or `pyresque flows cancel` them: {tokens}."
         )
     if paused := sorted(pauses.paused(store)):
         raise StillAtWork(
@@ -134,9 +135,10 @@ def obstacles(store: Store) -> list[str]:
     ]
 
 
-def _running_flows(store: Store) -> str:
-    tokens = [parse(flow.raw).id or "(no id)" for flow in islice(flows.all_running(store), 11)]
-    return display.first_few(tokens, 10)
+def _unfinished_flows(store: Store) -> str:
+    """A failed flow holds the only copy of the steps that it has not come to."""
+    found = (flow for flow in flows.all_open(store) if flow.total > flow.complete + flow.failed)
+    return display.first_few([parse(flow.raw).id or flow.id for flow in islice(found, 11)], 10)
 
 
 def _is_dead(session: SessionInfo, now: float) -> bool:

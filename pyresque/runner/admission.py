@@ -1,20 +1,24 @@
 """Whether a claimed job may start. The runner asks only for a job that may be refused.
 
-`expires=` and `debounce=` are applied here, so that they hold for what PHP pushes too.
+`expires=`, `debounce=` and the rule that the newest job of a key wins are applied here, so that
+they hold for what PHP pushes too.
 """
 
 import hashlib
 import logging
+import math
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from enum import Enum, auto
 from functools import partial
 from typing import Any
 
 import msgspec
+from msgspec import structs
 
 from pyresque.jobs.context import JobRun
 from pyresque.jobs.definition import Definition
+from pyresque.jobs.limits import key_for
 from pyresque.lifecycle import Outcome, Verdict
 from pyresque.runner.limiter import Limiter, limits_of
 from pyresque.runner.performer import UNKNOWN
@@ -23,9 +27,8 @@ from pyresque.runner.shared_queues import SharedQueues
 from pyresque.settings import Settings
 from pyresque.store import routing
 from pyresque.store.base import pair
-from pyresque.store.limits import LimitSize
 from pyresque.wire import outgoing
-from pyresque.wire.payload import class_key, with_state
+from pyresque.wire.payload import amend, class_key
 from pyresque.wire.trace_context import without_trace
 
 log = logging.getLogger("pyresque")
@@ -59,10 +62,13 @@ class Admission:
                 return refusal
         try:
             sizes = limits_of(definition, job.payload)
-            if outcome := expiry(definition, job, sizes) or debouncing(definition, job):
+            if outcome := expiry(definition, job) or debouncing(definition, job):
                 return outcome
+            key = _key_and_time(definition, job)
         except Exception as error:
             return error
+        if key and await call_redis(lambda: self._limiter.is_superseded(*key)):
+            return _too_late(definition, job, "It was superseded by a newer job with its key.")
         must_ask = sizes or job.claim.may_be_cancelled
         if must_ask and not await call_redis(lambda: self._limiter.admit(job.claim, sizes)):
             return Refusal.TAKEN_BACK
@@ -82,17 +88,18 @@ class Admission:
         return Refusal.LEFT_TO_OTHERS if should_leave else None
 
 
-def expiry(definition: Definition, job: JobRun, limits: Sequence[LimitSize]) -> Outcome | None:
-    """The outcome names the limits, at which the job may have a reservation to give up."""
-    if not (expires := definition.policy.expires):
-        return None
-    if not ((since := job.payload.first_queued_at) and time.time() > since + expires):
-        return None
-    if job.last_checkpoint is not None:  # it started in time, and a deploy must not end it
-        return None
-    log.warning("%s has expired", job)
-    names = [limit.name.decode(errors="replace") for limit in limits]
-    return Outcome(job.claim, Verdict.EXPIRED, msgspec.json.encode(names))
+def time_to_expiry(definition: Definition, job: JobRun) -> float:
+    """A job with a checkpoint started in time, and a deploy must not end it."""
+    expires, since = definition.policy.expires, job.payload.first_queued_at
+    if not (expires and since) or job.last_checkpoint is not None:
+        return math.inf
+    return since + expires - time.time()
+
+
+def expiry(definition: Definition, job: JobRun) -> Outcome | None:
+    if definition.policy.expires and time_to_expiry(definition, job) < 0:
+        return _too_late(definition, job, "It expired before it could start.")
+    return None
 
 
 def debouncing(definition: Definition, job: JobRun) -> Outcome | None:
@@ -101,18 +108,43 @@ def debouncing(definition: Definition, job: JobRun) -> Outcome | None:
         return None
     payload, state = job.payload, job.payload.retry_state
     has_started = payload.has_run or state.is_revived or state.checkpoint is not None
-    if state.debounced or has_started or payload.is_in_flow:
+    # A renewed unique job may have followers too, but only `first_queued` says when it came.
+    has_waited = state.debounced and not state.first_queued
+    if has_waited or has_started or payload.is_in_flow:
         return None
     arguments = definition.named(payload.args)  # a job that is to fail must displace no other
     same: object = (job.queue, without_trace(payload.args))
     if definition.debounce_key:
-        same = definition.debounce_key.applied_to(arguments).key
-    identity = ascii((class_key(definition.name), _sorted(same))).encode()
-    raw = with_state(job.claim.raw, payload, debounced=outgoing.new_id())
-    data = pair(hashlib.sha256(identity).hexdigest().encode(), raw)
-    return Outcome(job.claim, Verdict.DEBOUNCE, data, definition.debounce)
+        same = key_for(definition.debounce_key, arguments)
+    waiting = structs.replace(
+        state, first_queued=None, debounced=state.debounced or outgoing.new_id()
+    )
+    raw = amend(job.claim.raw, waiting, state.first_queued and state.first_queued - time.time())
+    spare = min(((definition.policy.expires or math.inf) - definition.debounce) / 2, 1)
+    wait = max(min(definition.debounce, time_to_expiry(definition, job) - spare), 0)
+    return Outcome(job.claim, Verdict.DEBOUNCE, pair(_digest(definition, same), raw), wait)
 
 
-def _sorted(value: object) -> object:
+def _key_and_time(definition: Definition, job: JobRun) -> tuple[bytes, float] | None:
+    """The digest of a job's key and when it was asked for, if a newer job can supersede it."""
+    if not (key := definition.debounce_key or definition.unique_key):
+        return None
+    payload, state = job.payload, job.payload.retry_state
+    # The `queue_time` of a retry is not when its work was asked for.
+    asked_at = state.first_queued if payload.has_run else payload.first_queued_at
+    if not asked_at or state.is_revived or payload.is_in_flow:
+        return None
+    return _digest(definition, key_for(key, definition.named(payload.args))), asked_at
+
+
+def _too_late(definition: Definition, job: JobRun, reason: str) -> Outcome:
+    """The outcome names the limits, at which the job may have a reservation to give up."""
+    log.warning("%s does not start. %s", job, reason)
+    names = [limit.name.decode(errors="replace") for limit in limits_of(definition, job.payload)]
+    return Outcome(job.claim, Verdict.EXPIRED, msgspec.json.encode(names), error=reason)
+
+
+def _digest(definition: Definition, key: object) -> bytes:
     """Maps are equal in any order."""
-    return msgspec.to_builtins(value, order="sorted")
+    identity = (class_key(definition.name), msgspec.to_builtins(key, order="sorted"))
+    return hashlib.sha256(ascii(identity).encode()).hexdigest().encode()

@@ -12,7 +12,8 @@ from pyresque.jobs.batch import BatchDefinition
 from pyresque.jobs.context import ENDED, BatchRun, JobRun
 from pyresque.lifecycle import Outcome
 from pyresque.runner import interrupting
-from pyresque.runner.performer import FLOWS, Performer
+from pyresque.runner.performer import Performer
+from pyresque.runner.results import FLOWS
 from pyresque.runner.stop import JobStopped, StopState
 
 

@@ -14,6 +14,7 @@ from pyresque.jobs.batch import BatchDefinition
 from pyresque.jobs.context import BatchRun, JobRun
 from pyresque.jobs.registry import registry
 from pyresque.lifecycle import Claim
+from pyresque.runner.admission import time_to_expiry
 from pyresque.runner.limiter import has_lock
 from pyresque.runner.shared import RunnerConfig
 from pyresque.runner.slots import Slots
@@ -22,10 +23,11 @@ from pyresque.store import queues
 from pyresque.store.base import Store
 from pyresque.store.best_effort import best_effort
 from pyresque.timing import Delays
-from pyresque.wire.payload import parse
+from pyresque.wire.payload import Payload, parse
 from pyresque.wire.records import to_text
 
 _SHORTEST_WAIT = 0.001
+_START_BEFORE_EXPIRY = 0.25
 _MOST_LOOKED_AT, _MOST_BYTES_LOOKED_AT = 1000, 4_000_000
 
 
@@ -38,15 +40,30 @@ class Batch:
     is_search_complete: bool = False
     """The last search has found every job that it could."""
     delays: Delays = field(default_factory=lambda: Delays(_SHORTEST_WAIT, 0.05, factor=1.2))
+    is_for_one: bool = False
 
     @property
     def room(self) -> int:
-        return self.definition.batch_size - len(self.run.members)
+        return (1 if self.is_for_one else self.definition.batch_size) - len(self.run.members)
 
     def takes(self, raw: bytes) -> bool:
         with contextlib.suppress(InvalidPayload):
-            return registry.find(parse(raw).class_name) is self.definition
+            payload = parse(raw)
+            return registry.find(payload.class_name) is self.definition and not _runs_alone(payload)
         return False
+
+    def add(self, job: JobRun) -> None:
+        """The call must start before the job expires, and while its rate still counts it."""
+        self.run.add(job)
+        wait = time_to_expiry(self.definition, job) - _START_BEFORE_EXPIRY
+        if rate := self.definition.rate:
+            wait = min(wait, rate.period / 2 if len(self.run.members) < rate.count else 0)
+        self.due = min(self.due, time.monotonic() + wait)
+
+
+def _runs_alone(payload: Payload) -> bool:
+    """A job that has failed may be why a whole call did, and would fail the next call too."""
+    return payload.retries > 0 or payload.retry_state.is_revived
 
 
 class Batches:
@@ -60,7 +77,8 @@ class Batches:
         self._stopper = stopper
 
     def add(self, definition: BatchDefinition, job: JobRun) -> None:
-        for batch in self.open:
+        is_alone = _runs_alone(job.payload)
+        for batch in () if is_alone else self.open:
             is_alike = batch.definition is definition and batch.run.claim.queue == job.claim.queue
             if is_alike and batch.room:
                 self._slots.join_batch()
@@ -68,9 +86,10 @@ class Batches:
         else:
             # A BURST worker waits for nothing.
             due = time.monotonic() + (0 if self._is_burst else definition.linger)
-            self.open.append(batch := Batch(definition, BatchRun.led_by(job), due))
+            batch = Batch(definition, BatchRun.led_by(job), due, is_for_one=is_alone)
+            self.open.append(batch)
             self._stopper.watch_batch(batch.run, has_lock(definition))
-        batch.run.add(job)
+        batch.add(job)
         self._stopper.watch_member(batch.run, job)
 
     def keep_members(self, claims: Sequence[Claim]) -> list[Claim]:

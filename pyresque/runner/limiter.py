@@ -3,10 +3,12 @@
 import contextlib
 import itertools
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from pyresque.jobs.context import JobRun
 from pyresque.jobs.definition import Definition
+from pyresque.jobs.limits import key_for
 from pyresque.jobs.registry import ANY_CLASS, registry
 from pyresque.lifecycle import Claim
 from pyresque.runner.session import Session
@@ -28,7 +30,7 @@ def limits_of(definition: Definition, payload: Payload) -> list[LimitSize]:
     arguments = definition.named(definition.arguments(payload)) if definition.limits else {}
     return [
         LimitSize(
-            to_bytes(f"{'rate' if limit.period else 'lock'}:{limit.applied_to(arguments).key}"),
+            to_bytes(f"{'rate' if limit.period else 'lock'}:{key_for(limit.key, arguments)}"),
             limit.count,
             round(limit.period * 1000),
         )
@@ -66,6 +68,14 @@ class Limiter:
         )
         self.last_blocked = None if is_admitted or not sizes else claim
         return is_admitted
+
+    def is_superseded(self, key: bytes, asked_at: float) -> bool:
+        return self._session.retrying(lambda: limits.is_superseded(self._store, key, asked_at))
+
+    def restart_rates(self, definition: Definition, jobs: Sequence[JobRun]) -> None:
+        """For a batch that has lingered, as a rate counts when the call starts."""
+        rates = [(job.claim.number, limits_of(definition, job.payload)[-1].name) for job in jobs]
+        self._session.retrying(lambda: limits.restart_rates(self._store, self._session.name, rates))
 
     def block_next_in_queue(self) -> None:
         """More are likely behind a blocked job, and claiming each would hold up other jobs."""

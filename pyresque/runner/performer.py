@@ -8,16 +8,15 @@ import os
 import threading
 import time
 from collections.abc import Generator, Iterator
-from types import CoroutineType
 from typing import Any
 
 from pyresque.client.call import Call
 from pyresque.errors import DirtyExit, DontPerform, InvalidPayload, Retry, UnknownJob
 from pyresque.flows.shapes import Shape
-from pyresque.flows.staging import Staged, Stager, is_result_used
+from pyresque.flows.staging import Stager
 from pyresque.jobs import hooks
 from pyresque.jobs.batch import BatchDefinition
-from pyresque.jobs.context import ENDED, RESULT_DEPTH, Host, JobRun, current_job, running
+from pyresque.jobs.context import ENDED, Host, JobRun, current_job, running
 from pyresque.jobs.definition import Definition
 from pyresque.jobs.policies import NEVER_REACHED_THE_APP, Policies, report_failure
 from pyresque.jobs.registry import registry
@@ -25,17 +24,15 @@ from pyresque.jobs.sentry_masking import masked_events
 from pyresque.lifecycle import Claim, Outcome, Verdict
 from pyresque.process.log_masking import shown_arguments
 from pyresque.runner import interrupting, isolation, leftovers
+from pyresque.runner.results import DONE, FLOWS, outcome_with_result
+from pyresque.runner.session import Session
 from pyresque.runner.shared import RunnerState
 from pyresque.runner.stop import JobStopped, StopReason, StopState
 from pyresque.settings import Settings
-from pyresque.store.base import Store
-from pyresque.wire import outgoing, phpjson, records
+from pyresque.wire import outgoing, records
 from pyresque.wire.payload import Payload, parse
 
 log = logging.getLogger("pyresque")
-
-DONE = Verdict.DONE
-FLOWS = (Call, Shape)
 
 
 def _unknown(*_: object, **__: object) -> None:
@@ -58,10 +55,10 @@ class Performer:
         worker: str,
         host: Host,
         state: RunnerState | None = None,
-        store: Store | None = None,
+        session: Session | None = None,
     ) -> None:
-        """Without a `store`, a flow that a job returns is simply its result."""
-        self._store = store
+        """Without a `session`, a flow that a job returns is simply its result."""
+        self._session = session
         self.failures_in_a_row = 0
         self._settings = settings
         self._policies = policies
@@ -226,9 +223,9 @@ class Performer:
 
     def stage(self, job: JobRun, flow: Call | Shape) -> object:
         """This is still the job's own time, as a group's generator is the job's code."""
-        if self._store is None:
+        if (session := self._session) is None:
             return flow
-        stager = Stager(self._store, self._settings.max_payload, waits_for_redis=True)
+        stager = Stager(session.store, self._settings.max_payload, (session.name, job.claim.number))
         return stager.stage(flow, job.id or outgoing.new_id())
 
     @contextlib.contextmanager
@@ -263,25 +260,10 @@ class Performer:
 
     def _complete(self, job: JobRun) -> Outcome:
         self._end_if_forked(0)
-        if type(job.result) is CoroutineType:
-            job.result.close()
-            raise TypeError("The job returned a coroutine that never ran. Make it an async def.")
         self.failures_in_a_row = 0
         if job.result is None:
             return Outcome(job.claim, DONE, b"null")
-        if type(job.result) is Staged:
-            return Outcome(job.claim, Verdict.FLOW, job.result.encode())
-        try:
-            return Outcome(
-                job.claim, DONE, phpjson.encode(job.result, "result", depth=RESULT_DEPTH)
-            )
-        except Exception as error:
-            if is_result_used(job.id):
-                raise
-            is_read = job.claim.status_key and not job.payload.is_in_flow
-            if is_read and not isinstance(job.result, FLOWS):
-                log.warning("%s is complete, but its result was dropped. %s", job, error)
-            return Outcome(job.claim, DONE, b"null")
+        return outcome_with_result(job)
 
     def _end_if_forked(self, code: int) -> None:
         """A child that the job forked must not go on as a second runner."""

@@ -7,10 +7,10 @@ from typing import Protocol, TypeVar
 from msgspec import structs
 
 from pyresque.jobs.batch import BatchDefinition
-from pyresque.jobs.context import JobRun
+from pyresque.jobs.context import BatchRun, JobRun
 from pyresque.jobs.definition import Definition
 from pyresque.lifecycle import Claim, Outcome, Verdict
-from pyresque.runner.admission import Admission, Refusal
+from pyresque.runner.admission import Admission, Refusal, expiry
 from pyresque.runner.batch_performer import BatchPerformer
 from pyresque.runner.batching import Batch, Batches
 from pyresque.runner.fetcher import Fetcher
@@ -68,7 +68,7 @@ class Runner:
             config.worker,
             RunnerHost(config, session, stopper),
             config.state,
-            session.store,
+            session,
         )
         self.title = Title(settings.queue)
         self._history = HistoryBuffer(config.worker)
@@ -106,6 +106,10 @@ class Runner:
 
     async def process_batch(self, batch: Batch, loop: Loop) -> None:
         definition, run = batch.definition, batch.run
+        await self._admit_again(definition, run, loop)
+        if not run.members:
+            self.stopper.forget(run)
+            return
         started = self._start(definition, run)
         outcomes = await loop.perform_batch(BatchPerformer(self.performer, definition, run))
         left = set()
@@ -124,7 +128,8 @@ class Runner:
         job.result = None  # it may refer back to the job, which would keep the payload in memory
         if replies := definition.policy.replies:
             outcome = structs.replace(outcome, replies=True)
-        needs_more = replies or definition.limits or job.payload.has_dependants
+        concerns_others = job.payload.concerns_others(job.claim.status_key is not None)
+        needs_more = concerns_others or replies or definition.limits or outcome.error
         self.slots.end(outcome, outcome.verdict is _DONE and not needs_more)
         if outcome.verdict not in _NOT_RUNS:
             self._history.add(definition.name, job.payload, outcome, started, time.time() - started)
@@ -176,6 +181,17 @@ class Runner:
         self.slots.left += 1
         if outcome.verdict not in _NOT_RUNS:
             self._history.add(definition.name, job.payload, outcome, started, time.time() - started)
+
+    async def _admit_again(self, definition: BatchDefinition, run: BatchRun, loop: Loop) -> None:
+        """`expires` and a rate must hold when the call starts, however long it has lingered."""
+        for job in list(run.members) if definition.policy.expires else ():
+            if outcome := expiry(definition, job):
+                run.members.remove(job)
+                if run.members:
+                    self.slots.leave_batch()
+                self._refuse(definition, job, outcome)
+        if definition.rate:
+            await loop.call_redis(lambda: self._limiter.restart_rates(definition, run.members))
 
     def _refuse(
         self, definition: Definition, job: JobRun, refusal: Refusal | Outcome | Exception

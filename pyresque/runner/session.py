@@ -8,7 +8,8 @@ from typing import TypeVar
 
 from msgspec import structs
 
-from pyresque.errors import OutcomeUnknown, RedisUnavailable, StoreError
+from pyresque.errors import InvalidResult, OutcomeUnknown, RedisUnavailable, StoreError
+from pyresque.flows.staging import is_result_used
 from pyresque.jobs.registry import registry
 from pyresque.lifecycle import Verdict
 from pyresque.process.outage import Outage
@@ -19,6 +20,8 @@ from pyresque.store.base import Store
 from pyresque.store.claims import UnknownSession
 from pyresque.store.fetch import FetchScripts, Forwarding
 from pyresque.store.redis.connection import RequestTooLarge
+from pyresque.wire import records
+from pyresque.wire.payload import parse
 
 log = logging.getLogger("pyresque")
 
@@ -83,6 +86,11 @@ class Session:
         largest = max(done, key=lambda one: len(one.data), default=None)
         if largest is None or len(largest.data) <= len(b"null"):
             raise error
-        log.warning("A job is complete, but its result was dropped. %s", error)
-        outcomes = report.completed if largest in report.completed else report.others
-        outcomes[outcomes.index(largest)] = structs.replace(largest, data=b"null")
+        log.warning("A job's result was dropped. %s", error)
+        (report.completed if largest in report.completed else report.others).remove(largest)
+        claim, dropped = largest.claim, InvalidResult("Its result is too large for Redis.")
+        outcome = structs.replace(largest, data=b"null", error=str(dropped))
+        if is_result_used(parse(claim.raw).id):
+            record = records.failure(claim.raw, dropped, self._config.worker, claim.queue)
+            outcome = structs.replace(outcome, verdict=Verdict.FAILED, data=record)
+        report.others.append(outcome)

@@ -89,6 +89,10 @@ class Slots:
         self._state.sharing_a_slot += 1
         self._state.claimed -= 1
 
+    def leave_batch(self) -> None:
+        """For a job that ends before the call, while others stay in its batch."""
+        self._state.sharing_a_slot -= 1
+
     def end_batch(self, size: int, left: int = 0) -> None:
         """Those of its jobs that are `left` go on sharing a slot."""
         self._state.sharing_a_slot -= size - max(left, 1)

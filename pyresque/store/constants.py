@@ -59,10 +59,19 @@ class SlotKind(StrEnum):
     """Nothing, as a hook has vetoed the job."""
 
 
+class StageResult(IntEnum):
+    WRITTEN = 0
+    GONE = 1
+    """The flow has expired, or was cancelled."""
+    NO_ROOM = 2
+
+
 class Format(IntEnum):
     FLOW_ID_LENGTH = 20
     KEEP_STAGED = 3600
     """Seconds that a flow which has not started is kept."""
+    EARLIER_STEPS = 20
+    """The steps of a chain whose arguments are kept, as a later step's may repeat their secrets."""
     WATCHED_PAGE = 200
     """Statuses of a flow's jobs that one script checks."""
     SERIAL_LENGTH = 16
@@ -79,12 +88,12 @@ class Format(IntEnum):
 
 _SHARED: list[type[Enum]] = [
     *(JobState, Verdict, State),
-    *(FetchCode, LeaseState, Admission, TickResult, NodeKind, SlotKind, Format),
+    *(FetchCode, LeaseState, Admission, TickResult, NodeKind, SlotKind, StageResult, Format),
 ]
 
 LUA_VALUES = {
     # A State is text in Lua, where it is matched in and joined into JSON.
-    f"{kind.__name__}.{member.name}": repr(str(member.value) if kind is State else member.value)
+    f"{kind.__name__}.{name}": repr(str(member.value) if kind is State else member.value)
     for kind in _SHARED
-    for member in kind
+    for name, member in kind.__members__.items()  # also those with equal values
 }

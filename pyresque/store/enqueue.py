@@ -13,7 +13,7 @@ from pyresque.store.base import Store
 from pyresque.store.redis.scripts import Script
 from pyresque.wire import outgoing
 from pyresque.wire.outgoing import NewJob
-from pyresque.wire.payload import class_key
+from pyresque.wire.payload import class_key, parse
 from pyresque.wire.trace_context import without_trace
 
 ENQUEUE = Script("enqueue/enqueue")
@@ -65,6 +65,7 @@ def arguments_for_one(job: NewJob) -> dict[str, object]:
         "item": "" if job.keeps_id else item.decode(),
         "at": "" if job.at is None else ceil(job.at * 1000),
         "delay": ceil((job.delay or 0) * 1000),
+        "is_deferred": job.is_deferred,
         "digest": _unique_digest(job) if job.unique else "",
     }
 
@@ -104,6 +105,9 @@ def _write_one(store: Store, job: NewJob) -> Receipt:
 
 
 def _unique_digest(job: NewJob) -> str:
-    args = without_trace(msgspec.json.decode(job.encoded_args)[0]) or None
-    identity = (job.queue, class_key(job.class_name), job.status_prefix, args)
+    if job.unique_key is None:
+        name, same = job.class_name, without_trace(msgspec.json.decode(job.encoded_args)[0]) or None
+    else:  # in ResqueBundle's form, the class is among the arguments
+        name, same = parse(outgoing.payload(job)).class_name, job.unique_key
+    identity = (job.queue, class_key(name), job.status_prefix, same)
     return hashlib.sha256(msgspec.json.encode(identity, order="sorted")).hexdigest()

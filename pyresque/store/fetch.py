@@ -143,6 +143,8 @@ class FetchScripts:
         if (code := replies[-1][0]) >= _FIRST_REFUSAL:
             raise _refusal(FetchCode(code))
         _, fields, is_cancel_open, paused, warning = replies[-1]
+        if type(replies[0]) is bytes:  # the report's
+            warning = replies[0]
         if self._forwarding:
             self._has_more_to_forward = bool(replies[-2])
         numbers, each = itertools.count(self.first_claim), iter(fields)

@@ -1,15 +1,17 @@
 """Flows in Redis. `lua/lib/flows.lua` says how one is stored, and how it advances."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import re
+import secrets
+from collections.abc import Collection, Iterator, Sequence
 from math import ceil
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from pyresque.lifecycle import JobState
 from pyresque.store import enqueue
 from pyresque.store.base import Store, count_of, pair
-from pyresque.store.constants import Format, NodeKind, SlotKind
+from pyresque.store.constants import Format, NodeKind, SlotKind, StageResult
 from pyresque.store.redis.scripts import Script
 from pyresque.wire import outgoing
 from pyresque.wire.outgoing import NewJob
@@ -19,16 +21,18 @@ from pyresque.wire.records import digest, to_bytes, to_text
 _OPEN_STAGE = Script("flows/open_stage")
 _STAGE = Script("flows/stage")
 _DISCARD = Script("flows/discard")
+_DISCARD_ABANDONED = Script("flows/discard_abandoned")
 _START = Script("flows/start")
 _LAUNCH = Script("flows/launch")
 _SHOW_LATE = Script("flows/show_late")
 _CHECK_WATCHED = Script("flows/check_watched")
+_FAIL_MEMBER = Script("flows/fail_member")
 _STALLED = Script("flows/stalled")
-_FAIL_VANISHED = Script("flows/fail_vanished")
+_CONFIRM_VANISHED = Script("flows/confirm_vanished")
 _CANCEL = Script("flows/cancel")
 
 _PAGE = 500
-_MOST_EARLIER_STEPS = 20
+_SLOT = re.compile(rb"(\w+)-(\d+)")
 
 SKIPPED = SlotKind.SKIPPED.encode()
 
@@ -51,6 +55,18 @@ class Node(Struct):
     has_failed: bool = False
     parent: str = ""
     """The slot that it has taken, once it has started."""
+    on_failure: str | UnsetType = UNSET
+    """A digest of the job that it starts when it fails."""
+
+
+class Member(Struct, frozen=True):
+    """A job of a flow that is out."""
+
+    id: str
+    queue: bytes
+    raw: bytes | None
+    """Its payload is kept only if PHP may run it."""
+    status: bytes | None
 
 
 class OpenFlow(Struct, frozen=True):
@@ -86,8 +102,11 @@ class Outline(Struct):
     steps: list[OutlinedStep]
 
 
-def id_for(token: str) -> str:
-    return digest(to_bytes(token))[: Format.FLOW_ID_LENGTH]
+def of_token(store: Store, token: str) -> Iterator[OpenFlow]:
+    """The open flows of the jobs with this id, the newest first. See `flow_id_for` in Lua."""
+    listed = store.call("ZRANGE", store.keys.flows_of(token), 0, -1)
+    ids = [*map(to_text, reversed(listed)), digest(to_bytes(token))[: Format.FLOW_ID_LENGTH]]
+    return filter(None, (read(store, flow) for flow in ids))
 
 
 def id_of_member(job_id: str) -> str | None:
@@ -119,18 +138,33 @@ def outline_field(steps: Outline) -> tuple[str, bytes]:
     return "outline", msgspec.json.encode(steps)
 
 
-def open_stage(store: Store, job_id: str) -> Stage:
-    reply = store.run(_OPEN_STAGE, id=to_bytes(job_id))
+def open_stage(store: Store, job_id: str, on_failure: str) -> Stage:
+    random_flow = secrets.token_hex(Format.FLOW_ID_LENGTH // 2)
+    reply = store.run(
+        _OPEN_STAGE, id=to_bytes(job_id), random_flow=random_flow, on_failure=on_failure
+    )
     return Stage(reply.flow.decode(), reply.stage, reply.depth or 0)
 
 
-def stage(store: Store, flow: str, fields: Sequence[tuple[str, bytes]]) -> bool:
-    """Safe to repeat. False if the flow is gone."""
-    return bool(store.run(_STAGE, flow=flow, fields=[one for both in fields for one in both]))
+def stage(
+    store: Store, at: Stage, claim: bytes, total_bytes: int, fields: Sequence[tuple[str, bytes]]
+) -> StageResult:
+    """Safe to repeat."""
+    flat = [one for both in fields for one in both]
+    return StageResult(
+        store.run(
+            _STAGE, flow=at.flow, stage=at.number, claim=claim, bytes=total_bytes, fields=flat
+        )
+    )
 
 
 def discard(store: Store, flow: str) -> None:
     store.run(_DISCARD, flow=flow)
+
+
+def discard_abandoned(store: Store) -> bool:
+    """One step. Returns whether there may be more."""
+    return bool(store.run(_DISCARD_ABANDONED))
 
 
 def start(store: Store, payload: bytes, staged: bytes) -> bool:
@@ -150,22 +184,60 @@ def queues_with_watched_members(store: Store) -> list[bytes]:
     return list(store.call("SMEMBERS", store.keys.queues_with_watched_members))
 
 
-def check_watched(store: Store, queue: bytes, first: int) -> tuple[int, int]:
-    """Returns how many of that page had ended, and how many of the queue are still watched."""
+def check_watched(store: Store, queue: bytes, first: int) -> tuple[int, int, list[str]]:
+    """How many of that page had ended, how many are still watched, and those that have failed."""
     reply = store.run(_CHECK_WATCHED, queue=queue, first=first)
-    return reply.ended, reply.left
+    return reply.ended, reply.left, list(map(to_text, reply.failed))
 
 
-def stalled(store: Store, seconds: float) -> dict[bytes, bytes]:
-    listed = store.run(_STALLED, seconds=seconds)
-    return dict(zip(listed[::2], listed[1::2], strict=True))
+def member(store: Store, job_id: str) -> Member:
+    key, slot = store.keys.flow(str(id_of_member(job_id))), str(flow_slot(job_id))
+    (queue, raw), [status] = store.pipeline(
+        [("HMGET", key, slot, f"payload:{slot}"), ("MGET", store.keys.status(job_id))]
+    )
+    return Member(job_id, queue or b"", raw, status)
 
 
-def fail_vanished(
-    store: Store, found: Collection[bytes], missing: Mapping[bytes, bytes]
-) -> list[str]:
-    """Returns the tokens of the flows that it has failed."""
-    return list(map(to_text, store.run(_FAIL_VANISHED, found=found, missing=missing.items())))
+def fail_member(store: Store, member: Member, reason: str, record: bytes = b"") -> None:
+    store.run(
+        _FAIL_MEMBER,
+        queue=member.queue,
+        payload=member.raw or b'{"class":"","id":"%b"}' % member.id.encode(),
+        status=member.status or b"",
+        reason=reason,
+        record=record,
+    )
+
+
+def stalled(store: Store, seconds: float) -> tuple[list[str], bytes]:
+    """The flows, and what `vanished_members` needs to tell that they have not changed since."""
+    reply = store.run(_STALLED, seconds=seconds)
+    return list(map(to_text, reply.flows)), reply.searched_at
+
+
+def vanished_members(store: Store, flow: str, searched_at: bytes) -> list[str]:
+    """The ids of the jobs that are out, for a flow of which a search has found no job."""
+    started = {
+        to_text(field).removeprefix("node:"): node
+        for field, value in _scan(store, flow, "node:*")
+        if (node := msgspec.json.decode(value, type=Node)).parent
+    }
+
+    def is_out(name: str, index: int) -> bool:
+        if (node := started.get(name)) is None:
+            return False
+        return index <= (node.complete + 1 if name.startswith(NodeKind.CHAIN) else node.launched)
+
+    ids = [
+        f"{FLOW_PREFIX}{flow}-{to_text(field)}"
+        for field, _ in _scan(store, flow, "*")
+        if (slot := _SLOT.fullmatch(field)) and is_out(to_text(slot[1]), int(slot[2]))
+    ]
+    groups = [name for name, node in started.items() if 0 < node.launched < node.size]
+    is_vanished = store.run(
+        _CONFIRM_VANISHED, flow=flow, searched_at=searched_at, has_members=bool(ids), groups=groups
+    )
+    return ids if is_vanished else []
 
 
 def cancel(store: Store, flow: str, state: JobState = JobState.RUNNING) -> bool:
@@ -187,7 +259,7 @@ def earlier_payloads(store: Store, job_id: str) -> list[bytes]:
     while flow and slot and slot != "root":
         name, _, index = slot.partition("-")
         if name.startswith(NodeKind.CHAIN):
-            fields += (f"step:{name}-{at}" for at in range(1, int(index))[-_MOST_EARLIER_STEPS:])
+            fields += (f"step:{name}-{at}" for at in range(1, int(index))[-Format.EARLIER_STEPS :])
         node = nodes(store, flow, [name]).get(name)
         slot = node.parent if node else None
     return list(filter(None, store.call("HMGET", store.keys.flow(flow), *fields))) if flow else []
@@ -213,14 +285,13 @@ def read(store: Store, flow: str) -> OpenFlow | None:
     )
 
 
-def running(store: Store, flow: str) -> OpenFlow | None:
-    found = read(store, flow)
-    return found if found and found.state is JobState.RUNNING else None
-
-
 def all_running(store: Store) -> Iterator[OpenFlow]:
-    ids = store.call("ZRANGE", store.keys.flows, 0, -1)
-    return filter(None, (running(store, to_text(flow)) for flow in ids))
+    found = (read(store, to_text(flow)) for flow in store.call("ZRANGE", store.keys.flows, 0, -1))
+    return (flow for flow in found if flow and flow.state is JobState.RUNNING)
+
+
+def all_open(store: Store) -> Iterator[OpenFlow]:
+    return filter(None, (read(store, flow) for flow in open_ids(store)))
 
 
 def open_ids(store: Store) -> Iterator[str]:
@@ -252,8 +323,12 @@ def nodes(store: Store, flow: str, names: Sequence[str]) -> dict[str, Node]:
 
 def failed_members(store: Store, flow: str) -> Iterator[str]:
     """The ids of its jobs that have failed, expired or been cancelled."""
+    for field, _ in _scan(store, flow, "failed:*"):
+        yield f"{FLOW_PREFIX}{flow}-{to_text(field).removeprefix('failed:')}"
+
+
+def _scan(store: Store, flow: str, pattern: str) -> Iterator[tuple[bytes, bytes]]:
     key, cursor = store.keys.flow(flow), None
     while cursor != b"0":
-        cursor, fields = store.call("HSCAN", key, cursor or 0, "MATCH", "failed:*", "COUNT", _PAGE)
-        for field in fields[::2]:
-            yield f"{FLOW_PREFIX}{flow}-{to_text(field).removeprefix('failed:')}"
+        cursor, fields = store.call("HSCAN", key, cursor or 0, "MATCH", pattern, "COUNT", _PAGE)
+        yield from zip(fields[::2], fields[1::2], strict=True)

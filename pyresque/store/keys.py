@@ -59,7 +59,7 @@ class Keys:
     """A pattern for SCAN."""
     probe = KeyFamily(OWN + "probe:{}")
     none = Key(OWN + "nothing")
-    """Never written. It stands in for the pid key and the status key of a job without an id."""
+    """It never exists. It stands in for the pid key and the status key of a job without an id."""
 
     paused_queues = Key(OWN + "paused")
 
@@ -77,6 +77,8 @@ class Keys:
     statuses_outside_queue = Key(OWN + "aside")
     unique = KeyFamily(OWN + "unique:{}")
     position = KeyFamily(OWN + "position:{}")
+    place = KeyFamily(OWN + "place:{}")
+    newest_started = KeyFamily(OWN + "newest:{}")
     any_cancel = Key(OWN + "cancelling")
     open_cancels = Key(OWN + "cancels")
     cancelling = KeyFamily(OWN + "cancelling:{}")
@@ -92,6 +94,8 @@ class Keys:
     # Flows.
     flows = Key(OWN + "flows")
     flow = KeyFamily(OWN + "flow:{}")
+    flows_of = KeyFamily(OWN + "flows:of:{}")
+    stages = Key(OWN + "flows:staged")
     launching = Key(OWN + "flows:launching")
     flows_awaiting_status = Key(OWN + "flows:late")
     failed_flows = Key(OWN + "flows:failed")
@@ -113,6 +117,7 @@ class Keys:
     older_pending_statuses = Key(OWN + "late:older")
     pending_checked_at = Key(OWN + "late:checked")
     pending_result = KeyFamily(OWN + "late:result:{}")
+    pending_job = KeyFamily(OWN + "late:job:{}")
     pending_results = Key(OWN + "late:results")
     pending_result_bytes = Key(OWN + "late:bytes")
 

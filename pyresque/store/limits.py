@@ -3,7 +3,7 @@
 A limit's name is `lock:KEY` or `rate:KEY`.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
@@ -15,6 +15,8 @@ from pyresque.store.redis.scripts import Script
 from pyresque.wire.records import digest, to_bytes, to_text
 
 ADMIT = Script("limits/admit")
+_IS_SUPERSEDED = Script("limits/is_superseded")
+_RESTART_RATES = Script("limits/restart_rates")
 _BLOCK_MANY = Script("limits/block_many")
 _REFRESH = Script("limits/refresh")
 _REBLOCK = Script("limits/reblock")
@@ -171,3 +173,12 @@ def queue_and_payload(entry: bytes) -> tuple[bytes, bytes]:
 
 def _blocked_job(limit: bytes, entry: bytes) -> BlockedJob:
     return BlockedJob(limit, *queue_and_payload(entry))
+
+
+def is_superseded(store: Store, key: bytes, asked_at: float) -> bool:
+    return bool(store.run(_IS_SUPERSEDED, digest=key, asked_at=repr(asked_at)))
+
+
+def restart_rates(store: Store, session: str, jobs: Sequence[tuple[int, bytes]]) -> None:
+    """Each job is the number of its claim, and its rate limit."""
+    store.run(_RESTART_RATES, session=session, jobs=jobs)

@@ -31,6 +31,10 @@ class NewJob(Struct, frozen=True, gc=False):
     delay: float | None = None
     """From now by Redis's clock."""
     unique: bool = False
+    unique_key: str | None = None
+    """What it has in common with its twins, if that is not all its arguments."""
+    is_deferred: bool = False
+    """The caller has been given its id already."""
     meta: dict[str, Any] = {}
     """For `before_enqueue` hooks to fill. The job reads it as `current_job().meta`."""
 

@@ -18,7 +18,7 @@ BUNDLE_PREFIXES = ("resque.", "bcc_resque.", "kernel.")
 FLOW_PREFIX = "flow-"
 """The id of a job in a flow is this, the flow's id, and its slot."""
 
-_FLOW_SLOT = re.compile(rf"{FLOW_PREFIX}[0-9a-f]+-(\w+-\d+)")
+_FLOW_SLOT = re.compile(rf"{FLOW_PREFIX}[0-9a-f]{{20}}-(\w+-\d+)")
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 OTHER_FORMAT = (
@@ -41,7 +41,7 @@ class RetryState(Struct, frozen=True, omit_defaults=True):
     """How often the job has raised `Retry`."""
     retry: RetrySchedule | None = None
     first_queued: float | None = None
-    """For `expires=`, as each retry gets a new `queue_time`."""
+    """When its work was asked for, if not at `queue_time`: for a retry, or a renewed unique job."""
     checkpoint: Any = None
     is_revived: bool = False
     """An operator has retried it, so its `queue_time` does not say how new its arguments are."""
@@ -86,11 +86,14 @@ class Payload(Struct, frozen=True, gc=False):
     def is_in_flow(self) -> bool:
         return flow_slot(self.id) is not None
 
-    @property
-    def has_dependants(self) -> bool:
-        """Whether a flow or debounced jobs may be waiting for its end. It errs toward True."""
+    def concerns_others(self, may_have_status: bool) -> bool:
+        """Whether its end may concern a flow, followers, or a later job with the same id."""
         job_id = self.fields.get("id")
-        return "pyresque" in self.fields or (type(job_id) is str and job_id.startswith(FLOW_PREFIX))
+        if "pyresque" in self.fields:
+            return True
+        if type(job_id) is str and len(job_id) == 32 and job_id.isalnum():  # a random one
+            return False
+        return may_have_status or self.is_in_flow
 
     @property
     def has_run(self) -> bool:

@@ -47,7 +47,7 @@ class Status(Struct, frozen=True):
     """When the job was enqueued. php-resque before 1.3.4 drops it at the first update."""
     result: Any = None
     reason: str | None = None
-    """Why a flow failed or a job expired, for which the failed list has no record."""
+    """Why it failed or expired, in one line and without secrets."""
 
     def to_json(self) -> dict[str, Any]:
         """`state` is pyresque's word for it, and `status` php-resque's number."""

@@ -41,9 +41,10 @@ def test_a_python_job_that_fails_around_a_cancel_counts_as_cancelled(site, admin
             wait_at()
             raise ValueError("bad row")
     """)
-    flow = flows.id_for(site.push("Import"))
+    token = site.push("Import")
     site.worker(QUEUE="*")
     site.marked(1)
+    flow = next(flows.of_token(site.resque.store, token)).id
     if not fails_first:  # a cancel that has ended the flow, and has yet to stop its jobs
         cancels.begin(site.resque.store, f"flow-{flow}-")
         assert flows.cancel(site.resque.store, flow)

@@ -101,6 +101,35 @@ def test_an_operators_retry_of_an_old_job_displaces_no_newer_one(site):
     assert [site.status(token)["result"] for token in (old, new)] == [1, 2]
 
 
+@pytest.mark.parametrize(
+    "options", ["debounce=0.01, debounce_key='{id}'", "unique=True, unique_key='{id}'"]
+)
+def test_a_newer_job_supersedes_the_retry_of_an_older_one(site, options):
+    site.jobs(f"""
+        @job("Price", {options}, retry=[3600], lock="price:{{id}}")
+        def price(id: int, cents: int):
+            assert cents == 20 or current_job().attempt == 2
+            mark([id, cents])
+    """)
+    site.worker()
+    old, other = (site.push("Price", {"id": n, "cents": 10}) for n in (1, 2))
+    eventually(lambda: site.stat("processed") == 2)
+    site.reaches(site.push("Price", {"id": 1, "cents": 20}), 4)
+    end_the_wait(site)
+    with pytest.raises(JobCancelled, match="superseded"):
+        site.resque.wait(old, 45)
+    site.reaches(other, 4)
+    assert (site.marks(), site.failures(), leftovers(site)) == ([[1, 20], [2, 10]], [], [])
+
+
+def test_a_job_does_not_wait_until_it_has_expired(site):
+    site.jobs('job("Soon", debounce=50, expires=60)(lambda: None)')
+    site.push("Soon", queue_time=time.time() - 30)
+    site.drain()
+    [(_, due)] = site.redis.zrange(OWN + "waiting", 0, -1, withscores=True)
+    assert 20 < due / 1000 - time.time() < 30
+
+
 def test_older_tokens_end_when_php_has_run_or_dequeued_the_newest(site):
     (ran, by_php), (lost, _), (waits, _) = (
         [site.push("Reindex", {"id": n}) for _ in range(2)] for n in range(3)

@@ -1,8 +1,16 @@
+import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from pyresque import deferred
+from pyresque.client.enqueuer import Enqueuer
+from pyresque.jobs.definition import Definition
+from pyresque.store import cancels
 from tests.support.migration import route
+from tests.support.records import OWN
+from tests.support.waiting import eventually
 
 
 def test_a_waiting_twin_gives_its_id_whatever_the_order_of_keys(site):
@@ -23,12 +31,115 @@ def test_once_a_job_has_started_an_equal_one_may_wait(site):
     assert first != second == site.resque.enqueue("q", "Wait", unique=True)
 
 
-def test_a_delayed_job_and_a_retry_count_as_waiting(site):
-    delayed = site.resque.enqueue_in(3600, "q", "Mark", unique=True)
-    retried = site.resque.enqueue("q", "Fail", unique=True, retry=[3600])
+def ask(site, value, name="Mark", **options):
+    args = {"value": value}
+    return site.resque.enqueue("q", name, args, unique=True, unique_key="one", **options)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "due"), [(86400, 0, 0), (0, 86400, 0), (86400, 60, 60), (60, 86400, 60)]
+)
+def test_twins_run_once_with_the_newer_arguments_when_the_earlier_was_due(site, first, second, due):
+    assert ask(site, "old", delay=first) == ask(site, "new", delay=second, retry=[1])
+    scheduled = site.redis.zrange(OWN + "waiting", 0, -1, withscores=True)
+    assert [round(score / 1000 - time.time(), -1) for _, score in scheduled] == [due] * bool(due)
+    [entry] = site.resque.items("q") + [member for member, _ in scheduled]
+    waiting = json.loads(entry[entry.index(b"{") :])
+    assert (waiting["args"], waiting["pyresque"]["retry"]) == ([{"value": "new"}], [1])
+    assert waiting["pyresque"]["first_queued"] == pytest.approx(time.time() + due, abs=5)
+
+
+def test_a_twin_that_has_expired_or_has_a_checkpoint_does_the_whole_work_now(site):
+    site.jobs("""
+        job("Brief", expires=60)(mark_value)
+
+        @job("Pages", retry=[3600])
+        def pages(value):
+            mark([value, current_job().last_checkpoint, current_job().attempt])
+            current_job().checkpoint(9)
+            assert value == "new"
+    """)
+    pages = ask(site, "old", "Pages")
     site.drain()
-    assert site.resque.enqueue("q", "Mark", unique=True) == delayed
-    assert site.resque.enqueue("q", "Fail", unique=True) == retried
+    brief = ask(site, "old", "Brief")
+    stale = json.loads(site.resque.items("q")[0]) | {"queue_time": time.time() - 61}
+    site.redis.lset("resque:queue:q", 0, json.dumps(stale))
+    assert [ask(site, "new", name) for name in ("Brief", "Pages")] == [brief, pages]
+    assert site.json("queues")[0]["age"] > 60
+    site.drain()
+    assert site.marks() == [["old", None, 1], "new", ["new", None, 1]]
+    assert site.keys(OWN + "waiting") + site.keys(OWN + "aside") == []
+
+
+def test_a_twin_keeps_its_place_and_its_turn_at_a_lock(site):
+    site.jobs('job("Locked", lock="one")(lambda value: mark(value) or wait_at())')
+    site.push("Locked", {"value": "holder"})
+    worker = site.worker(CONCURRENCY=2)
+    site.marked(1)
+    token = ask(site, "old", "Locked")
+    site.push("Locked", {"value": "behind"})
+    eventually(lambda: site.redis.llen(OWN + "line:lock:one") == 2)
+    assert ask(site, "blocked", "Locked") == token
+    site.cli("queues", "pause", "q")
+    site.open_gate()
+    eventually(lambda: site.resque.size("q"))
+    worker.terminate()
+    worker.finish()
+    assert ask(site, "its turn", "Locked") == token
+    site.cli("queues", "resume", "q")
+    site.drain()
+    assert site.marks() == ["holder", "its turn", "behind"]
+
+
+def test_a_twin_that_is_being_cancelled_does_not_take_the_new_job_with_it(site):
+    cancels.begin(site.resque.store, first := ask(site, "old"))
+    assert ask(site, "new") != first
+
+
+def test_the_key_is_made_of_the_arguments_as_the_handler_gets_them(site):
+    def reindex(shop: int, language: str = "en", reason: str = ""): ...
+
+    definition = Definition("Reindex", reindex, unique=True, unique_key="{shop}:{language}")
+    enqueue = (enqueuer := Enqueuer(definition).using(client=site.resque)).enqueue
+    first = enqueue(7)
+    assert first == enqueue("7", "en", "again") != enqueue(7, "de")
+    by_name = {"unique": True, "unique_key": "{shop}:en"}
+    assert site.resque.enqueue("default", "Reindex", {"shop": 7}, **by_name) == first
+    assert enqueuer.using(unique=False).enqueue(7) != first
+
+
+@pytest.mark.parametrize("options", ["", ", debounce=0.1"])
+def test_the_id_of_a_deferred_job_follows_its_twin(site, options):
+    site.jobs(f'job("Once"{options})(mark_value)')
+    tokens = [site.push("Once", {"value": "last"}), ask(site, "first", "Once")]
+    for value in ("second", "last"):
+        with deferred():
+            tokens.append(ask(site, value, "Once"))
+    assert (len(set(tokens)), site.resque.size("q")) == (4, 2)
+    site.worker()
+    assert [site.resque.wait(token, 45) for token in tokens] == ["last"] * 4
+    assert len(site.marks()) == (1 if options else 2)
+    assert site.keys(OWN + "follow*") + site.keys(OWN + "flows") + site.keys(OWN + "aside") == []
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"unique": "shop:{shop}"}, "unique_key"),
+        ({"unique_key": "{shop}"}, "needs unique="),
+        ({"track": "no"}, "track must be True or False"),
+        ({"bundle": "yes"}, "bundle must be"),
+        ({"status_prefix": 7}, "status_prefix must be a string"),
+        ({"delay": True}, "delay must be a duration"),
+    ],
+)
+def test_an_option_of_the_wrong_type_is_refused(site, options, said):
+    enqueuer = Enqueuer(Definition("X", lambda shop: None)).using(client=site.resque)
+    with pytest.raises((TypeError, ValueError), match=said):
+        enqueuer.using(**options).enqueue(1)
+    with pytest.raises((TypeError, ValueError), match=said):
+        site.resque.enqueue("q", "X", {"shop": 1}, **options)
+    assert site.keys() == []
 
 
 def test_a_twin_that_php_dequeued_blocks_nothing(site):

@@ -79,9 +79,9 @@ def mix_up_the_results_of_a_batch(results_of, *args):
     return results_of(*args)[::-1]
 
 
-@breaks(admission, "_sorted")
-def debounce_all_keys_together(*_):
-    return None
+@breaks(admission, "_digest")
+def debounce_all_keys_together(digest, definition, _key):
+    return digest(definition, None)
 
 
 @breaks(Stopper, "watch")

@@ -105,3 +105,18 @@ def test_a_retry_waits_for_its_broken_queue_while_the_others_are_served(site):
     site.redis.delete("resque:queue:broken")
     site.reaches(token, 4)
     assert site.marks() == [1, 2]
+
+
+def test_an_error_after_a_job_was_moved_does_not_move_it_again_with_each_try(site):
+    site.jobs("""
+        @job("Flaky", debounce=0.1, retry=[0.1])
+        def flaky():
+            mark(current_job().attempt)
+            assert current_job().attempt == 2
+    """)
+    site.redis.set(OWN + "aside", "no set")
+    token = site.push("Flaky")
+    worker = site.worker()
+    site.reaches(token, 4)
+    assert (site.marks(), site.keys(OWN + "waiting"), site.resque.size("q")) == ([1, 2], [], 0)
+    assert "WRONGTYPE" in worker.output

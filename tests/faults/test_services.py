@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from pyresque import Resque
+from pyresque import Call, Resque, chain
 from pyresque.admin import Admin
 from pyresque.checks import examine
 from pyresque.errors import ConfigurationError, OutcomeUnknown, StoreError
@@ -110,8 +110,11 @@ def test_a_value_that_the_server_will_never_take_is_not_sent_for_ever(site, size
 
     site.jobs(f'job("Large")(lambda: "." * {size})')
     worker = site.worker()
-    assert site.reaches(site.push("Large"), 4) is None
-    assert "its result was dropped" in worker.output
+    tokens = [site.push("Large"), chain(Call("q", "Large")).enqueue(client=site.resque)]
+    for token in tokens:
+        site.reaches(token, 3)
+        assert "too large for Redis" in site.status(token)["reason"]
+    assert ("result was dropped" in worker.output, len(site.failures())) == (True, 1)
     assert_serves(site)
 
 

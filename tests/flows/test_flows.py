@@ -8,40 +8,9 @@ import pytest
 from pyresque import Call, JobCancelled, JobFailed, chain, deferred, group
 from pyresque.admin import Admin
 from pyresque.store import cancels
+from tests.flows.tools import JOBS, build, counts, flow_keys, stall
 from tests.support.records import OWN
 from tests.support.waiting import eventually
-
-JOBS = """
-    @job("Add", queue="q")
-    def add(n: int):
-        mark(n)
-        return n + (current_job().previous or 0)
-
-    @job("Previous", queue="q")
-    async def previous():
-        return current_job().previous
-
-    @job("Row", queue="q", retry=[0] * 20)
-    def row(n: int):
-        return n
-
-    @job("Mendable", queue="q")
-    def mendable():
-        return len(open("mended").read())
-
-    @job("Held", queue="q")
-    def held():
-        mark("held")
-        wait_at()
-
-    @job("Build")
-    def build(source: str):
-        return eval(source)
-
-    @job("AsyncBuild")
-    async def build_async(source: str):
-        return eval(source)
-"""
 
 both_modes = pytest.mark.parametrize("concurrency", [1, 8])
 
@@ -50,19 +19,6 @@ both_modes = pytest.mark.parametrize("concurrency", [1, 8])
 def site(site):
     site.jobs(JOBS)
     return site
-
-
-def build(site, source, name="Build"):
-    """Push, as PHP does, a job that returns this flow."""
-    return site.push(name, {"source": source})
-
-
-def counts(total, complete, failed=0):
-    return {"total": total, "complete": complete, "failed": failed}
-
-
-def flow_keys(site):
-    return site.keys(OWN + "flow*")
 
 
 @both_modes
@@ -229,11 +185,11 @@ def test_a_flow_whose_jobs_have_vanished_fails_and_one_that_only_waits_does_not(
     site.worker(CONCURRENCY=4)
     eventually(lambda: site.resque.size("php") and site.stat("processed") == 7)
     site.redis.delete("resque:queue:php")  # as PHP's dequeue does
-    site.redis.zadd(OWN + "flows", dict.fromkeys(site.redis.zrange(OWN + "flows", 0, -1), 1000))
+    stall(site)
     with pytest.raises(JobFailed, match="vanished"):
         site.resque.wait(vanishing, 45)
     assert [site.status(token)["status"] for token in waiting] == [2] * 4
-    assert len(site.keys(OWN + "flow:*")) == 4
+    assert len(site.keys(OWN + "flow:*")) == 5
 
 
 def test_phps_endings_are_noticed_behind_many_jobs_that_still_wait(site):
@@ -264,7 +220,7 @@ def test_deferred_holds_a_flow_back(site):
 
 
 def nested(depth):
-    return chain(nested(depth - 1)) if depth else Call("q", "Deep")
+    return group([nested(depth - 1)]) if depth else Call("q", "Deep")
 
 
 def used_twice():
@@ -277,6 +233,7 @@ def used_twice():
     [
         (chain, "at least one step"),
         (lambda: chain("Add"), "not str"),
+        (lambda: chain(Call("q", "A")).on_failure(chain(Call("q", "B"))), "takes one"),
         (lambda: group([None]), "not NoneType"),
         (lambda: group(Call("q", "A")), "one list or generator"),
         (lambda: nested(51), "50 deep"),

@@ -318,7 +318,7 @@ def takes_two(items: list[Item], other): ...
     ("target", "options", "error"),
     [
         (takes_items, {"batch": 0}, "batch must be from 1 to 1000"),
-        (takes_items, {"batch": "2"}, "batch must be from 1 to 1000"),
+        (takes_items, {"batch": "2"}, "batch must be a whole number"),
         (takes_items, {"batch": 2, "linger": "2m"}, "linger must be from 0 to 60"),
         (takes_items, {"batch": 2, "every": 5}, "does not go with cron= or every="),
         (takes_items, {"batch": 2, "lock": "{user}"}, "names no parameter: 'user'"),

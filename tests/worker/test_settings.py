@@ -147,7 +147,7 @@ def test_a_worker_starts_without_importing_the_command_line_libraries(site):
 def test_the_configuration_is_found_beside_the_app_and_named_in_the_log(site, included):
     for name in ("app/tasks.py", "app/more/others.py"):
         site.write(name, f"from pyresque import job\njob({name!r})(lambda: 1 / 0)")
-    site.write("app/pyresque.toml", "[retry]\ndefault = [0]")
+    path = site.write("app/pyresque.toml", "[retry]\ndefault = [0]")
     site.push("app/tasks.py" if included.endswith(".py") else "app/more/others.py")
-    site.drain(APP_INCLUDE=included)
+    assert str(path) in site.drain(APP_INCLUDE=included).output
     assert (site.stat("processed"), site.stat("failed")) == (2, 1)

@@ -173,8 +173,8 @@ def test_what_php_could_not_read_never_reaches_a_record(site):
     site.push("Surrogate")
     worker = site.drain()
 
-    assert [(s["status"], s["result"]) for s in map(site.status, tokens)] == [(4, None)] * 3
-    assert worker.output.count("its result was dropped") == 3
+    assert [(s["status"], s["result"]) for s in map(site.status, tokens)] == [(3, None)] * 3
+    assert worker.output.count("result cannot be stored") == 3
     assert [failure["error"] for failure in site.failures()] == [r"bad \udcff name"]
 
 

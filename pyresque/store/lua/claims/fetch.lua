@@ -36,7 +36,7 @@ local is_any_awaited, is_cancel_open = unpack(call('MGET', keys.any_awaited, key
 local count = 0
 for _, job in ipairs(args.completed) do
   count = count + let_go(held, job)
-  if job.status_key ~= '' and end_status(job, State.COMPLETE) and is_any_awaited then
+  if job.status_key ~= '' and end_status(job, State.COMPLETE, job.result) and is_any_awaited then
     wake_waiters(job.status_key)
   end
 end

@@ -8,6 +8,7 @@
 --   data
 --   delay
 --   replies
+--   reason
 -- reply:
 --   verdict             the one that applied; nothing if another process was quicker
 

@@ -4,7 +4,9 @@
 --   session
 --   worker
 --   request:number      that of the fetch
---   outcomes[number, verdict, data, delay, replies]
+--   outcomes[number, verdict, data, delay, replies, reason]
+-- reply:
+--   warning
 
 local last_request = tonumber(call('HGET', keys.held(args.session), 'seq'))
 if not last_request or args.request < last_request then return end
@@ -22,3 +24,4 @@ end
 if #completed > 0 then finish(completed, Verdict.DONE, holder) end
 for _, job in ipairs(completed) do unlock(args.session, job) end
 for _, outcome in ipairs(others) do apply_outcome(holder, outcome) end
+return warning

@@ -7,6 +7,7 @@
 --   item                its form for php-resque-scheduler, or '' if it is to keep its id
 --   at                  when it is due in ms, or '' for `delay` ms from now
 --   delay:number
+--   is_deferred:flag    the caller has its id already
 --   digest              what equal unique jobs have in common, or ''
 -- reply:
 --   state               nothing if an equal job is waiting

@@ -3,18 +3,25 @@
 --
 -- args:
 --   id
+--   random_flow         the id for a new flow, unless it can follow from the job's
+--   on_failure          a digest of the flow's step for that, or ''
 -- reply:
 --   flow
 --   stage               a number to keep its nodes apart from those of other jobs and attempts
---   depth               of the job within its flow
+--   depth               of the slot that the flow is to take
 
 local id, slot = slot_of(args.id)
 local depth = 0
 if id and call('HEXISTS', keys.flow(id), slot) == 1 then
-  depth = node_of(load_flow(id), string.match(slot, '^%w+')).depth
+  local flow = load_flow(id)
+  local _, replaces_chain = continued_chain(flow, slot, args.on_failure ~= '' and args.on_failure or nil)
+  depth = node_of(flow, string.match(slot, '^%w+')).depth - (replaces_chain and 1 or 0)
 else
   id = flow_id_for(args.id)
-  if call('HGET', keys.flow(id), 'state') == JobState.FAILED then call('UNLINK', keys.flow(id)) end
+  local members = member_prefix(id)
+  if may_repeat(args.id) or call('EXISTS', keys.flow(id), keys.cancelled(members)) > 0 then
+    id = args.random_flow
+  end
 end
 local stage = call('HINCRBY', keys.flow(id), 'stages', 1)
 if call('HEXISTS', keys.flow(id), 'state') == 0 then call('EXPIRE', keys.flow(id), Format.KEEP_STAGED) end

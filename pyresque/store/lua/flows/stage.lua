@@ -2,12 +2,17 @@
 --
 -- args:
 --   flow
+--   stage
+--   claim               pair(session, number) of the job that returned it, or ''
+--   bytes:number        of all its batches, with this one
 --   fields[]            names and values in turn
 -- reply:
---   is_written          false if the flow has expired or was cancelled
+--   result
 
 local key = keys.flow(args.flow)
-if call('HEXISTS', key, 'stages') == 0 then return false end
+if call('HEXISTS', key, 'stages') == 0 then return StageResult.GONE end
+if args.bytes > ALWAYS_FITS and args.bytes > free_memory() then return StageResult.NO_ROOM end
 call('HSET', key, unpack(args.fields))
+if args.claim ~= '' then call('HSET', keys.stages, pair(args.flow, args.stage), args.claim) end
 if call('HEXISTS', key, 'state') == 0 then call('EXPIRE', key, Format.KEEP_STAGED) end
-return true
+return StageResult.WRITTEN

@@ -2,8 +2,9 @@
 -- So the job either stays where the search will find it, or ends at its next move.
 
 local function is_flow_being_cancelled(job)
-  local flow = string.match(job.id or '', '^flow%-%x+%-')
-  return flow and call('EXISTS', keys.cancelling(flow)) == 1
+  local flow = slot_of(job.id)
+  local members = flow and member_prefix(flow)
+  return members and call('EXISTS', keys.cancelling(members)) == 1
 end
 
 local function is_being_cancelled(job)

@@ -19,7 +19,7 @@ local function has_unfinished_run(key)
   if state_of(read_string(keys.status(id))) ~= State.RUNNING then
     return is_waiting(queue, id, keys.status(id))
   end
-  return is_flow_running(flow_id_for(id)) or is_in_a_worker(id)
+  return has_running_flow(id) or is_in_a_worker(id)
 end
 
 local function start_run(key, job, is_tracked)

@@ -3,14 +3,41 @@
 local function token_holder(flow)
   local queue, raw, replies = unpack(call('HMGET', flow.key, 'queue', 'payload', 'replies'))
   local job = job_of(queue, raw)
-  job.replies, job.result = replies == '1', counts(flow.total, flow.complete, flow.failed)
+  job.status_key, job.replies = flow.status_key, replies == '1'
   return job
+end
+
+local function progress_of(flow) return counts(flow.total, flow.complete, flow.failed) end
+
+local function give_up_token(flow)
+  flow.status_key = NO_KEY
+  call('HSET', flow.key, 'status_key', NO_KEY)
+end
+
+local function adopt_status(flow, status)
+  flow.started = started_in(status) or 'null'
+  call('HSET', flow.key, 'started', flow.started)
+end
+
+-- The status of the flow's token. A later job with the same id takes it over for good.
+local function own_status(flow)
+  local status = read_string(flow.status_key)
+  if not status then return end
+  if not flow.started then -- PHP has written it late.
+    local job = token_holder(flow)
+    if is_started_after(job, status) or not is_status_of(job, status) then return give_up_token(flow) end
+    adopt_status(flow, status)
+  elseif (started_in(status) or 'null') ~= flow.started or state_of(status) == State.WAITING then
+    return give_up_token(flow)
+  end
+  return status
 end
 
 -- Ends the flow's token. Only a failure that can be retried keeps the hash.
 local function end_flow(flow, verdict, should_keep)
+  own_status(flow)
   local job = token_holder(flow)
-  job.result, job.reason = flow.result or job.result, flow.reason
+  job.result, job.reason = flow.result or progress_of(flow), flow.reason
   call('ZREM', keys.flows, flow.id)
   call('ZREM', keys.flows_awaiting_status, flow.id)
   if should_keep then
@@ -20,21 +47,23 @@ local function end_flow(flow, verdict, should_keep)
   else
     call('UNLINK', flow.key)
     call('ZREM', keys.failed_flows, flow.id)
+    call('ZREM', keys.flows_of(job.id), flow.id)
   end
   finish({job}, verdict)
 end
 
 -- A flow's failure records outlive it, and must not be taken for work that is still wanted.
 local function mark_cancelled(flow)
-  local members = 'flow-' .. flow.id .. '-'
+  local members = member_prefix(flow.id)
   call('HSET', keys.cancelled(members), 'flow', flow.id)
   call('EXPIRE', keys.cancelled(members), KEEP_CANCELLED_MARK)
 end
 
--- Returns whether its token has a status.
+-- Returns whether its token has a status. That of a failed flow may have expired before its retry.
 local function show_progress(flow)
-  local old = read_string(flow.status_key)
-  if old then write_status(flow.status_key, old, State.RUNNING, counts(flow.total, flow.complete, flow.failed)) end
+  local old = own_status(flow)
+  if not old and flow.is_new and flow.started and flow.status_key ~= NO_KEY then old = '"started":' .. flow.started end
+  if old then write_status(flow.status_key, old, State.RUNNING, progress_of(flow)) end
   return old
 end
 
@@ -47,7 +76,7 @@ local function save_flow(flow)
   end
   store_field(flow, 'state', flow.state)
   store_field(flow, 'changed_at', digits(now))
-  for _, count in ipairs({'total', 'complete', 'failed', 'roots'}) do store_field(flow, count, digits(flow[count])) end
+  for _, count in ipairs({'total', 'complete', 'failed', 'roots', 'copied'}) do store_field(flow, count, digits(flow[count])) end
   for first = 1, #flow.fields, 1000 do
     call('HSET', flow.key, unpack(flow.fields, first, math.min(first + 999, #flow.fields)))
   end
@@ -80,36 +109,47 @@ local function reopen_member(flow, slot)
   return true
 end
 
-local function end_member(id, verdict, result, may_be_watched)
-  local flow_id, slot = slot_of(id)
-  local flow = flow_id and load_flow(flow_id)
-  if not (flow and flow.state) then
-    if verdict == Verdict.FAILED and is_flow_being_cancelled({id = id}) then mark_cancelled(flow) end
+-- Returns whether its job was still out.
+local function close_slot(flow, slot, id)
+  local queue = call('HGET', flow.key, slot)
+  if not queue then return false end
+  if queue ~= '' then stop_watching(queue, id) end
+  call('HDEL', flow.key, slot, 'payload:' .. slot)
+  return true
+end
+
+local function why_member_failed(job, verdict)
+  local class = string.match(job.raw, '^{"class":(".-"),"args"')
+  local how = verdict == Verdict.REMOVED and 'was dequeued.' or verdict == Verdict.EXPIRED and 'expired.'
+    or verdict == Verdict.CANCELLED and 'was cancelled.' or job.reason and 'failed: ' .. job.reason or 'failed.'
+  return 'Its job ' .. (class and cjson.decode(class) .. ' (' .. job.id .. ')' or job.id) .. ' ' .. how
+end
+
+local function end_member(job, verdict)
+  local flow_id, slot = slot_of(job.id)
+  if not flow_id then return end
+  local flow = load_flow(flow_id)
+  if not flow.state then
+    if verdict == Verdict.FAILED and is_flow_being_cancelled(job) then mark_cancelled(flow) end
     return
   end
-  local queue = may_be_watched and call('HGET', flow.key, slot) or ''
-  if queue ~= '' then stop_watching(queue, id) end
-  local was_pending = call('HDEL', flow.key, slot) == 1
+  local was_out = close_slot(flow, slot, job.id)
   if verdict == Verdict.DONE then
     -- A worker that was taken for dead may yet complete a job that has been counted as failed.
-    if not (was_pending or reopen_member(flow, slot)) then return end
+    if not (was_out or reopen_member(flow, slot)) then return end
     flow.complete = flow.complete + 1
-    complete_slot(flow, slot, result or 'null')
-  elseif was_pending then
+    complete_slot(flow, slot, job.result or 'null')
+  elseif was_out then
     flow.failed = flow.failed + 1
     if verdict ~= Verdict.REMOVED then call('HSET', flow.key, 'failed:' .. slot, '') end
-    local how = verdict == Verdict.FAILED and 'failed' or verdict == Verdict.REMOVED and 'was dequeued'
-      or verdict == Verdict.EXPIRED and 'expired' or 'was cancelled'
-    fail_slot(flow, slot, 'Its job ' .. id .. ' ' .. how .. '.')
+    fail_slot(flow, slot, why_member_failed(job, verdict))
   end
 end
 
 -- For `finish`.
 local function end_members(jobs, verdict)
   allow_when_full()
-  for _, job in ipairs(jobs) do
-    end_member(job.id, verdict, job.result, job.status_key ~= NO_KEY)
-  end
+  for _, job in ipairs(jobs) do end_member(job, verdict) end
   save_flows()
 end
 
@@ -118,11 +158,38 @@ local function revive_member(job)
   local flow_id, slot = slot_of(job.id)
   if not flow_id then return end
   local flow = load_flow(flow_id)
-  if flow.state and reopen_member(flow, slot) then
-    call('HSET', flow.key, slot, job.queue)
-    watch_status(job)
-  end
+  if flow.state and reopen_member(flow, slot) then watch_member(flow, slot, job) end
   save_flows()
+end
+
+local function list_under_token(flow, token)
+  local key = keys.flows_of(token)
+  for _, oldest in ipairs(call('ZRANGE', key, 0, 1)) do -- A failed flow expires unnoticed.
+    if call('EXISTS', keys.flow(oldest)) == 0 then call('ZREM', key, oldest) end
+  end
+  call('ZADD', key, string.format('%s%06d', time[1], tonumber(time[2])), flow.id)
+  call('EXPIRE', key, KEEP_CANCELLED_MARK)
+end
+
+local function take_token(flow, job)
+  for _, id in ipairs(latest_flows_of(job.id)) do
+    if call('HEXISTS', keys.flow(id), 'state') == 1 then give_up_token({key = keys.flow(id)}) end
+  end
+  if flow.id ~= flow_id_for(job.id) then list_under_token(flow, job.id) end
+  leave_later_job_alone(job)
+  local status = read_string(job.status_key)
+  if state_of(status) == State.RUNNING then adopt_status(flow, status) end
+  call('HSET', flow.key, 'queue', job.queue, 'payload', job.raw, 'status_key', job.status_key,
+    'replies', job.replies and '1' or '0')
+  flow.status_key, flow.state, flow.roots, flow.is_new = job.status_key, JobState.RUNNING, 1, true
+end
+
+-- The slot for the node that a flow's job has returned.
+local function slot_after(flow, slot, node)
+  local chain, is_replaced = continued_chain(flow, slot, node.on_failure)
+  if is_replaced then return delete_node(flow, chain) end
+  if chain then flow.nodes[chain].on_failure = nil end -- It is the node's now, and must not run twice.
+  return slot
 end
 
 -- Starts the nodes that were staged for `job`. `staged` is "FLOW NODE JOBS". Returns true if the
@@ -131,28 +198,22 @@ end
 local function start_flow(job, staged)
   local id, name, jobs = string.match(staged, '(%x+) (%w+) (%d+)')
   local flow, own_flow_id, slot = load_flow(id), slot_of(job.id)
-  local is_root = own_flow_id ~= id
-  if not node_of(flow, name) or not (is_root or call('HDEL', flow.key, slot) == 1) then
+  local node, is_root = node_of(flow, name), own_flow_id ~= id
+  if not node or not (is_root or close_slot(flow, slot, job.id)) then
     open_flows[id] = nil
     return nil
   end
-  if is_root then
-    call('HSET', flow.key, 'queue', job.queue, 'payload', job.raw, 'status_key', job.status_key,
-      'replies', job.replies and '1' or '0')
-    flow.status_key = job.status_key
-    flow.state, flow.roots, flow.is_new = JobState.RUNNING, flow.roots + 1, true
-  else
-    flow.complete = flow.complete + 1
-  end
+  if is_root then take_token(flow, job) else flow.complete = flow.complete + 1 end
   flow.total = flow.total + jobs
-  start_node(flow, name, is_root and 'root' or slot, false)
+  start_node(flow, name, is_root and 'root' or slot_after(flow, slot, node), false)
   save_flows()
   return is_root
 end
 
 -- running -> its flow runs in its place. Returns the verdict that applied.
 local function hand_over_to_flow(holder, job, staged)
-  local is_root = start_flow(job, staged)
+  local is_root = nil
+  if call('HDEL', keys.stages, pair(string.match(staged, '(%x+) %a(%d+)'))) == 1 then is_root = start_flow(job, staged) end
   if is_root then
     let_go(keys.held(holder.session), job)
     count_processed(holder.worker, 1)

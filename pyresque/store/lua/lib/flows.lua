@@ -3,37 +3,60 @@
 --   state, total, complete, failed, roots    of the whole flow
 --   changed_at, reason, outline              for operators
 --   payload, queue, replies, status_key      of the job whose token it has
+--   started                                  from that job's status, once it has been seen
+--   copied                                   bytes of `previous` in the members that are out
 --   node:NAME                                a node's counts; the name's first letter is its NodeKind
 --   NAME-INDEX                               a slot: what it is to start, and once its job is out, the
 --                                            queue under which that is watched, or ''
 --   failed:SLOT, result:SLOT, previous:NAME  what a retry, `collect` and a group's members need
+--   payload:SLOT                             of a watched job, which PHP may lose
+--   on_failure:NAME                          the job to start when the node fails
 --   step:SLOT                                a past step's arguments, to mask what its result repeats
 --
 -- A job's id names its flow and its slot. A slot ends once, when its field is deleted, and that
 -- starts the next in the same script. Changes gather in Lua's tables until `save_flows`.
+--
+-- The functions that advance a flow call each other as tail calls, so that any number of steps in
+-- a row can be skipped.
 
 local KEEP_FAILED_FLOW = 7 * DAY
 local KEEP_CANCELLED_MARK = 400 * DAY
-local MOST_LAUNCHED = 300
-local MOST_LAUNCHED_BYTES = 500000
 local open_flows = {}
 
+-- The flow and the slot that a job's id names, if it does.
+local function slot_of(id)
+  local flow, slot = string.match(id or '', '^flow%-(%x+)%-(%w+%-%d+)$')
+  if flow and #flow == Format.FLOW_ID_LENGTH then return flow, slot end
+end
+
+local function member_prefix(flow_id) return 'flow-' .. flow_id .. '-' end
+
+-- An id that a producer chose may repeat, so its flows get random ids and are listed under it. The
+-- flow of any other job has this id.
 local function flow_id_for(token) return string.sub(redis.sha1hex(token), 1, Format.FLOW_ID_LENGTH) end
 
--- The flow and the slot that a job's id names, if it does.
-local function slot_of(id) return string.match(id or '', '^flow%-(%x+)%-(%w+%-%d+)$') end
+local function latest_flows_of(token)
+  return {flow_id_for(token), call('ZRANGE', keys.flows_of(token), -1, -1)[1]}
+end
 
 local function is_flow_running(id) return call('HGET', keys.flow(id), 'state') == JobState.RUNNING end
+
+local function has_running_flow(token)
+  for _, id in ipairs(latest_flows_of(token)) do
+    if is_flow_running(id) then return true end
+  end
+  return false
+end
 
 local function load_flow(id)
   if not open_flows[id] then
     local key = keys.flow(id)
-    local state, total, complete, failed, roots, status_key =
-      unpack(call('HMGET', key, 'state', 'total', 'complete', 'failed', 'roots', 'status_key'))
+    local state, total, complete, failed, roots, copied, status_key, started = unpack(
+      call('HMGET', key, 'state', 'total', 'complete', 'failed', 'roots', 'copied', 'status_key', 'started'))
     open_flows[id] = {
-      id = id, key = key, state = state, status_key = status_key, nodes = {}, to_queue = {}, fields = {},
-      total = tonumber(total or 0), complete = tonumber(complete or 0),
-      failed = tonumber(failed or 0), roots = tonumber(roots or 0),
+      id = id, key = key, state = state, status_key = status_key, started = started,
+      total = tonumber(total or 0), complete = tonumber(complete or 0), failed = tonumber(failed or 0),
+      roots = tonumber(roots or 0), copied = tonumber(copied or 0), nodes = {}, to_queue = {}, fields = {},
     }
   end
   return open_flows[id]
@@ -56,95 +79,28 @@ local function store_field(flow, field, value)
   fields[#fields + 1], fields[#fields + 2] = field, value
 end
 
--- Only its status tells how a job ended that a PHP worker ran.
-local function watch_status(job)
-  create_status(job.status_key)
-  local key = keys.watched_members(job.queue)
-  call('ZADD', key, (call('ZRANGE', key, -1, -1, 'WITHSCORES')[2] or 0) + 1, job.id)
-  call('SADD', keys.queues_with_watched_members, job.queue)
-end
-
-local function stop_watching(queue, id)
-  call('ZREM', keys.watched_members(queue), id)
-  if call('EXISTS', keys.watched_members(queue)) == 0 then call('SREM', keys.queues_with_watched_members, queue) end
-end
-
--- Starts what `flows/staging.py` wrote into a slot. Returns how many bytes that took.
-local function start_slot(flow, slot, entry, previous, has_next_step)
-  local kind, rest = string.sub(entry, 1, 1), string.sub(entry, 2)
-  if kind == SlotKind.NODE then
-    call('HDEL', flow.key, slot)
-    start_node(flow, rest, slot, previous)
-    return 0
-  elseif kind == SlotKind.SKIPPED or kind == SlotKind.DETACHED then
-    if kind == SlotKind.DETACHED then enqueue_or_schedule(cjson.decode(rest)) end
-    call('HDEL', flow.key, slot)
-    flow.complete = flow.complete + 1
-    complete_slot(flow, slot, 'null')
-    return #entry
-  end
-
-  local at, delay, parts = string.match(rest, '^(%d+) (%d+) (.*)')
-  local due, queue, payload = math.max(tonumber(at), now + delay), unpair(parts)
-  local before_previous, after = unpair(payload)
-  local raw = (before_previous ~= '' and before_previous .. previous or '') .. after
-    .. string.format('%.3f}', due / 1000)
-  if has_next_step then
-    store_field(flow, 'step:' .. slot, (before_previous ~= '' and before_previous .. 'null' or '') .. after .. '0}')
-  end
-  if kind == SlotKind.WATCHED then watch_status(job_of(queue, raw)) end
-  if not flow.to_queue[queue] then flow.to_queue[queue] = is_list(queue) and {} end
-  if due > now or not flow.to_queue[queue] then
-    schedule(job_of(queue, raw), due)
-  else
-    table.insert(flow.to_queue[queue], raw)
-  end
-  store_field(flow, slot, kind == SlotKind.WATCHED and queue or '')
-  return #raw
-end
-
-local function start_next_step(flow, name, previous)
+-- Returns the slot that it had.
+local function delete_node(flow, name)
   local node = flow.nodes[name]
-  local slot = name .. '-' .. digits(node.complete + 1)
-  return start_slot(flow, slot, call('HGET', flow.key, slot), previous, node.complete + 1 < node.size)
-end
-
--- A group may be huge, so `launch_members` starts its members a batch at a time.
-local function start_node(flow, name, parent, previous)
-  node_of(flow, name).parent = parent
-  if string.sub(name, 1, 1) == NodeKind.CHAIN then return start_next_step(flow, name, previous) end
-  if previous then call('HSET', flow.key, 'previous:' .. name, previous) end
-  call('RPUSH', keys.launching, pair(flow.id, name))
-end
-
-local function launch_members()
-  local jobs, bytes = 0, 0
-  while jobs < MOST_LAUNCHED and bytes < MOST_LAUNCHED_BYTES do
-    local next_group = call('LPOP', keys.launching)
-    if not next_group then return end
-    local id, name = unpair(next_group)
-    local flow = load_flow(id)
-    local node, previous = node_of(flow, name), call('HGET', flow.key, 'previous:' .. name)
-    jobs = jobs + 1
-    while node and node.launched < node.size and jobs < MOST_LAUNCHED and bytes < MOST_LAUNCHED_BYTES do
-      node.launched, jobs = node.launched + 1, jobs + 1
-      local slot = name .. '-' .. digits(node.launched)
-      bytes = bytes + start_slot(flow, slot, call('HGET', flow.key, slot), previous)
-    end
-    if node and node.launched < node.size then
-      call('RPUSH', keys.launching, next_group)
-    elseif node then
-      call('HDEL', flow.key, 'previous:' .. name)
-      if node.size == 0 then end_group(flow, name) end
-    end
-  end
-end
-
-local function complete_node(flow, name, result)
-  local parent = flow.nodes[name].parent
   flow.nodes[name] = false
-  call('HDEL', flow.key, 'node:' .. name)
-  return complete_slot(flow, parent, result)
+  call('HDEL', flow.key, 'node:' .. name, 'on_failure:' .. name)
+  if string.sub(name, 1, 1) == NodeKind.CHAIN then
+    for index = math.max(node.size - Format.EARLIER_STEPS, 1), node.size - 1 do forget_step(flow, name, index) end
+  end
+  return node.parent
+end
+
+local function complete_node(flow, name, result) return complete_slot(flow, delete_node(flow, name), result) end
+
+-- A flow that a chain's last step returns takes the place of that chain, so that a job can return
+-- its own continuation for ever. A chain stays if it has an `on_failure` that the flow lacks. The
+-- outermost stays for its outline. Returns the chain's name, and whether it goes.
+local function continued_chain(flow, slot, on_failure)
+  local name, kind, index = string.match(slot, '^((%a)%w+)%-(%d+)$')
+  local node = node_of(flow, name)
+  if kind == NodeKind.CHAIN and tonumber(index) == node.size and (node.on_failure or on_failure) == on_failure then
+    return name, node.parent ~= 'root'
+  end
 end
 
 local function collected_results(flow, name)
@@ -186,7 +142,9 @@ local function complete_slot(flow, slot, result)
   if kind == NodeKind.CHAIN then
     if node.complete == node.size then return complete_node(flow, name, result) end
     return start_next_step(flow, name, result)
-  elseif kind == NodeKind.COLLECTING_GROUP then
+  end
+  release_copy(flow, name, node)
+  if kind == NodeKind.COLLECTING_GROUP then
     node.room = node.room - #result - 1
     if node.room >= 0 then call('HSET', flow.key, 'result:' .. slot, result) end
   end
@@ -195,8 +153,13 @@ end
 
 -- A failed node stays, so that retrying its job can carry the flow on.
 local function fail_node(flow, name, reason)
-  flow.nodes[name].has_failed = true
-  return fail_slot(flow, flow.nodes[name].parent, reason)
+  local node = flow.nodes[name]
+  node.has_failed = true
+  if node.on_failure then
+    local entry = call('HGET', flow.key, 'on_failure:' .. name)
+    if entry ~= SlotKind.SKIPPED then start_job(flow, entry, cjson.encode(reason)) end
+  end
+  return fail_slot(flow, node.parent, reason)
 end
 
 local function fail_slot(flow, slot, reason)
@@ -208,6 +171,7 @@ local function fail_slot(flow, slot, reason)
   local node = node_of(flow, name)
   node.failed, node.last_reason = node.failed + 1, reason
   if kind == NodeKind.CHAIN then return fail_node(flow, name, reason) end
+  release_copy(flow, name, node)
   if node.complete + node.failed == node.size then return end_group(flow, name) end
 end
 
@@ -220,5 +184,6 @@ local function reopen_slot(flow, slot)
   local node = node_of(flow, string.match(slot, '^%w+'))
   if not node or (node.has_failed and not reopen_slot(flow, node.parent)) then return false end
   node.failed, node.has_failed, node.last_reason = node.failed - 1, false, nil
+  flow.copied = flow.copied + (node.copy or 0)
   return true
 end

@@ -16,6 +16,13 @@
 -- Lua has no rollback, so a job is put in its next place before it is taken from the last. A
 -- `holder` is the session that holds a job, with the id of its worker: {session, worker}.
 
+-- For what follows once a job is in its next place. If an error ended the script there, each new try
+-- would put it there once more.
+local function afterwards(bookkeeping)
+  local ok, problem = pcall(bookkeeping)
+  if not ok then warning = type(problem) == 'table' and problem.err or problem end
+end
+
 local function push(queue, command, ...)
   local length = call(command, keys.queue(queue), ...)
   try('SADD', keys.queues, queue)
@@ -29,10 +36,11 @@ local function is_paused(queue) return try('HEXISTS', keys.paused_queues, queue)
 -- For a job that has been queued before, or that was given its id when it was scheduled.
 local function push_again(job, command)
   local length = push(job.queue, command, job.raw)
-  if mark_waiting(job) then
+  afterwards(function()
+    if not mark_waiting(job) then return end
     call('SREM', keys.statuses_outside_queue, job.status_key)
     update_position(job, command == 'RPUSH' and length - 1 or 0)
-  end
+  end)
 end
 
 local function keep_outside_queue(job)
@@ -66,7 +74,10 @@ local function schedule(job, due)
     last_serial = math.max(last_serial + 1, time[1] * 1000000 + time[2])
     member = string.format('%0' .. Format.SERIAL_LENGTH .. '.0f', last_serial) .. pair(job.queue, job.raw)
   until call('ZADD', keys.scheduled, 'NX', due, member) == 1
-  keep_outside_queue(job)
+  afterwards(function()
+    keep_outside_queue(job)
+    update_position(job, 0, tonumber(due), 'member', member)
+  end)
   return member
 end
 
@@ -104,13 +115,16 @@ local function move(queue, command, ...) push(queue, command, ...) end
 local function block(job, limit, command)
   local entry = pair(job.lock or '', pair(job.queue, job.raw))
   local length = call(command, keys.wait_list(limit), entry)
-  keep_outside_queue(job)
-  count_blocked(job.queue, 1)
-  if length == 1 then
-    call('HSET', keys.limit(limit), 'queue', job.queue)
-  elseif read_field(keys.limit(limit), 'queue') ~= job.queue then
-    call('HDEL', keys.limit(limit), 'queue')
-  end
+  afterwards(function()
+    keep_outside_queue(job)
+    update_position(job, command == 'RPUSH' and length - 1 or 0, now, 'limit', limit, 'lock', job.lock or '')
+    count_blocked(job.queue, 1)
+    if length == 1 then
+      call('HSET', keys.limit(limit), 'queue', job.queue)
+    elseif read_field(keys.limit(limit), 'queue') ~= job.queue then
+      call('HDEL', keys.limit(limit), 'queue')
+    end
+  end)
   return length
 end
 
@@ -161,13 +175,27 @@ local function record_ending(job, verdict, worker)
     call('RPUSH', keys.failed, job.record)
     count_failed(worker, '1')
   end
-  if job.state then call('SREM', keys.statuses_outside_queue, job.status_key) end
-  if job.state == JobState.BLOCKED then
-    count_blocked(job.queue, -1)
-    if job.lock ~= '' then give_up_reservation(job, job.lock) end
-  end
-  if verdict == Verdict.CANCELLED or verdict == Verdict.EXPIRED then record_cancellation(job) end
-  if verdict == Verdict.REMOVED then delete(job.status_key) end
+  afterwards(function()
+    if job.state then call('SREM', keys.statuses_outside_queue, job.status_key) end
+    if job.state == JobState.BLOCKED then
+      count_blocked(job.queue, -1)
+      if job.lock ~= '' then give_up_reservation(job, job.lock) end
+    end
+    if verdict == Verdict.CANCELLED or verdict == Verdict.EXPIRED then record_cancellation(job) end
+    if verdict == Verdict.REMOVED then delete(job.status_key) end
+  end)
+end
+
+-- A job that is done but has a `reason` has lost its result, so its token must not read complete.
+local function end_token(job, verdict)
+  local state = (verdict == Verdict.CANCELLED or verdict == Verdict.EXPIRED) and State.CANCELLED
+    or verdict == Verdict.DONE and not job.reason and State.COMPLETE or State.FAILED
+  local result = job.result or 'null'
+  if job.reason then result = with_reason(result, job.reason) end
+  local old, pending = end_status(job, state, result)
+  if old then wake_waiters(job.status_key) end
+  if pending and may_repeat(job.id) then note_pending(job, pending) end
+  if job.replies then push_reply(job, status_record(old, state, result)) end
 end
 
 -- any state -> complete, failed, cancelled or removed. Every ending passes through here but a plain
@@ -177,19 +205,14 @@ end
 -- scheduled or blocked. The caller takes it from where it was, unless it gives the `holder` of
 -- running jobs.
 local function finish(jobs, verdict, holder)
-  local state = verdict == Verdict.DONE and State.COMPLETE
-    or verdict == Verdict.FAILED and State.FAILED or State.CANCELLED
   local members = {}
   for _, job in ipairs(jobs) do
+    if holder and holder.session then leave_later_job_alone(job) end
     if verdict ~= Verdict.DONE then record_ending(job, verdict, holder and holder.worker) end
     if holder then count_processed(holder.worker, holder.session and let_go(keys.held(holder.session), job) or 1) end
-    job.is_member = is_in_flow(job)
+    job.is_member = slot_of(job.id)
     if job.is_member then members[#members + 1] = job end
-    if verdict ~= Verdict.REMOVED and job.status_key ~= NO_KEY then
-      local old = end_status(job, state)
-      if old then wake_waiters(job.status_key) end
-      if job.replies then push_reply(job, status_record(old, state, job.result or 'null', job.reason)) end
-    end
+    if verdict ~= Verdict.REMOVED and job.status_key ~= NO_KEY then end_token(job, verdict) end
     if job.debounced then end_followers(job, verdict) end
   end
   if #members > 0 then end_members(members, verdict) end
@@ -202,6 +225,7 @@ local function ended_job(session, outcome)
   local job = held_job(outcome.number, entry)
   job.replies = outcome.replies == '1' and job.status_key ~= NO_KEY
   job.result = outcome.verdict == Verdict.DONE and outcome.data or nil
+  job.reason = outcome.reason ~= '' and outcome.reason or nil
   return job
 end
 
@@ -209,7 +233,6 @@ local function move_on(holder, job, outcome)
   local verdict = outcome.verdict
   if verdict == Verdict.EXPIRED then
     for _, limit in ipairs(cjson.decode(outcome.data)) do give_up_reservation(job, limit) end
-    job.reason = 'It expired before it could start.'
   elseif verdict == Verdict.FAILED or verdict == Verdict.CANCELLED then
     job.record = outcome.data
   elseif verdict ~= Verdict.DONE and is_claim_cancelled(holder.session, job) then

@@ -31,6 +31,14 @@ local function reserve(job, limit)
   call('ZADD', keys.limits, now + REFRESH_AFTER, limit)
 end
 
+-- For a job whose payload has been replaced.
+local function move_reservation(old, new, limit)
+  local reservation = read_field(keys.reservations(limit), digest_of(old))
+  if not reservation then return end
+  call('HDEL', keys.reservations(limit), old.digest)
+  call('HSET', keys.reservations(limit), digest_of(new), reservation)
+end
+
 -- How many more jobs may start, how many of those places are reserved, and the period.
 local function room_at(limit)
   local count, period = unpack(call('HMGET', keys.limit(limit), 'count', 'period'))

@@ -2,30 +2,20 @@
 
 local function enqueue_or_schedule(new)
   local job = job_of(new.queue, new.payload)
-  local due = new.at ~= '' and tonumber(new.at) or now + new.delay
+  local due, is_unique = math.max(new.at ~= '' and tonumber(new.at) or now + new.delay, now), new.digest ~= ''
+  local twin = is_unique and waiting_twin(job.queue, new.digest)
+  if twin then return {id = renew(twin, new, job, due).id} end
 
-  local twin = new.digest ~= '' and call('GET', keys.unique(new.digest))
-  if twin then
-    local id, status_key = unpair(twin)
-    if is_waiting(job.queue, id, status_key) then return {id = id} end
-  end
-
-  local state, index = JobState.SCHEDULED, 0
-  if due <= now then
-    state = JobState.QUEUED
-    index = enqueue(job.queue, {job.raw}, {new.is_tracked and job.status_key or nil}) - 1
+  if due == now then
+    local length = enqueue(job.queue, {job.raw}, {new.is_tracked and job.status_key or nil})
+    if is_unique then remember_unique(new.digest, job, length - 1, due) end
+    return {state = JobState.QUEUED, id = job.id}
   elseif new.item ~= '' then
     add_delayed_item(string.format('%.0f', math.ceil(due / 1000)), new.item)
-    return {state = state}
-  else
-    if new.is_tracked then create_status(job.status_key) end
-    schedule(job, due)
+    return {state = JobState.SCHEDULED}
   end
-
-  if new.digest ~= '' then
-    local seconds = DAY + math.ceil(math.max(due - now, 0) / 1000)
-    call('SET', keys.unique(new.digest), pair(job.id, job.status_key), 'EX', seconds)
-    keep_position(job, index, seconds)
-  end
-  return {state = state, id = job.id}
+  if new.is_tracked then create_status(job.status_key) end
+  if is_unique then remember_unique(new.digest, job, 0, due) end
+  schedule(job, due)
+  return {state = JobState.SCHEDULED, id = job.id}
 end

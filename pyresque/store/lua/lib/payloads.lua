@@ -40,8 +40,6 @@ local function job_of(queue, raw)
   }
 end
 
-local function is_in_flow(job) return string.find(job.pid_key or '', '^%a+:flow%-', #namespace + 1) end
-
 -- The three places outside a queue each store a job in a form of their own.
 local function held_job(number, entry)
   local job = job_of(unpair(entry))

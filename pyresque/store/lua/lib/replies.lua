@@ -3,8 +3,9 @@
 local KEEP_REPLY = 60
 local KEEP_WAKEUP = 10
 
--- For `reply=True`. PHP blocks on this list.
+-- For `reply=True`. PHP blocks on this list, which may have an unread reply to an earlier job with this id.
 local function push_reply(job, record)
+  delete(keys.reply(job.id))
   call('RPUSH', keys.reply(job.id), record)
   call('EXPIRE', keys.reply(job.id), KEEP_REPLY)
 end

@@ -20,19 +20,22 @@ local function has_ended(status)
   return state == State.FAILED or state == State.COMPLETE
 end
 
-local function status_record(old, state, result, reason)
+local function status_record(old, state, result)
   local started = old and (string.match(old, '"started"%s*:%s*(%d+)') or 'null') or time[1]
-  local ending = reason and ',"reason":"' .. reason .. '"}' or '}' -- PHP ignores extra fields.
-  if state == State.CANCELLED then state, ending = State.FAILED, ',"cancelled":true' .. ending end
+  local ending = '}'
+  if state == State.CANCELLED then state, ending = State.FAILED, ',"cancelled":true}' end
   return '{"status":' .. state .. ',"updated":' .. time[1] .. ',"started":' .. started
     .. ',"result":' .. result .. ending
 end
 
-local function write_status(key, old, state, result, reason)
+-- To stand in the place of a result. PHP ignores the extra field.
+local function with_reason(result, reason) return result .. ',"reason":' .. cjson.encode(reason) end
+
+local function write_status(key, old, state, result)
   if state == State.WAITING or state == State.RUNNING then
     call('SET', key, status_record(old, state, result))
   else
-    call('SET', key, status_record(old, state, result, reason), 'EX', '86400')
+    call('SET', key, status_record(old, state, result), 'EX', '86400')
   end
 end
 
@@ -67,20 +70,21 @@ local function may_get_status(queue_time, queue_length)
   return queue_length <= 1000 or queue_time and math.abs(time[1] - queue_time) < Format.LATE_WINDOW
 end
 
--- Gives a job its final status, with its `result` and `reason` if it has them. Returns the old one.
-local function end_status(job, state)
-  local key, result = job.status_key, job.result or 'null'
+-- Gives a job its final status. Returns the old one, or else false and any pending status.
+local function end_status(job, state, result)
+  local key = job.status_key
   local old = read_string(key)
   if old then
-    call('SET', key, status_record(old, state, result, job.reason), 'EX', '86400')
-  elseif not job.is_member then -- A flow writes a status with its job, or never.
-    if #result > Format.LONGEST_INLINE_RESULT then
-      keep_pending_result(key, result)
-      result = ''
-    end
-    if call('RPUSH', keys.new_pending_statuses, time[1] .. state .. pair(key, result)) == 1 then
-      call('EXPIRE', keys.new_pending_statuses, '3600')
-    end
+    call('SET', key, status_record(old, state, result), 'EX', '86400')
+    return old
+  elseif job.is_member then -- A flow writes a status with its job, or never.
+    return false
   end
-  return old
+  if #result > Format.LONGEST_INLINE_RESULT then
+    keep_pending_result(key, result)
+    result = ''
+  end
+  local pending = time[1] .. state .. pair(key, result)
+  if call('RPUSH', keys.new_pending_statuses, pending) == 1 then call('EXPIRE', keys.new_pending_statuses, '3600') end
+  return false, pending
 end

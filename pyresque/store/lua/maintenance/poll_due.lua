@@ -25,7 +25,7 @@ return {
   has_pending_statuses = call('EXISTS', keys.new_pending_statuses, keys.pending_statuses,
     keys.older_pending_statuses) > 0,
   has_blocked_jobs = call('EXISTS', keys.blocked_counts) == 1,
-  has_flows = call('EXISTS', keys.flows, keys.launching, keys.queues_with_watched_members) > 0,
+  has_flows = call('EXISTS', keys.flows, keys.launching, keys.stages, keys.queues_with_watched_members) > 0,
   overdue = overdue,
   workers = try('SCARD', keys.workers) or 0,
 }

@@ -37,7 +37,9 @@ local function update_late_statuses(session, numbers)
     if entry and entry ~= '' then
       local progress, status_key = unpair(entry)
       local old = read_string(status_key)
-      if state_of(old) == State.WAITING then write_status(status_key, old, State.RUNNING, progress) end
+      if state_of(old) == State.WAITING and is_status_of(job_numbered(session, number), old) then
+        write_status(status_key, old, State.RUNNING, progress)
+      end
       if old or not awaited[number] then call('HSET', key, digits(number), old and '' or entry) end
     end
     awaited[number] = nil

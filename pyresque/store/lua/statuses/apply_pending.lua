@@ -31,8 +31,13 @@ end
 
 local function apply(pending, old)
   local key, result = unpair(string.sub(pending, 12))
+  if not is_status_of_pending(pending, key, old) then return end
   result = result ~= '' and result or read_string(keys.pending_result(key))
-  if result then write_status(key, old, string.sub(pending, 11, 11), result) end
+  if result then
+    write_status(key, old, string.sub(pending, 11, 11), result)
+  else
+    write_status(key, old, State.FAILED, with_reason('null', 'Its ending was dropped before its status was written.'))
+  end
   delete(keys.pending_result(key))
 end
 

@@ -1,0 +1,86 @@
+"""A producer may choose ids and repeat them. Nothing of one job reaches a later one."""
+
+import json
+import time
+
+import pytest
+
+from pyresque.store import statuses
+from tests.support.records import OWN
+from tests.support.waiting import eventually
+
+ID = "order-7"
+
+
+def state(site):
+    statuses.apply_all_pending(site.resque.store)
+    return site.status(ID)["status"], site.status(ID)["result"]
+
+
+@pytest.mark.parametrize("gap", ["none", "seconds", "minutes"])
+def test_an_ending_is_not_taken_for_the_late_status_of_a_later_job(site, gap):
+    site.push("Mark", ["old"], id=ID, track=False, queue_time=time.time() - 10 * (gap != "none"))
+    site.drain()
+    if gap == "minutes":
+        site.redis.delete(*site.keys(OWN + "late:job:*"))
+        [key] = site.keys(OWN + "late:[iw]*")
+        site.redis.lset(key, 0, b"%d" % (time.time() - 300) + site.redis.lindex(key, 0)[10:])
+    site.push("Mark", ["new"], queue="idle", id=ID)
+    if gap != "none":  # too many for the later job to be seen
+        site.resque.enqueue_many("idle", "Echo", [None] * 100)
+    assert state(site) == (1, None)
+    site.drain(QUEUE="idle")
+    assert state(site) == (4, "new")
+
+
+@pytest.mark.parametrize("job_id", [ID, "flow-42", "flow-42-a-1", 7])
+def test_a_chosen_id_gets_its_own_late_status_and_only_the_last_ending(site, job_id):
+    for value in ("old", "new"):
+        site.push("Mark", [value], id=job_id, track=False)
+    site.drain()
+    site.track(job_id)
+    statuses.apply_all_pending(site.resque.store)
+    assert (site.status(job_id)["status"], site.status(job_id)["result"]) == (4, "new")
+
+
+def test_a_running_job_leaves_the_status_and_the_reply_of_a_later_one_alone(site):
+    site.jobs("""
+        @job("Slow", reply=True)
+        def slow():
+            mark("started")
+            wait_at()
+            current_job().progress("old")
+    """)
+    site.push("Slow", id=ID, track=False)
+    site.worker(LEASE=1)
+    site.marked(1)
+    site.push("Slow", queue="idle", id=ID)
+    eventually(lambda: [b""] in map(site.redis.hvals, site.keys(OWN + "fresh:*")))
+    site.open_gate()
+    eventually(lambda: site.stat("processed"))
+    assert (state(site), site.keys("resque:pyresque:reply:*")) == ((1, None), [])
+
+
+def test_a_job_that_is_claimed_leaves_the_status_of_a_later_one_alone(site):
+    site.push("Mark", ["old"], id=ID, track=False, queue_time=time.time() - 60)
+    site.push("Mark", ["new"], queue="idle", id=ID)
+    site.drain()
+    assert (site.marks(), state(site)) == (["old"], (1, None))
+
+
+def test_an_unread_reply_gives_way_to_the_next(site):
+    site.jobs('job("Ask", reply=True)(mark_value)')
+    for value in ("old", "new"):
+        site.push("Ask", [value], id=ID)
+    site.drain()
+    replies = site.redis.lrange(f"resque:pyresque:reply:{ID}", 0, -1)
+    assert [json.loads(reply)["result"] for reply in replies] == ["new"]
+
+
+def test_a_cancel_does_not_reach_a_later_job(site):
+    site.push("Mark", ["old"], id=ID, track=False)
+    site.cli("cancel", ID, "--yes")
+    site.push("Mark", ["new"], id=ID)
+    assert (state(site), site.json("show", ID)["state"]) == ((1, None), "queued")
+    site.drain()
+    assert (state(site), site.json("show", ID)["state"]) == ((4, "new"), "complete")
