@@ -5,7 +5,6 @@ import functools
 import logging
 import os
 import socket
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from typing import Self
@@ -64,14 +63,12 @@ class PhpApp:
     @contextlib.contextmanager
     def running(self, worker: str = "") -> Iterator[None]:
         """Classes are found only inside this. Without a `worker`, the app is loaded in silence."""
-        with contextlib.ExitStack() as stack:
-            output = None if worker else stack.enter_context(tempfile.TemporaryFile())
-            self.host = stack.enter_context(contextlib.closing(Host(self.launch, worker, output)))
-            self._is_running = True
-            try:
-                yield
-            finally:
-                self._is_running = False
+        self.host, self._is_running = Host(self.launch, worker), True
+        try:
+            yield
+        finally:
+            self._is_running = False
+            self.host.close()
 
     def check(self) -> None:
         """Refuse at start-up what would keep every runner from starting."""

@@ -288,6 +288,7 @@ final class Slot
     {
         $isSame = $this->job && $this->job->payload === $request['payload'];
         Library::fail($isSame ? $this->job : $this->newJob($request), new DirtyExit($request['message']));
+        Resque::$redis = null; // it may be long until the next job
         $this->pyresque->send(['exit_code' => 0]);
     }
 

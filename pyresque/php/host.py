@@ -3,10 +3,12 @@
 import contextlib
 import logging
 import subprocess
+import tempfile
 import threading
+from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
 
+from pyresque.errors import ConfigurationError
 from pyresque.php.channel import Channel
 from pyresque.php.launch import Launch
 from pyresque.php.slot import Slot
@@ -17,13 +19,26 @@ PROGRAM = Path(__file__).with_name("host.php")
 _TIME_TO_EXIT = 2
 
 
+@contextlib.contextmanager
+def _explaining_socket_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ConfigurationError(
+            f"Cannot open a socket to PHP ({error}). It needs a writable TMPDIR with a short path."
+        ) from None
+
+
 class Host:
-    def __init__(self, launch: Launch, worker: str, output: IO[bytes] | None) -> None:
-        """Without a `worker`, no listener fires. Without an `output`, PHP prints to ours."""
-        self._launch, self._worker, self._output = launch, worker, output
+    @_explaining_socket_errors()
+    def __init__(self, launch: Launch, worker: str) -> None:
+        """Without a `worker`, no listener fires, and what PHP prints serves only for an error."""
+        self._launch, self._worker = launch, worker
+        self._output = None if worker else tempfile.TemporaryFile()  # noqa: SIM115
         self._idle: dict[bool, list[Slot]] = {True: [], False: []}
         """By whether they fork for each job."""
         self._lock = threading.Lock()
+        self._is_closed = False
         self._start()
 
     def idle_slot(self, forks: bool) -> Slot | None:
@@ -36,10 +51,13 @@ class Host:
     def release(self, slot: Slot) -> None:
         self._idle[slot.staying_child is None].append(slot)
 
+    @_explaining_socket_errors()
     def add_slot(self, forks: bool) -> None:
         """Blocks, above all if the app has to be loaded again."""
         with self._lock:
-            if self._process.poll() is not None:
+            if self._is_closed:
+                raise ConfigurationError("PHP has been shut down.")
+            if not self._is_alive():
                 log.warning("The PHP process has ended. Starting it again")
                 self._channel.close()
                 self._start()
@@ -54,6 +72,7 @@ class Host:
 
     def close(self) -> None:
         """The slots end their jobs when the host has gone."""
+        self._is_closed = True
         for slot in (*self._idle[True], *self._idle[False]):
             slot.channel.close()
         self._channel.close()
@@ -94,6 +113,8 @@ class Host:
     def _kill(self) -> None:
         self._process.kill()
         self._process.wait()
+        if self._output:
+            self._output.close()
 
     def _ending(self) -> str:
         text = f"PHP exited with exit code {self._process.wait()}"

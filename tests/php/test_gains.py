@@ -120,6 +120,15 @@ def test_term_to_every_process_lets_the_job_finish(site):
     assert (worker.finish(), site.status(job)["result"]) == (0, "through")
 
 
+def test_a_shutdown_that_cuts_a_job_off_kills_it_and_may_requeue_it(site):
+    site.write("pyresque.toml", "[php.'*']\non_shutdown = 'requeue'")
+    worker, job = site.worker(SHUTDOWN_TIMEOUT=0.1), site.push(WAITS, {"spawn": True})
+    [pids] = pid_marks(site, 1)
+    worker.terminate()
+    assert worker.finish() == 0
+    assert site.queued_ids() == [job] and not any(map(is_alive, pids))
+
+
 def test_jobs_wait_while_the_app_cannot_be_loaded_again(site):
     worker = site.idle_worker()
     site.reaches(site.push(r"App\Echoes"), 4)

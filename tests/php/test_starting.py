@@ -93,6 +93,12 @@ def test_the_autoloader_is_found_above_the_file_or_missed_aloud(site, php_app, m
         php_app(**env).check()
 
 
+def test_a_temporary_folder_that_will_not_do_is_named(php_app, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", "/no/such/folder")
+    with pytest.raises(ConfigurationError, match="writable TMPDIR"):
+        php_app().check()
+
+
 def test_job_classes_are_guessed_from_the_files(site):
     site.write("src/A.php", "<?php namespace A; abstract class Task { function perform() {} }")
     site.write("src/B.php", r"<?php namespace B; class Mail extends \A\Task {} class Other {}")
