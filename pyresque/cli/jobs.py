@@ -198,7 +198,7 @@ def run(class_name: Class, args: Json = None, reveal: Reveal = False) -> None:
     if (definition := registry.find(class_name)) is None and loaded.php:
         with loaded.with_php_loaded():
             definition = registry.find(class_name)
-        loaded.php.run_in_each_runner()
+        loaded.php.join_worker()
     if definition is None:
         console.fail(f"No job is named {class_name}. `pyresque jobs` lists them.")
     job = new_job(definition.queue, class_name, _parse(args))

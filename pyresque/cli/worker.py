@@ -61,7 +61,7 @@ def _work(settings: Settings, app: App, signals: Signals, pool: socket.socket | 
                 pool.send(b"+")
 
     if app.php:
-        app.php.run_in_each_runner()
+        app.php.join_worker()
     control = Control(signals, pool, settings.shutdown_timeout)
     run_scheduler = partial(scheduler.run, replace(settings, burst=False), app)
     with exiting_plainly():

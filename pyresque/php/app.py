@@ -1,5 +1,6 @@
 """The PHP application, as the registry's source of further handlers."""
 
+import asyncio
 import contextlib
 import functools
 import logging
@@ -12,7 +13,8 @@ from typing import Self
 from pyresque.config import Config
 from pyresque.errors import ConfigurationError
 from pyresque.jobs import hooks
-from pyresque.jobs.definition import Definition, policy_fields
+from pyresque.jobs.context import JobRun
+from pyresque.jobs.definition import policy_fields
 from pyresque.jobs.discovery import is_php
 from pyresque.jobs.registry import registry
 from pyresque.php import sources
@@ -51,7 +53,7 @@ class PhpApp:
             one.recurring for one in samples if one.recurring and not registry.registered(one.name)
         ]
         self._is_running = False
-        self._found: dict[str, Definition] = {}
+        self._found: dict[str, PhpDefinition] = {}
         self._missing: dict[str, float] = {}
         """When PHP last said so."""
 
@@ -75,12 +77,13 @@ class PhpApp:
         with self.running():
             pass
 
-    def run_in_each_runner(self) -> None:
-        """To be called in the worker, whose id the jobs then see."""
+    def join_worker(self) -> None:
+        """Have each runner of this process load the app. The jobs see this process's id."""
         worker = WorkerId(socket.gethostname(), os.getpid(), self.launch.settings.queue)
         hooks.lifespan(functools.partial(self.running, str(worker)))
+        hooks.on_failure(functools.partial(self._tell_of_recovered, str(worker)))
 
-    def find(self, name: str) -> Definition | None:
+    def find(self, name: str) -> PhpDefinition | None:
         if not self._is_running:
             return None
         if found := self._found.get(name):
@@ -99,14 +102,21 @@ class PhpApp:
         self._missing[name] = time.monotonic()
         return None
 
-    def unported(self) -> list[Definition]:
+    def unported(self) -> list[PhpDefinition]:
         """The classes that the app's files show, and that no Python handler has taken over."""
         folders = [self.launch.root] if self.launch.root else []
         names = sources.likely_jobs([*folders, *(path.parent for path in self.launch.includes)])
         found = map(registry.find, names)
         return [one for one in found if isinstance(one, PhpDefinition)]
 
-    def _define(self, name: str) -> Definition:
+    def _tell_of_recovered(self, worker: str, error: BaseException, job: JobRun) -> None:
+        """A job that died with its runner may hold a plug-in's lock, which `onFailure` releases."""
+        if not (self._is_running or registry.registered(job.class_name)):
+            with self.running(worker):
+                if handler := self.find(job.class_name):
+                    asyncio.run(handler.tell_listeners(job, str(error)))
+
+    def _define(self, name: str) -> PhpDefinition:
         return PhpDefinition(name, self, **self._options.of(name))
 
     def _was_just_missing(self, name: str) -> bool:

@@ -71,17 +71,29 @@ class PhpDefinition(Definition):
             await slot.kill()
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_WAIT_FOR_LISTENERS):
-                    await self._tell_listeners(job, "Job exited abnormally")
+                    await self.tell_listeners(job, "Job exited abnormally")
             raise
         await self._put_away(slot, reply)
         if reply.thrown:
             raise as_exception(reply.thrown)
         if reply.exit_code != 0:
-            await self._tell_listeners(job, message := _dirty_exit(reply))
+            await self.tell_listeners(job, message := _dirty_exit(reply))
             raise PhpDirtyExit(message)
         if isinstance(reply.result, str):
             return phpjson.decode(reply.result.encode())
         return UnencodablePhpValue()
+
+    async def tell_listeners(self, job: JobRun, message: str) -> None:
+        """`onFailure` for a job that could not fire it. A cancel leaves the listeners to finish."""
+        with contextlib.suppress(ConfigurationError):
+            slot = await _take_slot(self._app.host, forks=True)
+            try:
+                await slot.channel.send_async(_request("fail", job, message))
+                await slot.channel.receive_async()
+            except asyncio.CancelledError:
+                slot.channel.close()
+                raise
+            self._app.host.release(slot)
 
     def _check_wrapper(self, payload: Payload) -> None:
         """PHP constructs the payload's `class`, which for a bundle's job is not the one found."""
@@ -97,18 +109,6 @@ class PhpDefinition(Definition):
             await slot.kill_job()  # what it has started must not work on beside its retry
         is_reusable = self._forks or reply.stays
         return self._app.host.release(slot) if is_reusable else slot.channel.close()
-
-    async def _tell_listeners(self, job: JobRun, message: str) -> None:
-        """`onFailure` for a job that could not fire it. A cancel leaves the listeners to finish."""
-        with contextlib.suppress(ConfigurationError):
-            slot = await _take_slot(self._app.host, forks=True)
-            try:
-                await slot.channel.send_async(_request("fail", job, message))
-                await slot.channel.receive_async()
-            except asyncio.CancelledError:
-                slot.channel.close()
-                raise
-            self._app.host.release(slot)
 
 
 async def _takes_anything(*args: Any, **kwargs: Any) -> None:

@@ -141,7 +141,7 @@ final class Library
     public static function fail(Job $job, \Throwable $error): array
     {
         try {
-            Event::trigger('onFailure', ['exception' => $error, 'job' => $job]);
+            Event::trigger('onFailure', [$error, $job]); // with keys, PHP 8 would pass them by name
             self::tellBackend($job, $error);
         } catch (\Throwable $second) {
             error_log("An onFailure listener or the failure backend has failed: $second");

@@ -86,7 +86,7 @@ class Resque_Event
     public static function trigger($event, $data)
     {
         foreach (self::$listeners[$event] ?? [] as $listener) {
-            $listener(...(is_array($data) ? array_values($data) : [$data]));
+            $listener(...(is_array($data) ? $data : [$data]));
         }
     }
 }

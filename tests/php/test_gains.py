@@ -95,8 +95,9 @@ def test_a_timeout_and_a_cancel_kill_all_of_the_job_and_cost_no_runner(site, con
 
 
 @pytest.mark.parametrize("victim", ["slot", "host", "runner", "worker"])
-def test_whatever_is_killed_the_job_dies_too_and_is_retried(site, victim):
+def test_whatever_is_killed_the_job_dies_too_and_is_heard_of_and_retried(site, victim):
     site.write("pyresque.toml", "[php.'App*']\nretry = [0]")
+    site.env["MARK_EVENTS"] = 1
     worker, job = site.worker(), site.push(WAITS, {"spawn": True})
     [pids] = pid_marks(site, 1)
     ancestors = psutil.Process(pids[0]).parents()
@@ -108,6 +109,7 @@ def test_whatever_is_killed_the_job_dies_too_and_is_retried(site, victim):
     os.kill(pid_marks(site, 2)[1][2], signal.SIGKILL)
     site.open_gate()
     assert site.reaches(job, 4) == "through" and not site.failures()
+    eventually(lambda: site.marks().count("onFailure DirtyExit") == 1)
 
 
 def test_term_to_every_process_lets_the_job_finish(site):
