@@ -31,7 +31,6 @@ log = logging.getLogger("pyresque")
 _LONGEST_NAME = 1000
 _MOST_REMEMBERED = 10_000
 _ASK_AGAIN_AFTER = 5  # a deploy may add a class, and PHP reads its file only when it is needed
-_WAIT_FOR_ANSWER = 5
 
 
 class PhpApp:
@@ -94,13 +93,12 @@ class PhpApp:
         if len(self._found) + len(self._missing) >= _MOST_REMEMBERED:
             self._found, self._missing = {}, {}
         try:
-            if own_name := self._ask_for(name):
-                found = self._found[name] = self._define(own_name)
-                return found
+            found = self._look_up(name)
         except ConfigurationError as error:  # two patterns contradict each other for this class
             log.error("[php] %s", error)
-        self._missing[name] = time.monotonic()
-        return None
+        if found is None:
+            self._missing[name] = time.monotonic()
+        return found
 
     def unported(self) -> list[PhpDefinition]:
         """The classes that the app's files show, and that no Python handler has taken over."""
@@ -122,16 +120,11 @@ class PhpApp:
     def _was_just_missing(self, name: str) -> bool:
         return name in self._missing and time.monotonic() < self._missing[name] + _ASK_AGAIN_AFTER
 
-    def _ask_for(self, name: str) -> str | None:
-        """A class that PHP cannot load counts as a job, whose run then shows what is wrong."""
-        try:
-            while (slot := self.host.idle_slot(forks=True)) is None:
-                self.host.add_slot(forks=True)
-        except ConfigurationError:
-            return name
-        slot.channel.send(do="find", name=name)
-        if (reply := slot.channel.receive(_WAIT_FOR_ANSWER)) is None:
-            slot.abandon()
-            return name
-        self.host.release(slot)
-        return phpjson.decode(str(reply.result).encode()) if reply.exit_code == 0 else name
+    def _look_up(self, name: str) -> PhpDefinition | None:
+        """If PHP gives no answer, it counts as a job this once, and its run shows what is wrong."""
+        answer = self.host.ask(do="find", name=name)
+        if answer is None or answer.exit_code != 0:
+            return self._define(name)
+        if own_name := phpjson.decode(str(answer.result).encode()):
+            self._found[name] = self._define(own_name)
+        return self._found.get(name)

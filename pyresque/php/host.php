@@ -114,7 +114,8 @@ final class Library
             }
             return self::fail($job, $error);
         }
-        return ['result' => json_encode($result, 0, 510)]; // as deep as a status can hold
+        $json = json_encode($result, 0, 510); // as deep as a status can hold
+        return $json === false && $isOld ? [] : ['result' => $json]; // before 1.3, any value would do
     }
 
     /** Before 1.3, `Job::perform` takes these same steps, and drops what the job returns. */

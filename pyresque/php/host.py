@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pyresque.errors import ConfigurationError
-from pyresque.php.channel import Channel
+from pyresque.php.channel import Channel, Reply
 from pyresque.php.launch import Launch
 from pyresque.php.slot import Slot
 
 log = logging.getLogger("pyresque")
 
 PROGRAM = Path(__file__).with_name("host.php")
-_TIME_TO_EXIT = 2
+_TIME_TO_ANSWER, _TIME_TO_EXIT = 5, 2
 
 
 @contextlib.contextmanager
@@ -69,6 +69,20 @@ class Host:
                 channel.receive()
                 slot.staying_child = channel.pid
             self.release(slot)
+
+    def ask(self, **request: object) -> Reply | None:
+        """Blocks. None if the app cannot be loaded, or takes too long."""
+        try:
+            while (slot := self.idle_slot(forks=True)) is None:
+                self.add_slot(forks=True)
+        except ConfigurationError:
+            return None
+        slot.channel.send(**request)
+        if reply := slot.channel.receive(_TIME_TO_ANSWER):
+            self.release(slot)
+        else:
+            slot.abandon()
+        return reply
 
     def close(self) -> None:
         """The slots end their jobs when the host has gone."""

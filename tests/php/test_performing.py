@@ -57,16 +57,18 @@ def test_each_way_of_ending(site, app):
         return site.push(r"App\Ends", {"by": by, **more})
 
     ids = [
-        *(ends("exit", code=0), ends("signal"), ends("nan"), ends("fork")),
+        *(ends("exit", code=0), ends("signal"), ends("fork")),
         *(ends("shutdown"), ends("shutdown", code=4), ends("destructor", code=5)),
         *(ends("fatal"), ends("error"), ends("daemon")),
     ]
+    no_json = ends("nan")
     site.drain()
+    assert site.status(no_json)["status"] == (4 if app == "2017" else 3)
     *plain, fatal, error, daemon = outcomes(site, ids)
     assert is_alive(daemon)  # as under php-resque
     os.kill(daemon, signal.SIGKILL)
     assert plain == [
-        *(None, (DIRTY_EXIT, "Job exited abnormally (Killed)"), None, "the job", "done"),
+        *(None, (DIRTY_EXIT, "Job exited abnormally (Killed)"), "the job", "done"),
         *((DIRTY_EXIT, f"Job exited with exit code {code}") for code in (4, 5)),
     ]
     assert fatal[1].startswith("Job exited with exit code 255: Allowed memory size of 8388608")
@@ -109,6 +111,15 @@ def test_python_wins_and_only_real_allowed_jobs_are_constructed(site):
         *(("Resque_Exception", f"Could not find job class {n}.") for n in (*unknown, unknown[2])),
     ]
     assert site.marks() == []
+
+
+def test_a_class_whose_file_is_broken_fails_with_phps_error(site):
+    site.write("Broken.php", "<?php class Broken { syntax")
+    loader = "fn ($class) => $class === 'Broken' && require 'Broken.php'"
+    site.write("app.php", f"<?php spl_autoload_register({loader});")
+    ids = [site.push("Broken")]
+    site.drain()
+    assert outcomes(site, ids)[0][0] == "ParseError"
 
 
 def test_only_unknown_classes_are_forwarded(site):
