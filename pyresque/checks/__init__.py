@@ -10,15 +10,15 @@ from pyresque.store.server import info
 __all__ = ["Finding", "examine"]
 
 
-def examine(admin: Admin, *, looks_elsewhere: bool = False) -> Iterator[Finding]:
-    """Looking for jobs under other prefixes and databases takes a scan of Redis's keys."""
+def examine(admin: Admin, *, is_thorough: bool = False) -> Iterator[Finding]:
+    """If it `is_thorough`, it also scans Redis's keys and reads payloads, which takes a while."""
     store = admin.resque.store
     facts = info(store)
     yield from server.health(store, facts)
-    if looks_elsewhere:
+    if is_thorough:
         yield from server.other_places(store, facts)
-    if refusal := server.scripts(store):
-        yield refusal
-        return
+        if refusal := server.scripts(store):
+            yield refusal
+            return
+        yield from other_formats.findings(admin)
     yield from fleet.findings(admin)
-    yield from other_formats.findings(admin)

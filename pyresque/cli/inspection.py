@@ -102,7 +102,7 @@ def doctor(as_json: AsJson = False) -> None:
     findings = [Finding("warning", "settings", text) for text in without_effect(os.environ)]
     findings.extend(_php_app())
     try:
-        findings.extend(examine(Admin(), looks_elsewhere=True))
+        findings.extend(examine(Admin(), is_thorough=True))
         code = console.NOT_FOUND_OR_FAILED if any(f.level == "problem" for f in findings) else 0
     except StoreError as error:
         findings.append(Finding("problem", "connection", str(error)))

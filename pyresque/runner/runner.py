@@ -119,11 +119,18 @@ class Runner:
         self.slots.end_batch(len(outcomes), len(left))
         for job, outcome in outcomes:
             end = self._leave if job.claim.number in left else self.finish
-            end(definition, job, outcome, started)
+            end(definition, job, outcome, started, len(outcomes))
         if not left:
             self.stopper.forget(run)
 
-    def finish(self, definition: Definition, job: JobRun, outcome: Outcome, started: float) -> None:
+    def finish(
+        self,
+        definition: Definition,
+        job: JobRun,
+        outcome: Outcome,
+        started: float,
+        batch_size: int = 1,
+    ) -> None:
         self.stopper.forget(job)
         job.result = None  # it may refer back to the job, which would keep the payload in memory
         if replies := definition.policy.replies:
@@ -132,7 +139,8 @@ class Runner:
         needs_more = concerns_others or replies or definition.limits or outcome.error
         self.slots.end(outcome, outcome.verdict is _DONE and not needs_more)
         if outcome.verdict not in _NOT_RUNS:
-            self._history.add(definition.name, job.payload, outcome, started, time.time() - started)
+            took = time.time() - started
+            self._history.add(definition.name, job.payload, outcome, started, took, batch_size)
         self.retirement.after_job(self.performer.failures_in_a_row)
 
     def housekeeping(self) -> Callable[[], None] | None:
@@ -176,11 +184,19 @@ class Runner:
             self.title.show(None)
         return max(min(waits), 0.001)
 
-    def _leave(self, definition: Definition, job: JobRun, outcome: Outcome, started: float) -> None:
+    def _leave(
+        self,
+        definition: Definition,
+        job: JobRun,
+        outcome: Outcome,
+        started: float,
+        batch_size: int = 1,
+    ) -> None:
         """The worker gives Redis the same outcome, once this process and its group have ended."""
         self.slots.left += 1
         if outcome.verdict not in _NOT_RUNS:
-            self._history.add(definition.name, job.payload, outcome, started, time.time() - started)
+            took = time.time() - started
+            self._history.add(definition.name, job.payload, outcome, started, took, batch_size)
 
     async def _admit_again(self, definition: BatchDefinition, run: BatchRun, loop: Loop) -> None:
         """`expires` and a rate must hold when the call starts, however long it has lingered."""

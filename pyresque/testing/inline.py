@@ -60,9 +60,16 @@ class _NoTitle(Title):
 class _InlineRunner(Runner):
     finished: list[tuple[JobRun, Outcome]]
 
-    def finish(self, definition: Definition, job: JobRun, outcome: Outcome, started: float) -> None:
+    def finish(
+        self,
+        definition: Definition,
+        job: JobRun,
+        outcome: Outcome,
+        started: float,
+        batch_size: int = 1,
+    ) -> None:
         self.finished.append((copy.copy(job), outcome))  # the original lets go of its result
-        super().finish(definition, job, outcome, started)
+        super().finish(definition, job, outcome, started, batch_size)
 
 
 def drain(settings: Settings, policies: Policies, store: Store) -> list[tuple[JobRun, Outcome]]:

@@ -13,7 +13,7 @@ from tests.support.waiting import eventually
 
 
 def found_about(site, subject):
-    found = examine(Admin(site.resque), looks_elsewhere=True)
+    found = examine(Admin(site.resque), is_thorough=True)
     return [one for one in found if one.subject == subject]
 
 
@@ -100,7 +100,9 @@ def test_doctor_judges_eviction_persistence_and_version(site):
 def test_doctor_does_without_the_commands_that_a_server_withholds(start_redis):
     hidden = ("INFO", "CONFIG", "EVAL")
     server = start_redis(*(word for name in hidden for word in ("--rename-command", name, "")))
-    found = {one.subject: one.level for one in examine(Admin(Resque(server.address)))}
+    found = {
+        one.subject: one.level for one in examine(Admin(Resque(server.address)), is_thorough=True)
+    }
     assert found == {"connection": "ok", "version": "warning", "scripts": "problem"}
 
 
