@@ -35,7 +35,12 @@ final class Channel
 
     public function send(array $message): void
     {
-        fwrite($this->stream, json_encode($message, JSON_INVALID_UTF8_SUBSTITUTE) . "\n");
+        $this->write(json_encode($message, JSON_INVALID_UTF8_SUBSTITUTE) . "\n");
+    }
+
+    public function write(string $lines): void
+    {
+        quietly(fn () => fwrite($this->stream, $lines));
     }
 
     /** Null once the other end has closed. */
@@ -265,7 +270,8 @@ final class Slot
             $this->pyresque->send(['exit_code' => 0]);
             while (getmypid() === $pid && $request = $this->pyresque->receive()) {
                 $reply = $this->begin($request) ?? Library::perform($this->job);
-                $this->job = null; // its destructor is part of the job
+                $this->job = null;
+                gc_collect_cycles(); // runs the job's destructor, as it and its Job refer to each other
                 if (getmypid() === $pid) {
                     $this->pyresque->send($reply + ['exit_code' => 0, 'stays' => true]);
                 }
@@ -325,7 +331,7 @@ final class Slot
             exit(0);
         }
         $toSlot->close();
-        fwrite($this->pyresque->stream, $this->accountOfChild($fromChild));
+        $this->pyresque->write($this->accountOfChild($fromChild));
         $this->child = 0;
     }
 
@@ -363,10 +369,10 @@ final class Slot
     /** Whether there is something to read. If the host is gone, the slot and its job end here. */
     private function waitFor(Channel $channel, float $seconds): bool
     {
-        [$ready, $none] = [['wanted' => $channel->stream, 'lifeline' => $this->lifeline->stream], null];
-        set_error_handler(fn () => true); // a signal causes a warning, which the app may throw
-        $count = stream_select($ready, $none, $none, 0, (int) ($seconds * 1e6));
-        restore_error_handler();
+        $ready = ['wanted' => $channel->stream, 'lifeline' => $this->lifeline->stream];
+        $count = quietly(function () use (&$ready, $seconds) {
+            return stream_select($ready, $none, $none, 0, (int) ($seconds * 1e6));
+        });
         if ($count && isset($ready['lifeline'])) {
             $this->child && posix_kill(-$this->child, SIGKILL);
             vanish();
@@ -462,6 +468,15 @@ final class Host
         self::$pyresque->send(['last_error' => $reason]);
         exit(1);
     }
+}
+
+/** A signal or a closed socket causes a warning, which the app's error handler may throw. */
+function quietly(callable $call)
+{
+    set_error_handler(fn () => true);
+    $result = $call();
+    restore_error_handler();
+    return $result;
 }
 
 function reapChildren(): void

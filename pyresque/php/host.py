@@ -81,7 +81,7 @@ class Host:
         if reply := slot.channel.receive(_TIME_TO_ANSWER):
             self.release(slot)
         else:
-            slot.abandon()
+            slot.kill_without_waiting()
         return reply
 
     def close(self) -> None:

@@ -19,20 +19,25 @@ class Slot:
         self.staying_child: int | None = None
         """With `fork = false`, the process that performs all its jobs."""
 
-    def abandon(self) -> None:
-        """For a request that has hung, and was no job."""
-        for leader in filter(None, (self.pid, self.child)):
-            _signal_group(leader, signal.SIGKILL)
-        self.channel.close()
+    @property
+    def child(self) -> int | None:
+        return self.staying_child or self.channel.pid
 
     async def kill(self) -> None:
         """When this returns, nothing of the slot or of its job runs any more."""
-        _signal_group(self.pid, signal.SIGKILL)
-        # A child's first words are its pid. Without those, the socket closes with the slot.
-        while not (self.child or self.channel.receive(0)):
-            await asyncio.sleep(_LOOK_EVERY)
+        self.channel.receive(0)
+        if not self.child:
+            # A child's first words are its pid. If there is none, the socket closes with the slot.
+            _signal_group(self.pid, signal.SIGKILL)
+            while not (self.channel.receive(0) or self.child):
+                await asyncio.sleep(_LOOK_EVERY)
+        await self.kill_job()  # first, as the slot's death would wake a group that is stopped
+        self.kill_without_waiting()
+
+    def kill_without_waiting(self) -> None:
+        for leader in filter(None, (self.child, self.pid)):
+            _signal_group(leader, signal.SIGKILL)
         self.channel.close()
-        await self.kill_job()
 
     async def kill_job(self) -> None:
         """Its process group, and the descendants that have left that."""
@@ -45,10 +50,6 @@ class Slot:
                 process.kill()
         while any(map(_is_running, family)):
             await asyncio.sleep(_LOOK_EVERY)
-
-    @property
-    def child(self) -> int | None:
-        return self.staying_child or self.channel.pid
 
 
 def _signal_group(leader: int, number: int) -> None:

@@ -103,6 +103,18 @@ class Enqueues extends Base
     }
 }
 
+class Tidies extends Base
+{
+    public function perform()
+    {
+    }
+
+    public function __destruct()
+    {
+        event('destructor');
+    }
+}
+
 class Declined extends \DomainException
 {
 }
@@ -168,10 +180,20 @@ class Waits extends Base
     {
         $this->job->updateStatus(2, 'halfway');
         $others = isset($this->args['spawn']) ? [(int) exec('sleep 100 >/dev/null 2>&1 & echo $!')] : [];
+        if (isset($this->args['detach'])) {
+            $others[] = pcntl_fork() ?: $this->leaveTheGroup();
+        }
         mark([getmypid(), posix_getppid(), ...$others]);
         while (!file_exists('gate')) {
             usleep(10000);
         }
         return 'through';
+    }
+
+    private function leaveTheGroup(): void
+    {
+        posix_setsid();
+        sleep(100);
+        exit();
     }
 }

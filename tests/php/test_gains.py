@@ -81,7 +81,7 @@ def test_a_timeout_and_a_cancel_kill_all_of_the_job_and_cost_no_runner(site, con
     site.write("pyresque.toml", f"[php.'{WAITS}']\nfork = {str(concurrency == 1).lower()}")
     worker = site.idle_worker(CONCURRENCY=concurrency, TIMEOUT=1.5, MARK_EVENTS=1)
     runners = worker.children()
-    cancelled = site.push(WAITS, {"spawn": True})
+    cancelled = site.push(WAITS, {"spawn": True, "detach": True})
     [pids] = pid_marks(site, 1)
     assert Admin(site.resque).cancel(cancelled) == 1
     assert not any(map(is_alive, pids))

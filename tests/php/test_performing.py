@@ -47,7 +47,7 @@ def test_a_job_sees_its_queue_worker_and_globals_and_may_print(site, app, fork):
     assert len({one.pop("pid") for one in seen}) == (2 if fork == "true" else 1)
     same = {"queue": "q", "worker": f"{socket.gethostname()}:{worker.pid}:q"}
     assert seen == [same | {"id": one, "global": "a global", "stdin": ""} for one in ids]
-    assert worker.output.count("printed by PHP") == 2
+    assert worker.output.count("printed by PHP") == 2 and "host.php" not in worker.output
     assert outcomes(site, [large]) == [{"text": "é\n" * 500_000}]
     assert site.stat("processed") == 4 and not site.failures()
 
@@ -80,6 +80,7 @@ def test_each_way_of_ending(site, app):
 
 def test_without_a_fork_a_dirty_exit_is_heard_and_the_next_job_runs(site, app):
     site.write("pyresque.toml", "[php.'*']\nfork = false")
+    site.push(r"App\Tidies")
     ids = [
         site.push(r"App\Throws"),
         site.push(r"App\Ends", {"by": "fatal"}),
@@ -90,7 +91,8 @@ def test_without_a_fork_a_dirty_exit_is_heard_and_the_next_job_runs(site, app):
     assert (thrown[0], fatal[0], result) == (r"App\Declined", DIRTY_EXIT, [1])
     assert "Allowed memory size" in fatal[1]
     events = [*php_app.THROWN, *php_app.AROUND, *php_app.DIRTY, *php_app.COMPLETE]
-    assert site.marks() == ["beforeFirstFork", *events]
+    first = ["beforeFirstFork", *php_app.AROUND, "afterPerform", "destructor"]
+    assert site.marks() == [*first, *events]
 
 
 def test_python_wins_and_only_real_allowed_jobs_are_constructed(site):
