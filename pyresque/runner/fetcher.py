@@ -51,10 +51,10 @@ class Fetcher:
         return self.connection.is_open and not is_behind
 
     def send(self, want: int) -> None:
-        self._scripts.send(self._requests(want))
+        self.connection.send_scripts(self._requests(want))
 
     def receive(self) -> Fetched:
-        return self._scripts.receive()
+        return self._scripts.parse(self.connection.receive())
 
     def fetch_with_retry(self, want: Callable[[], int]) -> Fetched:
         """Fetch, however long Redis takes. Each try asks anew how many jobs are wanted."""

@@ -11,6 +11,7 @@ from pyresque.store.fetch import Report
 # For one fetch, as Redis serves nobody else while it runs.
 MOST_CLAIMED, MOST_BYTES = 250, 1_000_000
 _BYTES_OF_ANY_OUTCOME = 1000
+_NO_REPORT = Report()
 
 
 class Slots:
@@ -21,7 +22,7 @@ class Slots:
         """By number, oldest first, each with the time of its claim."""
         self.reports: deque[Report] = deque()
         """The outcomes that wait for a fetch, in as many parts as they need fetches."""
-        self.reporting = Report()
+        self.reporting = _NO_REPORT
         """Those that go with the fetch that is under way."""
         self.is_closed = False
         """Set when the runner has its own reason to take no more jobs."""
@@ -51,7 +52,7 @@ class Slots:
             self.reporting = self.reports.popleft()
 
     def end_fetch(self, claims: Sequence[Claim]) -> None:
-        state, report, self.reporting = self._state, self.reporting, Report()
+        state, report, self.reporting = self._state, self.reporting, _NO_REPORT
         reported = len(report.completed) + len(report.others)
         state.held += len(claims) - reported
         state.unreported -= reported

@@ -103,21 +103,29 @@ class FetchScripts:
         requests.append(fetch)
         return requests
 
-    def send(self, requests: Sequence[Request]) -> None:
-        """With `receive`, for a caller with other work meanwhile. On an error, it must `run`."""
-        self.connection.send_scripts(requests)
-
-    def receive(self) -> Fetched:
-        return self._parse(self.connection.receive())
-
     def run(self, requests: Sequence[Request]) -> Fetched:
         replies = [self.connection.run(*request) for request in requests]
         if replies[-1][0] != FetchCode.REPEATED:
-            return self._parse(replies)
+            return self.parse(replies)
         replay = _REPLAY.request(session=self._session, first_claim=self.first_claim)
         claims = parse_claims(self.connection.run(*replay))
         self._advance(claims)
         return FetchCode.MORE, None, claims, ()
+
+    def parse(self, replies: list[Any]) -> Fetched:
+        """For a caller that has sent the requests itself. After any error, it must `run` them."""
+        if (code := replies[-1][0]) >= _FIRST_REFUSAL:
+            raise _refusal(FetchCode(code))
+        _, fields, is_cancel_open, paused, warning = replies[-1]
+        if type(replies[0]) is bytes:  # the report's
+            warning = replies[0]
+        if self._forwarding:
+            self._has_more_to_forward = bool(replies[-2])
+        numbers, each = itertools.count(self.first_claim), iter(fields)
+        doubts = itertools.repeat(is_cancel_open == 1)
+        claims = list(map(Claim, numbers, each, each, each, each, doubts))
+        self._advance(claims)
+        return code, warning, claims, paused or ()
 
     def restore(self, in_hand: Iterable[Claim]) -> list[Claim]:
         """Hold these claims again if Redis forgot them. Returns those whose report it forgot."""
@@ -138,20 +146,6 @@ class FetchScripts:
     def _forward(self, forwarding: Forwarding, want: int, queues: Sequence[bytes]) -> Request:
         session, template = forwarding.worker_session, to_bytes(forwarding.template)
         return _FORWARD.request(worker_session=session, template=template, want=want, queues=queues)
-
-    def _parse(self, replies: list[Any]) -> Fetched:
-        if (code := replies[-1][0]) >= _FIRST_REFUSAL:
-            raise _refusal(FetchCode(code))
-        _, fields, is_cancel_open, paused, warning = replies[-1]
-        if type(replies[0]) is bytes:  # the report's
-            warning = replies[0]
-        if self._forwarding:
-            self._has_more_to_forward = bool(replies[-2])
-        numbers, each = itertools.count(self.first_claim), iter(fields)
-        doubts = itertools.repeat(is_cancel_open == 1)
-        claims = list(map(Claim, numbers, each, each, each, each, doubts))
-        self._advance(claims)
-        return code, warning, claims, paused or ()
 
     def _advance(self, claims: Sequence[Claim]) -> None:
         self.request += 1

@@ -25,8 +25,9 @@ def fetch(site):
         site.redis.script_load(script.source)
 
     def send(*others):
-        scripts.send(scripts.requests(Report([], list(others)), 1, [b"q"], None, "today", None))
-        return scripts.receive()[2]
+        requests = scripts.requests(Report([], list(others)), 1, [b"q"], None, "today", None)
+        scripts.connection.send_scripts(requests)
+        return scripts.parse(scripts.connection.receive())[2]
 
     with contextlib.closing(scripts.connection):
         yield send

@@ -79,7 +79,7 @@ class Connection:
         if self._confirmer:
             self._confirmer.send(commands)
         else:
-            self._write_all(commands)
+            self._write(commands)
 
     def send_scripts(self, requests: Iterable[Request]) -> None:
         commands = []
@@ -133,7 +133,7 @@ class Connection:
             self._confirmer = Confirmer(
                 master,
                 Keys(self._namespace).none,
-                self._write_all,
+                self._write,
                 self._read,
                 self.close,
                 self._find_master,
@@ -145,10 +145,8 @@ class Connection:
         assert opened.master
         return opened.master
 
-    def _write_all(self, commands: Sequence[Command]) -> None:
-        self._write(b"".join(map(pack, commands)))
-
-    def _write(self, packed: bytes) -> None:
+    def _write(self, commands: Sequence[Command]) -> None:
+        packed = b"".join(map(pack, commands))
         try:
             self._socket.sendall(packed)
         except (ConnectionError, ssl.SSLEOFError):

@@ -39,6 +39,7 @@ class Script:
         self._lists = {
             name: re.findall(r"\w+", columns) for name, _, columns in declared if columns
         }
+        self._count = len(declared)
         fields = [field for field, _, _ in _declarations(self._text, "reply")]
         self._reply: Any = namedtuple("Reply", fields) if len(fields) > 1 else None
         _scripts.append(self)
@@ -58,7 +59,7 @@ class Script:
 
     def request(self, /, **args: Any) -> Request:
         """The single values come first, and then each list as its length and its values."""
-        if len(args) != len(self._values) + len(self._lists):
+        if len(args) != self._count:
             raise TypeError(f"Expected {[*self._values, *self._lists]}, not {list(args)}.")
         argv = list(map(args.__getitem__, self._values))
         for at in self._flags:

@@ -5,7 +5,7 @@
 --   session
 --   worker
 --   pid
---   request:number      one more than the last; a request that comes twice does nothing again
+--   request             one more than the last; a request that comes twice does nothing again
 --   last_reported       the claim that `report.lua` was to end last, or ''
 --   first_claim:number  the number to give the first new claim
 --   want:number
@@ -20,12 +20,12 @@
 --                       Each claim is a queue, a payload, a pid key and a status key, in one flat list.
 
 local held = keys.held(args.session)
-local last_request = tonumber(call('HGET', held, 'seq'))
+local request, last_request = tonumber(args.request), tonumber(call('HGET', held, 'seq'))
 if not last_request then
   return {call('EXISTS', keys.expired(args.session)) == 1 and FetchCode.EXPIRED or FetchCode.UNKNOWN_SESSION}
 end
-if args.request < last_request then return {FetchCode.EXPIRED} end
-if args.request == last_request then return {FetchCode.REPEATED} end
+if request < last_request then return {FetchCode.EXPIRED} end
+if request == last_request then return {FetchCode.REPEATED} end
 if args.last_reported ~= '' and call('HEXISTS', held, args.last_reported) == 1 then
   return {FetchCode.UNREPORTED}
 end
@@ -41,7 +41,7 @@ for _, job in ipairs(args.completed) do
   end
 end
 if count > 0 then count_processed(args.worker, count) else allow_when_full() end
-call('HSET', held, 'seq', digits(args.request))
+call('HSET', held, 'seq', args.request)
 
 local code, room = FetchCode.MORE, args.want
 if args.known_queues ~= '' and (try('SCARD', keys.queues) or 0) ~= tonumber(args.known_queues) then
