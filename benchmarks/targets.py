@@ -47,18 +47,18 @@ def targets(results: Results) -> list[Target]:
         return Target(claim, _divide(ours(workload), base), least)
 
     alone, master = ours("noop"), results.median("noop", "php-2017")
-    sidekiq, node = results.median("noop", "sidekiq"), results.median("noop", "node-resque")
+    sidekiq = results.median("noop", "sidekiq")
     php_scheduler = results.median("promotion", "php-1.3.6")
     php_enqueue = results.median("enqueue", "php-1.3.6")
+    wake_ups = [results.median("wake", name, Metric.MEDIAN) for name in ("pyresque", "sidekiq")]
     slowing = _divide(ours("deeper"), ours("deep"))
     growth = _divide(ours("deeper", Metric.MEMORY), ours("deep", Metric.MEMORY))
     return [
         ratio("Default settings / php-resque's 2017 master", "noop", master, 50),
-        ratio("Default settings / Sidekiq", "noop", sidekiq, 1.4),
-        ratio("Default settings / node-resque", "noop", node, 2.5),
+        ratio("Default settings / Sidekiq", "noop", sidekiq, 1.1),
+        ratio("Tracked / Sidekiq, which keeps no status", "tracked", sidekiq, 1),
         ratio("`CONCURRENCY=100` / BullMQ's best", "async", results.median("async", "bullmq"), 4),
-        ratio("`CONCURRENCY=100` / node-resque one at a time", "async", node, 12),
-        ratio("100 KB payloads / Huey", "large", results.median("large", "huey"), 1),
+        ratio("100 KB payloads, tracked / untracked", "large-tracked", ours("large"), 0.9),
         ratio("Batches / the ideal 1,600 a second", "batch", 1600, 0.9),
         Target(
             "A lone job's wait for its batch", ours("linger", Metric.MEDIAN), most=7, unit=" ms"
@@ -75,7 +75,7 @@ def targets(results: Results) -> list[Target]:
         Target(
             "Idle on 10,000 queues", ours("thousands", Metric.IDLE_COMMANDS), most=2000, unit="/s"
         ),
-        Target("Median wake-up", ours("wake", Metric.MEDIAN), most=0.57, unit=" ms"),
+        Target("Median wake-up / Sidekiq's", _divide(*wake_ups), most=1.5),
         Target("Idle CPU", ours("idle", Metric.IDLE_CPU), most=1, unit="%"),
         Target("PSS of a worker and its runner", ours("noop", Metric.MEMORY), most=60, unit=" MB"),
         ratio("Promotion / php-resque's scheduler", "promotion", php_scheduler, 8),

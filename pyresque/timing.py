@@ -69,12 +69,12 @@ class Backoff(Struct, frozen=True, forbid_unknown_fields=True):
                 "a factor of 1 or more, and a jitter from 0 to 1."
             )
 
-    def delay(self, retries_made: int) -> float:
+    def delay(self, retries_made: int, seed: bytes | None = None) -> float:
         try:
             wait = min(self.first * float(self.factor) ** retries_made, self.longest)
         except OverflowError:
             wait = self.longest
-        return wait * (1 - self.jitter * random.random()) if self.jitter else wait
+        return wait * (1 - self.jitter * random.Random(seed).random()) if self.jitter else wait
 
 
 class Delays:

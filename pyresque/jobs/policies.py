@@ -76,7 +76,7 @@ class Policies(Struct, frozen=True, omit_defaults=True):
     def retry_or_fail(
         self, claim: Claim, payload: Payload, error: BaseException, worker: str
     ) -> Outcome:
-        if again := self._next_run(payload, error):
+        if again := self._next_run(claim, payload, error):
             retry_state, delay = again
             summary = None if isinstance(error, Retry) else _summary(error, claim, payload)
             next_payload = amend(claim.raw, retry_state, delay)
@@ -91,7 +91,9 @@ class Policies(Struct, frozen=True, omit_defaults=True):
         summary = _summary(error, claim, payload)
         return Outcome(claim, verdict, record, replies=self.of(payload).replies, error=summary)
 
-    def _next_run(self, payload: Payload, error: BaseException) -> tuple[RetryState, float] | None:
+    def _next_run(
+        self, claim: Claim, payload: Payload, error: BaseException
+    ) -> tuple[RetryState, float] | None:
         retries, policy = payload.retries, self.of(payload)
         first_queued = payload.first_queued_at if policy.needs_age else None
         retry_state = structs.replace(
@@ -104,7 +106,9 @@ class Policies(Struct, frozen=True, omit_defaults=True):
             return structs.replace(retry_state, deferrals=deferrals), max(error.after, 0)
         if isinstance(error, InvalidPayload | ArgumentError | InvalidResult | JobCancelled):
             return None
-        delay = next_delay(self.schedule(payload)[0], retries)
+        # A runner logs the delay of a stopped job, and its worker must then choose the same.
+        seed = b"%d %b" % (claim.number, claim.raw)
+        delay = next_delay(self.schedule(payload)[0], retries, seed)
         if delay is None or not policy.covers(error):
             return None
         return structs.replace(retry_state, retries=retries + 1), delay

@@ -34,8 +34,8 @@ def delays(strategy: object) -> tuple[float, ...]:
     return waits if all(abs(wait) <= LONGEST_DELAY for wait in waits) else ()
 
 
-def next_delay(plan: RetrySchedule, retries: int) -> float | None:
+def next_delay(plan: RetrySchedule, retries: int, seed: bytes | None = None) -> float | None:
     """Seconds to wait when `retries` retries have been made, or None if they are used up."""
     if not isinstance(plan, Backoff):
         return min(max(plan[retries], 0), LONGEST_DELAY) if retries < len(plan) else None
-    return plan.delay(retries) if retries < plan.retries else None
+    return plan.delay(retries, seed) if retries < plan.retries else None

@@ -1,12 +1,15 @@
 """A timeout, a cancel, a shutdown and a lost lease stop a job in the same way."""
 
+import re
 import signal
+import time
 
 import pytest
 
 from chaos.proxy import Proxy
 from pyresque.admin import Admin
 from tests.support.processes import is_alive
+from tests.support.records import OWN
 from tests.support.waiting import eventually
 
 both_modes = pytest.mark.parametrize("concurrency", [1, 4])
@@ -342,3 +345,12 @@ def test_a_worker_that_has_been_stuck_for_a_minute_is_not_live(site):
     site.cli("health", "--live")
     site.redis.hincrby(session, "since", -61_000)
     assert "stuck for over a minute" in site.cli("health", "--live", code=1)
+
+
+def test_the_retry_of_a_stopped_job_is_due_when_the_log_says(site):
+    site.jobs("job('Long', timeout=0.1, retry=Backoff(1, first=999, jitter=1))(wait)")
+    site.push("Long")
+    worker = site.worker()
+    [(_, due)] = eventually(lambda: site.redis.zrange(OWN + "waiting", 0, 0, withscores=True))
+    said = float(re.search(r"again in ([\d.]+) s", worker.output)[1])
+    assert due / 1000 - time.time() == pytest.approx(said, abs=20)
