@@ -27,6 +27,7 @@ log = logging.getLogger("pyresque")
 
 _SUPERVISE_EVERY = 0.1
 _BUSY_FOR = 6  # after a claim, Redis is polled more often, as PHP may be about to write its status
+_RENEW_AT_MOST_EVERY = 0.04  # however many steps of maintenance are due
 _CHECK_LIMITS_EVERY = 2
 _BRIEF_GAP = 1  # between two runners, for which the worker still counts as ready
 _MOST_FAILED_STARTS_IN_BURST = 6
@@ -46,7 +47,7 @@ class Worker:
         self._scheduler = SchedulerProcess(run_scheduler, control) if settings.scheduler else None
         self._watchdog = Watchdog(lambda: control.is_stopping, self._while_held_up)
         self._timers, self._pause = Timers(), Pause()
-        self._poll_at = self._busy_until = self._check_limits_at = 0.0
+        self._poll_at = self._renew_at = self._busy_until = self._check_limits_at = 0.0
         self._has_more_maintenance = self._has_served = False
         self._claimed = self._exit_code = 0
         self._title = ""
@@ -146,7 +147,9 @@ class Worker:
             self._poll_at = time.monotonic() + min(self._outage.failed(error), self._renewal)
 
     def _poll(self) -> None:
-        self._heartbeat.renew(self._state())
+        if self._outage.delay or time.monotonic() >= self._renew_at:
+            self._heartbeat.renew(self._state())
+            self._renew_at = time.monotonic() + _RENEW_AT_MOST_EVERY
         while self._heartbeat.session.commands:
             self._control.apply(self._heartbeat.session.commands.pop(0))
         wait = self._maintenance.step()

@@ -50,11 +50,12 @@ local function check(list)
     status_keys[i] = string.sub(batch[i], start, start + length - 1)
   end
   for i, status in ipairs(call('MGET', unpack(status_keys))) do
+    local age = age_of(batch[i])
     if status and is_newer(batch[i], state_of(read_string(status_keys[i]))) then
       apply(batch[i], status)
-    elseif not status and age_of(batch[i]) <= Format.LATE_WINDOW then
-      local is_older = list == older or (is_crowded and age_of(batch[i]) > YOUNG)
-      table.insert(kept[is_older and older or watched], batch[i])
+    elseif not status and age <= Format.LATE_WINDOW then
+      local rotation = kept[(list == older or is_crowded and age > YOUNG) and older or watched]
+      rotation[#rotation + 1] = batch[i]
     end
   end
   call('LTRIM', list, #batch, -1)
