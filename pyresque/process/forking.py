@@ -147,12 +147,12 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def kill_descendants(pid: int) -> None:
+def kill_descendants(pid: int, number: int = signal.SIGKILL) -> None:
     """Also those that have left its process group."""
     with contextlib.suppress(psutil.Error):
         for descendant in psutil.Process(pid).children(recursive=True):
             with contextlib.suppress(psutil.Error):
-                descendant.kill()
+                descendant.send_signal(number)
 
 
 def kill_group(group: int) -> None:

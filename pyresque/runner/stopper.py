@@ -166,6 +166,8 @@ class Stopper:
         stack = stacks.of_frame(frame if is_here else sys._current_frames().get(thread_id))
         if not (self._is_alone or interrupting.is_safe(stack)):
             interrupting.check_before_logging_and_waiting(self._stop_if_asked)
+            if not job.stop.stack:  # it may never get any further
+                self._note_stack(job, stack)
             return False
         if not is_here:
             interrupting.interrupt(thread_id)  # at once, before the thread can move on
@@ -233,6 +235,9 @@ class Stopper:
     def _unwind(self, job: JobRun, stack: stacks.Stack) -> None:
         self._fix_verdict(job)
         self._advance(job, StopState.UNWINDING)
+        self._note_stack(job, stack)
+
+    def _note_stack(self, job: JobRun, stack: stacks.Stack) -> None:
         text = stacks.formatted(stack)
         for one in (job, *(job.members if isinstance(job, BatchRun) else ())):
             one.stop.stack = text

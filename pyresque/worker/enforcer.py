@@ -89,6 +89,11 @@ class Enforcer:
             return "killed along with a job that would not stop"
         return None
 
+    def is_sole_job_deaf(self, now: float) -> bool:
+        """It may be waiting in C for a subprocess, as in `os.system`, and unwind if that ends."""
+        asked = (stop for stop in self.stops.values() if stop.state == StopState.ASKED)
+        return self._concurrency == 1 and any(now > stop.since + GRACE / 2 for stop in asked)
+
     def is_loop_blocked(self, now: float) -> bool:
         is_serving = self._state.phase == Phase.SERVING
         return is_serving and 0 < self._state.loop_heartbeat < now - HUNG_AFTER

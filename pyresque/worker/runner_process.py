@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import signal
 import time
 from collections.abc import Callable
 
@@ -95,6 +96,8 @@ class RunnerProcess:
             self.kill(reason)
         elif enforcer.undelivered:
             os.kill(self.pid, STOP_SIGNAL)
+        if self.timers.is_new("deaf", enforcer.is_sole_job_deaf(now)):
+            forking.kill_descendants(self.pid, signal.SIGTERM)
         return next_look
 
     def stacks(self) -> str:

@@ -74,7 +74,11 @@ class Runners:
         claiming = [runner for runner in self.alive if not runner.state.is_draining]
         is_needed = not claiming or (len(claiming) == 1 and self._will_soon_end(claiming[0]))
         is_over = self._control.is_stopping or self.has_ended_burst
-        if not is_needed or is_over or time.monotonic() < self._start_at:
+        # A stopped job keeps the only slot, and its lifespan may hold what the next one needs.
+        is_taken = self._settings.concurrency == 1 and any(
+            runner.replacement is Replacement.STOP for runner in self.alive
+        )
+        if not is_needed or is_over or is_taken or time.monotonic() < self._start_at:
             return
         try:
             if self._inheritance is None:
@@ -103,6 +107,8 @@ class Runners:
             return
         self._note_changes(runner)
         runner.reaped(exit_code)
+        if runner.killed_for and runner.enforcer.stops:
+            log.warning("Killed a runner whose stopped job, or lifespan, did not end in time")
         self.alive.remove(runner)
         self._ended.append(runner)
         self._claimed_by_ended += runner.state.claimed
@@ -234,7 +240,7 @@ class Runners:
         serving_for = timers.since("serving", state.phase == Phase.SERVING)
         if timers.is_new("stable", state.claimed or serving_for > _STABLE_AFTER):
             self.failed_starts.reset()
-        if timers.is_new("replaced", runner.replacement):
+        if timers.is_new("replaced", runner.replacement) and not self._control.is_stopping:
             if runner.replacement == Replacement.FAILURES:
                 self._replace_for_failures_at = time.monotonic() + _REPLACE_FOR_FAILURES_EVERY
             log.info("Replacing the runner: %s", _REASONS[runner.replacement])

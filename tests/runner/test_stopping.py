@@ -354,3 +354,32 @@ def test_the_retry_of_a_stopped_job_is_due_when_the_log_says(site):
     [(_, due)] = eventually(lambda: site.redis.zrange(OWN + "waiting", 0, 0, withscores=True))
     said = float(re.search(r"again in ([\d.]+) s", worker.output)[1])
     assert due / 1000 - time.time() == pytest.approx(said, abs=20)
+
+
+def test_with_one_slot_a_job_in_a_shell_unwinds_and_lifespans_do_not_overlap(site):
+    site.jobs("""
+        @hooks.lifespan
+        def lifespan():
+            mark("enter")
+            yield
+            time.sleep(0.3)
+            mark("leave")
+
+        @job("Shell", timeout=0.1)
+        def shell():
+            try:
+                os.system("sleep 600")
+            finally:
+                mark("finally")
+    """)
+    site.push("Shell")
+    site.drain()
+    assert site.marks() == ["enter", "finally", "leave", "enter", "leave"]
+
+
+def test_the_failure_of_a_job_that_never_stops_waiting_shows_only_its_own_stack(site):
+    site.jobs("import threading\njob('Waits', timeout=0.1)(lambda: threading.Event().wait())")
+    site.push("Waits")
+    assert "did not end in time" in site.drain(CONCURRENCY=4).output
+    backtrace = "".join(site.failures()[0]["backtrace"])
+    assert "in <lambda>" in backtrace and "Thread 0x" not in backtrace
