@@ -38,9 +38,13 @@ _VALUES = {
     "quoted": re.compile(r"""(?!null|None|[Tt]rue|[Ff]alse)[^\s,;)\]}"']*"""),
     "field": re.compile(r"""[^\s&;"']*"""),
     "header": re.compile(r"""[^\r\n"'\\]*"""),
-    "loose": re.compile(r"""(?!null|None|[Tt]rue|[Ff]alse)(?:(?:Bearer|Basic) )?[^\s"']*"""),
+    "loose": re.compile(
+        r"""(?!(?:null|None|[Tt]rue|[Ff]alse)(?:[\s,)]|$))(?:(?:Bearer|Basic) )?[^\s"']*"""
+    ),
 }
-_NO_LABEL = re.compile(r"[Kk]eys?|(?:\w+\.)*[A-Z]+[a-z]+[A-Z]\w*")
+_NO_LABEL = re.compile(
+    r"[Kk]eys?\W+|(?:\w+\.)*(?:(?:Invalid|Expired|Missing|Bad)\w+|\w+(?:Error|Exception)): +"
+)
 """As in `key=len`, and an exception before its message, such as `InvalidToken: expired`."""
 _ELLIPSIS = re.compile(r"\.\.\.(?!\.)|…")
 _OPENING_QUOTE = re.compile(r"""b?(\\{0,7}["'])""")
@@ -58,9 +62,9 @@ def labelled_secrets(text: str, names: Container[str]) -> Iterator[Span]:
         kind = str(label.lastgroup)
         if kind in ("password", "token"):
             yield label.span(kind)
-        elif unquote(label[kind]) in names and not (
-            kind == "loose" and _NO_LABEL.fullmatch(label[kind])
-        ):
+        elif kind == "loose" and _NO_LABEL.fullmatch(label[0]):
+            continue
+        elif unquote(label[kind]) in names:
             start, at = _value_after(label)
             if start < at:
                 yield start, at

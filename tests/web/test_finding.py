@@ -130,6 +130,8 @@ def test_retry_all_leaves_cancelled_jobs_unless_they_are_asked_for(site, web):
     site.marked(1)
     assert web.post(f"/api/job/cancel?id={cancelled}").status == 200
     assert "leaves out 1 cancelled job" in web.get("/failed").text
+    for path in ("/history", "/classes"):
+        eventually(lambda path=path: 'data-label="Cancelled">1<' in web.get(path).text)
     web.press("/failed", "Retry all")
     assert failed_ids(site) == [cancelled]
     web.press("/failed?state=cancelled", "Retry all")

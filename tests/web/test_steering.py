@@ -1,6 +1,8 @@
 """Pausing queues, history, workers and recurring jobs."""
 
+import json
 import socket
+import time
 
 import pytest
 from playwright.sync_api import expect
@@ -115,3 +117,20 @@ def test_a_php_worker_can_be_resumed_whatever_its_title_says(site, web):
     php_worker(site, f"{socket.gethostname()}:{stand_in.pid}:q", "")
     assert "command=resume" in web.button("/workers", "Resume")
     assert web.press("/workers", "Resume").status == 200
+
+
+def test_a_worker_that_is_paused_in_a_job_says_since_when_it_is_paused(site, web):
+    site.push("Wait")
+    site.worker()
+    site.marked(1)
+    for key in eventually(
+        lambda: [k for k in site.keys("*:life:*") if site.redis.hget(k, "starts")]
+    ):
+        starts = dict.fromkeys(
+            json.loads(site.redis.hget(key, "starts")), 1e3 * (time.time() - 3600)
+        )
+        site.redis.hset(key, "starts", json.dumps(starts))
+    assert ">for 1 h<" in web.get("/workers").text
+    web.press("/workers", "Pause")
+    text = eventually(lambda: ">paused<" in (text := web.get("/workers").text) and text)
+    assert ">for 1 h<" not in text
