@@ -76,3 +76,19 @@ def test_a_job_that_has_expired_all_the_same_is_left_out_of_the_call(site):
     for token, state in ((fresh, 4), (stale, 3)):
         site.reaches(token, state)
     assert (site.marks(), "expired" in site.status(stale)["reason"]) == ([[["new"]]], True)
+
+
+def test_the_keys_of_unique_and_debounce_name_an_items_fields_and_spare_a_flows_jobs(site):
+    site.jobs("""
+        options = dict(unique=True, unique_key="{id}", debounce=0.1, debounce_key="{id}")
+        each = job("Each", queue="q", batch=8, **options)(lambda items: [*map(mark, items)])
+
+        @job("Start")
+        def start():
+            for cents in (10, 20):
+                each.enqueue(id=1, cents=cents)
+            return group(each.prepare(id=1, cents=cents) for cents in (1, 2))
+    """)
+    site.push("Start")
+    site.worker()
+    assert sorted(item["cents"] for item in site.marked(3)) == [1, 2, 20]
