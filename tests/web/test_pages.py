@@ -124,9 +124,8 @@ def test_a_php_worker_of_another_host_cannot_be_told(site, web):
 def test_a_job_page_says_why_a_flow_failed(site, web):
     token = chain(Call("q", "Fail")).enqueue(client=site.resque)
     site.drain()
-    assert (
-        f"Its job {site.failures()[0]['payload']['id']} failed." in web.get(f"/job?id={token}").text
-    )
+    reason = f"Its job Fail ({site.failures()[0]['payload']['id']}) failed: ValueError: boom"
+    assert reason in web.get(f"/job?id={token}").text
 
 
 def test_every_error_page_says_what_to_do_and_leads_on(site, web, monkeypatch):
