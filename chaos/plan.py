@@ -43,6 +43,8 @@ class Kind:
     """Only every so many jobs of the kind do that."""
     is_locked: bool = False
     times_out: bool = False
+    is_held_unstarted: bool = False
+    """A worker may claim it and not start it: to gather a batch, debounce it, or leave it."""
 
     def raises_on(self, n: int, attempt: int) -> bool:
         return attempt <= self.raises and n % self.raises_every == 0
@@ -55,9 +57,9 @@ class Kind:
 PLAIN = Kind("Plain", 50)
 FLOW = Kind("Flow", 0.2, retries=2)
 PAGED = Kind("Paged", 0.1, retries=2)
-DEBOUNCED = Kind("Debounced", 1)
+DEBOUNCED = Kind("Debounced", 1, is_held_unstarted=True)
 LIMITED = Kind("Limited", 0.1)
-ADDED = Kind("Added", 0)
+ADDED = Kind("Added", 0, is_held_unstarted=True)
 LONG = Kind("Long", 0, retries=2), Kind("LongAsync", 0)
 KINDS = {
     kind.name: kind
@@ -74,8 +76,8 @@ KINDS = {
         Kind("Locked", 1, is_locked=True),
         Kind("Rated", 0.5),
         Kind("LockedRated", 0.3, retries=2, is_locked=True),
-        Kind("Batched", 0.5, raises=1, raises_every=20),
-        Kind("BatchedAsync", 0.5, retries=2, raises=1, raises_every=10),
+        Kind("Batched", 0.5, raises=1, raises_every=20, is_held_unstarted=True),
+        Kind("BatchedAsync", 0.5, retries=2, raises=1, raises_every=10, is_held_unstarted=True),
         Kind("OverrunsThread", 0.03, times_out=True),
         Kind("OverrunsTask", 0.015, retries=2, times_out=True),
     )

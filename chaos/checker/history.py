@@ -94,7 +94,7 @@ class History:
         # It may have been claimed and never started, which the ledger cannot show. And a run that
         # stopped at a checkpoint spent no attempt.
         is_unseen = kind.retries > 0 or (
-            operation.name == CANCEL and (operation.was_running or kind.is_new)
+            operation.name == CANCEL and (operation.was_running or kind.is_held_unstarted)
         )
         return known - (kind is PAGED and known > 0), known + is_unseen
 
