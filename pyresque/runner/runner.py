@@ -84,8 +84,7 @@ class Runner:
     def accept(self, fetched: Fetched) -> Sequence[Claim]:
         """Returns the new claims that are to be processed."""
         claims = self.fetcher.accept(fetched)
-        if self.stopper.unreported:
-            self.stopper.forget_reported()
+        self.stopper.forget_reported()
         return self.batches.keep_members(claims) if self.batches.next_members else claims
 
     async def process(self, claim: Claim, loop: Loop) -> None:
@@ -95,14 +94,13 @@ class Runner:
         if definition.needs_admission or claim.may_be_cancelled or definition is UNKNOWN:
             refusal = await self._admission.check(definition, job, loop.call_redis)
             if refusal:
-                return self._refuse(definition, job, refusal)
+                return self._refuse(job, refusal)
         if type(definition) is BatchDefinition:
             return self.batches.add(definition, job)
         started = self._start(definition, job)
         outcome = await loop.perform(definition, job)
-        if job.stop and not await self.stopper.has_ended(job):
-            return self._leave(definition, job, outcome, started)
-        return self.finish(definition, job, outcome, started)
+        is_left = job.stop is not None and not await self.stopper.has_ended(job)
+        return self.finish(job, outcome, started, is_left)
 
     async def process_batch(self, batch: Batch, loop: Loop) -> None:
         definition, run = batch.definition, batch.run
@@ -118,19 +116,21 @@ class Runner:
         run.members.clear()
         self.slots.end_batch(len(outcomes), len(left))
         for job, outcome in outcomes:
-            end = self._leave if job.claim.number in left else self.finish
-            end(definition, job, outcome, started, len(outcomes))
+            self.finish(job, outcome, started, job.claim.number in left, len(outcomes))
         if not left:
             self.stopper.forget(run)
 
     def finish(
-        self,
-        definition: Definition,
-        job: JobRun,
-        outcome: Outcome,
-        started: float,
-        batch_size: int = 1,
+        self, job: JobRun, outcome: Outcome, started: float, is_left: bool = False, batch: int = 1
     ) -> None:
+        """If the job `is_left`, the worker reports it once the process group has ended."""
+        definition: Definition = job.handler
+        if outcome.verdict not in _NOT_RUNS:
+            took = time.time() - started
+            self._history.add(definition.name, job.payload, outcome, started, took, batch)
+        if is_left:
+            self.slots.left += 1
+            return
         self.stopper.forget(job)
         job.result = None  # it may refer back to the job, which would keep the payload in memory
         if replies := definition.policy.replies:
@@ -138,9 +138,6 @@ class Runner:
         concerns_others = job.payload.concerns_others(job.claim.status_key is not None)
         needs_more = concerns_others or replies or definition.limits or outcome.error
         self.slots.end(outcome, outcome.verdict is _DONE and not needs_more)
-        if outcome.verdict not in _NOT_RUNS:
-            took = time.time() - started
-            self._history.add(definition.name, job.payload, outcome, started, took, batch_size)
         self.retirement.after_job(self.performer.failures_in_a_row)
 
     def housekeeping(self) -> Callable[[], None] | None:
@@ -184,20 +181,6 @@ class Runner:
             self.title.show(None)
         return max(min(waits), 0.001)
 
-    def _leave(
-        self,
-        definition: Definition,
-        job: JobRun,
-        outcome: Outcome,
-        started: float,
-        batch_size: int = 1,
-    ) -> None:
-        """The worker gives Redis the same outcome, once this process and its group have ended."""
-        self.slots.left += 1
-        if outcome.verdict not in _NOT_RUNS:
-            took = time.time() - started
-            self._history.add(definition.name, job.payload, outcome, started, took, batch_size)
-
     async def _admit_again(self, definition: BatchDefinition, run: BatchRun, loop: Loop) -> None:
         """`expires` and a rate must hold when the call starts, however long it has lingered."""
         for job in list(run.members) if definition.policy.expires else ():
@@ -205,20 +188,19 @@ class Runner:
                 run.members.remove(job)
                 if run.members:
                     self.slots.leave_batch()
-                self._refuse(definition, job, outcome)
+                self._refuse(job, outcome)
         if definition.rate:
             await loop.call_redis(lambda: self._limiter.restart_rates(definition, run.members))
 
-    def _refuse(
-        self, definition: Definition, job: JobRun, refusal: Refusal | Outcome | Exception
-    ) -> None:
+    def _refuse(self, job: JobRun, refusal: Refusal | Outcome | Exception) -> None:
         if isinstance(refusal, Exception):
             refusal = self.performer.outcome_of(job, refusal)
         if isinstance(refusal, Outcome):
-            return self.finish(definition, job, refusal, time.time())
+            return self.finish(job, refusal, time.time())
         self.stopper.forget(job)
         release = self.slots.give_back if refusal is Refusal.LEFT_TO_OTHERS else self.slots.drop
-        return release(job.claim)
+        release(job.claim)
+        return self.stopper.forget_reported()
 
     def _start(self, definition: Definition, job: JobRun) -> float:
         """Returns the time."""

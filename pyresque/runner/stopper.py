@@ -31,7 +31,7 @@ class Stopper:
     def __init__(
         self, config: RunnerConfig, watched: WatchedJobs, slots: Slots, retirement: Retirement
     ) -> None:
-        self.unreported: set[int] = set()
+        self._unreported: set[int] = set()
         """The stopped jobs that the worker watches until their outcome is in Redis."""
         self._state, self._watched = config.state, watched
         self._slots, self._retirement = slots, retirement
@@ -74,19 +74,19 @@ class Stopper:
         del self._jobs[number]
         if entry := self._watched.by_number.get(number):
             self._asked.pop(number, None)
-            if (job.stop or entry.stop.state) and not isinstance(job, BatchRun):
+            if (stop := job.stop or entry.stop).state and not isinstance(job, BatchRun):
                 entry.has_lock, entry.batch = False, 0
-                entry.stop.begin((job.stop or entry.stop).reason, (job.stop or entry.stop).timeout)
-                entry.stop.advance(StopState.RECORDING)
-                self.unreported.add(number)
+                entry.stop.begin(stop.reason, stop.timeout).advance(StopState.RECORDING)
+                self._unreported.add(number)
             else:
                 self._watched.remove(number)
 
     def forget_reported(self) -> None:
-        still = {outcome.claim.number for outcome in self._slots.unreported()}
-        for number in self.unreported - still:
-            self._watched.remove(number)
-        self.unreported &= still
+        if self._unreported:
+            still = {outcome.claim.number for outcome in self._slots.unreported()}
+            for number in self._unreported - still:
+                self._watched.remove(number)
+            self._unreported &= still
 
     def ask(self, number: int, reason: int) -> None:
         """`deliver` then reaches the job."""
@@ -120,7 +120,7 @@ class Stopper:
                     self._advance(job, StopState.RECORDING)
                 elif isinstance(job.runs_on, asyncio.Task):
                     should_raise |= self._deliver_to_task(job, job.runs_on, frame)
-                elif job.runs_on:
+                elif isinstance(job.runs_on, int):
                     should_raise |= self._deliver_to_thread(job, job.runs_on, frame)
         if should_raise:
             raise JobStopped

@@ -4,9 +4,9 @@ import contextlib
 import copy
 import os
 import threading
+from typing import Any
 
 from pyresque.jobs.context import JobRun, sole
-from pyresque.jobs.definition import Definition
 from pyresque.jobs.policies import Policies
 from pyresque.lifecycle import Claim, Outcome
 from pyresque.runner.foreground import in_lifespan
@@ -60,16 +60,9 @@ class _NoTitle(Title):
 class _InlineRunner(Runner):
     finished: list[tuple[JobRun, Outcome]]
 
-    def finish(
-        self,
-        definition: Definition,
-        job: JobRun,
-        outcome: Outcome,
-        started: float,
-        batch_size: int = 1,
-    ) -> None:
+    def finish(self, job: JobRun, outcome: Outcome, *args: Any, **kwargs: Any) -> None:
         self.finished.append((copy.copy(job), outcome))  # the original lets go of its result
-        super().finish(definition, job, outcome, started, batch_size)
+        super().finish(job, outcome, *args, **kwargs)
 
 
 def drain(settings: Settings, policies: Policies, store: Store) -> list[tuple[JobRun, Outcome]]:

@@ -383,3 +383,26 @@ def test_the_failure_of_a_job_that_never_stops_waiting_shows_only_its_own_stack(
     assert "did not end in time" in site.drain(CONCURRENCY=4).output
     backtrace = "".join(site.failures()[0]["backtrace"])
     assert "in <lambda>" in backtrace and "Thread 0x" not in backtrace
+
+
+@both_modes
+def test_a_cancel_that_comes_just_before_a_job_joins_its_batch_harms_no_other(site, concurrency):
+    site.jobs("""
+        from pyresque.runner.stop import StopReason
+        from pyresque.runner.stopper import Stopper
+
+        add, watch_member = Stopper.add, Stopper.watch_member
+
+        def add_and_cancel(self, job):
+            add(self, job)
+            if job.args.get("n") == 0:
+                self.ask(job.claim.number, StopReason.CANCEL)
+
+        Stopper.add = add_and_cancel
+        Stopper.watch_member = lambda self, *args: (watch_member(self, *args), self.deliver(None))
+        job("Many", batch=2)(lambda items: None)
+    """)
+    tokens = [site.push("Many", {"n": n}) for n in range(2)]
+    site.drain(CONCURRENCY=concurrency)
+    assert [site.status(token)["status"] for token in tokens] == [3, 4]
+    assert [failure["exception"] for failure in site.failures()] == ["pyresque.JobCancelled"]
