@@ -60,6 +60,7 @@ class Performer:
         """Without a `session`, a flow that a job returns is simply its result."""
         self._session = session
         self.failures_in_a_row = 0
+        self._last_claim_at_success = 0
         self._settings = settings
         self._policies = policies
         self._worker = worker
@@ -204,7 +205,9 @@ class Performer:
             return ending
         if job.stop.reason == StopReason.LEASE_EXPIRED:
             return Outcome(job.claim, Verdict.FAILED, b"")  # whoever expired it has reported it
-        self.failures_in_a_row += job.stop.reason == StopReason.TIMEOUT
+        # A timeout says nothing against the runner if other jobs have completed meanwhile.
+        if job.stop.reason == StopReason.TIMEOUT and job.claim.number > self._last_claim_at_success:
+            self.failures_in_a_row += 1
         with leftovers.unwatched():  # what a hook starts is not the job's work
             return self._failed(job, ending)
 
@@ -260,7 +263,7 @@ class Performer:
 
     def _complete(self, job: JobRun) -> Outcome:
         self._end_if_forked(0)
-        self.failures_in_a_row = 0
+        self.failures_in_a_row, self._last_claim_at_success = 0, self._state.last_claim
         if job.result is None:
             return Outcome(job.claim, DONE, b"null")
         return outcome_with_result(job)

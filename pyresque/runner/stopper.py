@@ -168,6 +168,7 @@ class Stopper:
             interrupting.check_before_logging_and_waiting(self._stop_if_asked)
             if not job.stop.stack:  # it may never get any further
                 self._note_stack(job, stack)
+            _terminate_subprocesses(job)
             return False
         if not is_here:
             interrupting.interrupt(thread_id)  # at once, before the thread can move on
@@ -227,14 +228,13 @@ class Stopper:
             job.stop = self._watched.add(job.claim.number).stop
             if self._is_alone and not job.handler.stops_itself:
                 self._end_runner()
-            elif job.leftovers and not job.handler.stops_itself:
-                job.leftovers.subprocesses.send(signal.SIGTERM)  # the job may be waiting for them
         for member in job.members if isinstance(job, BatchRun) else ():
             member.stop = member.stop or Stop().begin(job.stop.reason, job.stop.timeout)
 
     def _unwind(self, job: JobRun, stack: stacks.Stack) -> None:
         self._fix_verdict(job)
         self._advance(job, StopState.UNWINDING)
+        _terminate_subprocesses(job)
         self._note_stack(job, stack)
 
     def _note_stack(self, job: JobRun, stack: stacks.Stack) -> None:
@@ -247,6 +247,12 @@ class Stopper:
     def _advance(self, job: JobRun, state: StopState) -> None:
         self._asked.pop(job.claim.number, None)
         self._watched.add(job.claim.number).stop.advance(state)
+
+
+def _terminate_subprocesses(job: JobRun) -> None:
+    """The job may be waiting for one, where no exception can reach it."""
+    if job.leftovers and not job.handler.stops_itself:
+        job.leftovers.subprocesses.send(signal.SIGTERM)
 
 
 def _whole(job: JobRun) -> JobRun:

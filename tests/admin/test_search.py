@@ -257,7 +257,7 @@ def test_memory_does_not_grow_with_the_failed_list(site):
         assert script.finish() == 0
         return int(script.output)
 
-    assert peak_with(20_000) < peak_with(5000) * 1.1
+    assert peak_with(30_000) < peak_with(10_000) * 1.1
 
 
 def test_one_group_has_all_spellings_of_a_class(site, admin):

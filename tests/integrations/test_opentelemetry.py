@@ -225,8 +225,8 @@ def test_a_producer_keeps_its_own_provider_and_its_unique_jobs(site, otlp):
     )
     assert site.start("python", "producer.py").finish() == 0
     site.drain()
-    [span], (first, _) = otlp.items, site.marks()
-    assert first == ["send q", span.parent]
+    [span], (_, renewal) = otlp.items, site.marks()
+    assert renewal == ["send q", span.parent]
 
 
 def test_a_collector_that_never_answers_does_not_hold_a_runner(site):

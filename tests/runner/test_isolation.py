@@ -233,7 +233,7 @@ def test_payloads_are_not_kept_by_what_their_jobs_raised_or_returned(site):
     before = runner.memory_info().rss
     for _ in range(100):
         site.push_raw('{"class":"Mark","args":["' + "x" * 1_000_000)
-        site.reaches(site.push("Itself", ["x" * 1_000_000]), 4)
+        site.reaches(site.push("Itself", ["x" * 1_000_000]), 3)
         site.redis.delete("resque:failed")
     assert worker.children() == [runner.pid]
     assert runner.memory_info().rss - before < 50_000_000

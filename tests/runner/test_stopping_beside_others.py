@@ -112,8 +112,8 @@ def test_async_jobs_that_time_out_cost_no_runner(site):
     site.worker(CONCURRENCY=1000)
     runner = site.reaches(site.push("Pid"), 4)
     for _ in range(30):
-        site.resque.enqueue_many("q", "Sleeps", [None] * 99)
         site.push("Hangs")
+        site.resque.enqueue_many("q", "Sleeps", [None] * 99)
     eventually(lambda: site.stat("processed") == 3001)
     assert (site.stat("failed"), site.reaches(site.push("Pid"), 4)) == (30, runner)
 
