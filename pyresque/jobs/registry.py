@@ -21,6 +21,8 @@ class Source(Protocol):
 
     def find(self, name: str) -> Definition | None: ...
 
+    def was_just_missing(self, name: str) -> bool: ...
+
 
 class Registry:
     def __init__(self) -> None:
@@ -37,6 +39,12 @@ class Registry:
     def find(self, name: str) -> Definition | None:
         found = self._by_name.get(name) or self.registered(name)
         return self.source.find(name) if found is None and self.source else found
+
+    def glance(self, name: str) -> Definition | None:
+        """For looking through many waiting jobs. A miss may be seconds old, so fail none on it."""
+        if self.source and self.source.was_just_missing(name):
+            return self.registered(name)
+        return self.find(name)
 
     def registered(self, name: str) -> Definition | None:
         """Unlike `find`, it never waits for the source."""

@@ -1,5 +1,6 @@
 """What a Python worker would make of a queue's payloads."""
 
+import functools
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -50,12 +51,13 @@ def check(samples: Iterable[Sample], policies: Policies) -> Check:
     reports: dict[str, ClassReport] = {}
     ignored: dict[str, list[str]] = {}
     not_jobs = other_format = 0
+    find = functools.cache(registry.find)  # PHP would be asked for each job of a missing class
     for sample in samples:
         if (payload := sample.payload) is None:
             not_jobs += 1
             other_format += sample.is_other_format
             continue
-        definition = registry.find(payload.class_name)
+        definition = find(payload.class_name)
         report = reports.setdefault(
             class_key(payload.class_name),
             ClassReport(payload.class_name, definition.origin if definition else None),

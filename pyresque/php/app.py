@@ -88,7 +88,7 @@ class PhpApp:
         if found := self._found.get(name):
             return found
         is_possible = len(name) <= _LONGEST_NAME and name.isprintable()
-        if not (is_possible and self._options.allows(name)) or self._was_just_missing(name):
+        if not (is_possible and self._options.allows(name)):
             return None
         if len(self._found) + len(self._missing) >= _MOST_REMEMBERED:
             self._found, self._missing = {}, {}
@@ -98,7 +98,12 @@ class PhpApp:
             log.error("[php] %s", error)
         if found is None:
             self._missing[name] = time.monotonic()
+        else:
+            self._missing.pop(name, None)
         return found
+
+    def was_just_missing(self, name: str) -> bool:
+        return name in self._missing and time.monotonic() < self._missing[name] + _ASK_AGAIN_AFTER
 
     def unported(self) -> list[PhpDefinition]:
         """The classes that the app's files show, and that no Python handler has taken over."""
@@ -116,9 +121,6 @@ class PhpApp:
 
     def _define(self, name: str) -> PhpDefinition:
         return PhpDefinition(name, self, **self._options.of(name))
-
-    def _was_just_missing(self, name: str) -> bool:
-        return name in self._missing and time.monotonic() < self._missing[name] + _ASK_AGAIN_AFTER
 
     def _look_up(self, name: str) -> PhpDefinition | None:
         """If PHP gives no answer, it counts as a job this once, and its run shows what is wrong."""

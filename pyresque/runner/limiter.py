@@ -124,7 +124,7 @@ class Limiter:
         with contextlib.suppress(Exception):
             if len(raw) <= self._settings.max_payload:
                 payload = parse(raw)
-                if definition := registry.find(payload.class_name):
+                if definition := registry.glance(payload.class_name):
                     return limits_of(definition, payload)
         return None
 

@@ -171,4 +171,4 @@ def _unknown_class(raw: bytes) -> str | None:
         name = parse(raw).class_name
     except InvalidPayload:
         return None
-    return None if registry.find(name) else name
+    return None if registry.glance(name) else name

@@ -148,3 +148,12 @@ def test_the_example_answers_in_both_languages(site):
     ]
     site.drain(APP_INCLUDE=f"{shop / 'bootstrap.php'},{shop / 'jobs.py'}")
     assert [result.split()[0] for result in outcomes(site, ids)] == ["PHP", "Python"]
+
+
+def test_a_class_runs_as_soon_as_its_file_is_there(site):
+    site.write("app.php", '<?php spl_autoload_register(fn ($c) => @include "$c.php");')
+    site.worker()
+    site.reaches(site.push("Later"), 3)
+    members = "public $args, $queue, $job; function perform() { return 'new'; }"
+    site.write("Later.php", f"<?php class Later {{ {members} }}")
+    assert site.reaches(site.push("Later"), 4) == "new"
