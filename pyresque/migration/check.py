@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from pyresque.display import counted
-from pyresque.errors import ArgumentError
+from pyresque.errors import ArgumentError, ConfigurationError
 from pyresque.jobs.arguments.loosening import Ignored
 from pyresque.jobs.definition import MOST_IGNORED_KEYS, Definition
 from pyresque.jobs.limits import key_for
@@ -86,10 +86,11 @@ def _policy(policies: Policies, payload: Payload) -> str:
 
 def _binding_error(definition: Definition, payload: Payload, ignored: Ignored) -> str | None:
     try:
+        definition.check()
         arguments = definition.named(payload.args, ignored)
         for key in definition.keys:
             key_for(key, arguments)
-    except ArgumentError as error:
+    except (ArgumentError, ConfigurationError) as error:
         return records.message(error)
     except Exception as error:  # an annotation's own constructor may raise anything
         return f"{type(error).__name__}: {records.message(error)}"

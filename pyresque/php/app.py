@@ -18,6 +18,7 @@ from pyresque.jobs.definition import policy_fields
 from pyresque.jobs.discovery import is_php
 from pyresque.jobs.registry import registry
 from pyresque.php import sources
+from pyresque.php.channel import Reply
 from pyresque.php.definition import PhpDefinition
 from pyresque.php.host import Host
 from pyresque.php.launch import Launch
@@ -126,7 +127,15 @@ class PhpApp:
         """If PHP gives no answer, it counts as a job this once, and its run shows what is wrong."""
         answer = self.host.ask(do="find", name=name)
         if answer is None or answer.exit_code != 0:
-            return self._define(name)
+            broken = self._define(name)
+            broken.load_error = _why_not_loaded(answer)
+            return broken
         if own_name := phpjson.decode(str(answer.result).encode()):
             self._found[name] = self._define(own_name)
         return self._found.get(name)
+
+
+def _why_not_loaded(answer: Reply | None) -> str:
+    if answer is None:
+        return "PHP gave no answer"
+    return " ".join(answer.last_error.split()) or "its PHP process ended"

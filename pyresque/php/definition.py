@@ -35,6 +35,7 @@ class UnencodablePhpValue:
 
 class PhpDefinition(Definition):
     stops_itself = True
+    load_error = ""
 
     def __init__(self, name: str, app: "PhpApp", *, fork: bool = True, **options: Any) -> None:
         super().__init__(name, _takes_anything, **options)
@@ -50,6 +51,10 @@ class PhpDefinition(Definition):
     @property
     def signature(self) -> str:
         return "" if self._forks else ", without a fork"
+
+    def check(self) -> None:
+        if self.load_error:
+            raise ConfigurationError(f"The class cannot be loaded: {self.load_error}")
 
     def arguments(self, payload: Payload) -> Arguments:
         return payload.args

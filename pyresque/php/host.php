@@ -284,7 +284,12 @@ final class Slot
     private function find(array $request): void
     {
         $this->inChild(function (Channel $slot) use ($request) {
-            $slot->send(['result' => json_encode(Library::find($request['name']))]);
+            try {
+                $slot->send(['result' => json_encode(Library::find($request['name']))]);
+            } catch (\Throwable $error) {
+                $slot->send(['last_error' => describe($error)]);
+                vanish();
+            }
             $slot->send(['exit_code' => 0]);
             vanish();
         });
@@ -477,6 +482,12 @@ function quietly(callable $call)
     $result = $call();
     restore_error_handler();
     return $result;
+}
+
+function describe(\Throwable $error): string
+{
+    $class = strtok(get_class($error), "\0");
+    return "$class: {$error->getMessage()} in {$error->getFile()}:{$error->getLine()}";
 }
 
 function reapChildren(): void

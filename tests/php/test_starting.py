@@ -1,5 +1,7 @@
 """Loading the app, and the commands that do."""
 
+import re
+
 import pytest
 
 from pyresque.config import load
@@ -134,3 +136,18 @@ def test_reload_sees_a_php_file(site):
     site.write("app.php", source % 2)
     worker.said("Stopped worker")
     assert site.reaches(site.push("Says"), 4) == 2
+
+
+def test_check_fails_with_phps_error_for_a_class_that_cannot_be_loaded(site):
+    site.write("app.php", "<?php spl_autoload_register(fn ($c) => is_file($c) && require $c);")
+    broken = {
+        "Typo": ("{ syntax", "ParseError: syntax error"),
+        "Orphan": ("extends Gone {}", "Gone. not found"),
+        "Unfinished": ("implements Countable {}", "contains 1 abstract method"),
+    }
+    for name, (source, _) in broken.items():
+        site.write(name, f"<?php class {name} {source}")
+        site.push(name)
+    output = " ".join(site.cli("check", "q", "--ignore-unknown", code=1).split())
+    for name, (_, error) in broken.items():
+        assert re.search(rf"{name}, 1 job such as \w+: The class cannot be [^,]*{error}", output)
