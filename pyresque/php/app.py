@@ -20,6 +20,7 @@ from pyresque.jobs.registry import registry
 from pyresque.php import sources
 from pyresque.php.channel import Reply
 from pyresque.php.definition import PhpDefinition
+from pyresque.php.errors import OUR_EXCEPTIONS
 from pyresque.php.host import Host
 from pyresque.php.launch import Launch
 from pyresque.php.options import ClassOptions
@@ -75,7 +76,19 @@ class PhpApp:
     def check(self) -> None:
         """Refuse at start-up what would keep every runner from starting."""
         with self.running():
-            pass
+            for mistake in self.mistakes():  # no refusal, as the next deploy may bring the class
+                log.warning("%s", mistake)
+
+    def mistakes(self) -> Iterator[str]:
+        """The names in `[php]` that mean nothing to the running app."""
+        for pattern, options in self._options.by_pattern.items():
+            table = f"[php.'{pattern}']"
+            if "*" not in pattern and not self.find(pattern):
+                yield f"{table} has no effect, as PHP has no such job class that may run."
+            for option in ("retry_on", "no_retry_on"):
+                for name in (kind.__name__ for kind in options.get(option, ())):
+                    if not self._is_exception(name):
+                        yield f"{table} has {name} in {option}, but PHP has no such exception."
 
     def join_worker(self) -> None:
         """Have each runner of this process load the app. The jobs see this process's id."""
@@ -120,12 +133,18 @@ class PhpApp:
                 if handler := self.find(job.class_name):
                     asyncio.run(handler.tell_listeners(job, str(error)))
 
+    def _is_exception(self, name: str) -> bool:
+        if class_key(name) in OUR_EXCEPTIONS:
+            return True
+        answer = self.host.ask("catches", name)
+        return answer is not None and answer.result == "true"
+
     def _define(self, name: str) -> PhpDefinition:
         return PhpDefinition(name, self, **self._options.of(name))
 
     def _look_up(self, name: str) -> PhpDefinition | None:
         """If PHP gives no answer, it counts as a job this once, and its run shows what is wrong."""
-        answer = self.host.ask(do="find", name=name)
+        answer = self.host.ask("find", name)
         if answer is None or answer.exit_code != 0:
             broken = self._define(name)
             broken.load_error = _why_not_loaded(answer)

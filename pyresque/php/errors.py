@@ -3,8 +3,10 @@
 import functools
 from itertools import takewhile
 
+from pyresque import errors
 from pyresque.errors import DirtyExit, ForeignError
 from pyresque.php.channel import Thrown
+from pyresque.wire.payload import class_key
 from pyresque.wire.records import exception_name
 
 _OUR_CALL = "): Pyresque\\Host\\"
@@ -12,6 +14,13 @@ _UNQUALIFIED = {"__module__": "builtins"}
 
 PhpDirtyExit = type(exception_name(DirtyExit), (ForeignError, DirtyExit), _UNQUALIFIED)
 """One without Python's stack, which would say nothing about the job."""
+
+OUR_EXCEPTIONS = {
+    class_key(exception_name(kind))
+    for kind in vars(errors).values()
+    if isinstance(kind, type) and issubclass(kind, Exception)
+}
+"""What `retry_on` may name though PHP has no such class."""
 
 
 @functools.cache

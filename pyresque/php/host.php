@@ -106,6 +106,12 @@ final class Library
         return strpos($start, 'Written by `pyresque stubs php`') === false ? $class->name : null;
     }
 
+    /** Whether an exception can be of that class or interface. */
+    public static function catches(string $name): bool
+    {
+        return is_a($name, \Throwable::class, true) || interface_exists($name);
+    }
+
     /** What the worker's `perform` does, but for the bookkeeping. Returns the reply. */
     public static function perform(Job $job): array
     {
@@ -281,11 +287,11 @@ final class Slot
     }
 
     /** In a child, as loading a class may end a process, and a deploy may change its file. */
-    private function find(array $request): void
+    private function ask(array $request): void
     {
         $this->inChild(function (Channel $slot) use ($request) {
             try {
-                $slot->send(['result' => json_encode(Library::find($request['name']))]);
+                $slot->send(['result' => json_encode(Library::{$request['question']}($request['name']))]);
             } catch (\Throwable $error) {
                 $slot->send(['last_error' => describe($error)]);
                 vanish();

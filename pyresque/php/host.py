@@ -7,6 +7,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 from pyresque.errors import ConfigurationError
 from pyresque.php.channel import Channel, Reply
@@ -70,14 +71,14 @@ class Host:
                 slot.staying_child = channel.pid
             self.release(slot)
 
-    def ask(self, **request: object) -> Reply | None:
+    def ask(self, question: Literal["find", "catches"], name: str) -> Reply | None:
         """Blocks. None if the app cannot be loaded, or takes too long."""
         try:
             while (slot := self.idle_slot(forks=True)) is None:
                 self.add_slot(forks=True)
         except ConfigurationError:
             return None
-        slot.channel.send(**request)
+        slot.channel.send(do="ask", question=question, name=name)
         if reply := slot.channel.receive(_TIME_TO_ANSWER):
             self.release(slot)
         else:

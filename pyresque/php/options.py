@@ -1,5 +1,6 @@
 """The `[php]` table of `pyresque.toml`: which classes may run, and their options."""
 
+import re
 from typing import Any
 
 from pyresque import config
@@ -11,7 +12,7 @@ from pyresque.wire.queue_names import matches
 class ClassOptions:
     def __init__(self, table: dict[str, Any]) -> None:
         """Raises `ValueError`. The values themselves are checked as those of `@job` are."""
-        tables = config.renamed(table, str.strip)
+        tables = config.renamed(table, _tidied)
         only = next((tables.pop(key) for key in list(tables) if key.lower() == "only"), ["*"])
         self._only = [class_key(name) for name in _names(only, "only")]
         self.by_pattern = {
@@ -53,4 +54,9 @@ def _names(value: object, option: str) -> list[str]:
     names = value.split(",") if isinstance(value, str) else value
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         raise ValueError(f"{option} must be a list of class names.")
-    return [name.strip() for name in names]
+    return [_tidied(name) for name in names]
+
+
+def _tidied(name: str) -> str:
+    """TOML's single quotes keep the doubled backslashes that PHP's and JSON's strings drop."""
+    return re.sub(r"\\+", r"\\", name.strip())

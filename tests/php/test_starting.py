@@ -151,3 +151,38 @@ def test_check_fails_with_phps_error_for_a_class_that_cannot_be_loaded(site):
     output = " ".join(site.cli("check", "q", "--ignore-unknown", code=1).split())
     for name, (_, error) in broken.items():
         assert re.search(rf"{name}, 1 job such as \w+: The class cannot be [^,]*{error}", output)
+
+
+def test_doubled_backslashes_work_like_single_ones(site, php_app):
+    site.write(
+        "pyresque.toml",
+        r"""
+        [php]
+        only = ['App\\*']
+        [php.'\\App\\Throws']
+        retry_on = ['App\\Declined']
+        """,
+    )
+    with (app := php_app()).running():
+        assert app.find(r"App\Throws").policy.retry_on == (r"App\Declined",)
+        assert not list(app.mistakes())
+
+
+def test_names_that_php_does_not_know_are_reported(site, app):
+    site.write(
+        "pyresque.toml",
+        r"""
+        [php.'App\Throw']
+        retry = 1
+        [php.'App\Throws']
+        retry_on = ['RuntimeExeption', '\app\declined', 'Throwable', 'Exception', 'Error']
+        [php.'Other*']
+        no_retry_on = ['App\NoJob', 'pyresque.JobTimeout', 'Resque_Job_DirtyExitException']
+        """,
+    )
+    expected = [
+        r"[php.'Other*'] has App\NoJob in no_retry_on, but PHP has no such exception.",
+        r"[php.'App\Throw'] has no effect, as PHP has no such job class that may run.",
+        r"[php.'App\Throws'] has RuntimeExeption in retry_on, but PHP has no such exception.",
+    ]
+    assert re.findall(r"WARNING (\[php.*)", site.drain().output) == expected
