@@ -29,6 +29,7 @@ class Reply(Struct):
     """JSON, or False if the value has none."""
     thrown: Thrown | None = None
     last_error: str = ""
+    listener_error: str = ""
     stays: bool = False
     """The process that performed the job is waiting for another."""
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from pyresque.errors import ConfigurationError, Retry, UnknownJob
+from pyresque.jobs import secrets
 from pyresque.jobs.arguments.loosening import Ignored
 from pyresque.jobs.context import JobRun
 from pyresque.jobs.definition import Definition
@@ -80,6 +81,7 @@ class PhpDefinition(Definition):
             raise
         await self._put_away(slot, reply)
         if reply.thrown:
+            _log_listener_error(job, reply)
             raise as_exception(reply.thrown)
         if reply.exit_code != 0:
             await self.tell_listeners(job, message := _dirty_exit(reply))
@@ -94,7 +96,7 @@ class PhpDefinition(Definition):
             slot = await _take_slot(self._app.host, forks=True)
             try:
                 await slot.channel.send_async(_request("fail", job, message))
-                await slot.channel.receive_async()
+                _log_listener_error(job, await slot.channel.receive_async())
             except asyncio.CancelledError:
                 slot.channel.close()
                 raise
@@ -131,6 +133,12 @@ def _request(action: str, job: JobRun, message: str = "") -> bytes:
     queue = job.claim.queue.decode(errors="replace")
     request = {"do": action, "queue": queue, "payload": payload, "message": message}
     return msgspec.json.encode(request) + b"\n"
+
+
+def _log_listener_error(job: JobRun, reply: Reply) -> None:
+    if reply.listener_error:
+        error = secrets.of(job).masked(reply.listener_error)
+        log.error("An onFailure listener or the failure backend has failed for %s: %s", job, error)
 
 
 def _dirty_exit(reply: Reply) -> str:

@@ -115,18 +115,21 @@ final class Library
     /** What the worker's `perform` does, but for the bookkeeping. Returns the reply. */
     public static function perform(Job $job): array
     {
-        $isOld = !method_exists(Failure::class, 'createFromError');
+        $isOld = self::isOld();
         try {
             Event::trigger('afterFork', $job);
             $result = $isOld ? self::performForResult($job) : $job->perform();
         } catch (\Throwable $error) {
-            if ($isOld && !$error instanceof \Exception) {
-                throw $error; // before 1.3 it is a dirty exit, and listeners expect an Exception
-            }
             return self::fail($job, $error);
         }
         $json = json_encode($result, 0, 510); // as deep as a status can hold
         return $json === false && $isOld ? [] : ['result' => $json]; // before 1.3, any value would do
+    }
+
+    /** Whether it is from before 1.3. */
+    private static function isOld(): bool
+    {
+        return !method_exists(Failure::class, 'createFromError');
     }
 
     /** Before 1.3, `Job::perform` takes these same steps, and drops what the job returns. */
@@ -152,13 +155,16 @@ final class Library
     /** Tells the listeners and the app's failure backend. Returns the reply. */
     public static function fail(Job $job, \Throwable $error): array
     {
+        // Before 1.3 they expect an Exception, and hear of an Error as a dirty exit.
+        $isExpected = $error instanceof \Exception || !self::isOld();
+        $told = $isExpected ? $error : new DirtyExit(describe($error), 0, $error);
         try {
-            Event::trigger('onFailure', [$error, $job]); // with keys, PHP 8 would pass them by name
-            self::tellBackend($job, $error);
+            Event::trigger('onFailure', [$told, $job]); // with keys, PHP 8 would pass them by name
+            self::tellBackend($job, $told);
         } catch (\Throwable $second) {
-            error_log("An onFailure listener or the failure backend has failed: $second");
+            $listenerError = describe($second); // for pyresque to log, which masks it
         }
-        return ['thrown' => [
+        return ['listener_error' => $listenerError ?? '', 'thrown' => [
             'name' => strtok(get_class($error), "\0"), // an anonymous class's goes on with its file
             'parents' => array_values(class_parents($error) + class_implements($error)),
             'message' => (string) $error->getMessage(),
@@ -305,9 +311,10 @@ final class Slot
     private function fail(array $request): void
     {
         $isSame = $this->job && $this->job->payload === $request['payload'];
-        Library::fail($isSame ? $this->job : $this->newJob($request), new DirtyExit($request['message']));
+        $job = $isSame ? $this->job : $this->newJob($request);
+        $reply = Library::fail($job, new DirtyExit($request['message']));
         Resque::$redis = null; // it may be long until the next job
-        $this->pyresque->send(['exit_code' => 0]);
+        $this->pyresque->send($reply + ['exit_code' => 0]);
     }
 
     /** Returns a reply only if a listener has failed the job. */

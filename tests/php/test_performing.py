@@ -72,10 +72,7 @@ def test_each_way_of_ending(site, app):
         *((DIRTY_EXIT, f"Job exited with exit code {code}") for code in (4, 5)),
     ]
     assert fatal[1].startswith("Job exited with exit code 255: Allowed memory size of 8388608")
-    if app == "2017":
-        assert error[0] == DIRTY_EXIT and "Uncaught DivisionByZeroError" in error[1]
-    else:
-        assert error == ("DivisionByZeroError", "Division by zero")
+    assert error == ("DivisionByZeroError", "Division by zero")
 
 
 def test_without_a_fork_a_dirty_exit_is_heard_and_the_next_job_runs(site, app):
@@ -157,3 +154,23 @@ def test_a_class_runs_as_soon_as_its_file_is_there(site):
     members = "public $args, $queue, $job; function perform() { return 'new'; }"
     site.write("Later.php", f"<?php class Later {{ {members} }}")
     assert site.reaches(site.push("Later"), 4) == "new"
+
+
+def test_an_error_is_recorded_and_masked_and_so_is_a_listeners(site, app):
+    site.write(
+        "more.php",
+        r"""<?php
+        class Login extends App\Base {
+            function perform() { throw new TypeError("Bad login {$this->args['password']}"); }
+        }
+        Library\Resque_Event::listen('onFailure', function ($error) {
+            throw new Exception("Not sent: {$error->getMessage()}");
+        });
+        """,
+    )
+    ids = [site.push("Login", {"password": "hunter2hunter2"})]
+    output = site.drain(APP_INCLUDE="app.php,more.php", MARK_EVENTS=1).output
+    assert outcomes(site, ids)[0][0] == "TypeError"
+    assert "failed: TypeError: Bad login [hidden]" in output and "hunter2" not in output
+    assert "Exception: Not sent: " in output
+    assert site.marks()[-1] == f"onFailure {'DirtyExit' if app == '2017' else 'TypeError'}"
