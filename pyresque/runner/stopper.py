@@ -238,6 +238,8 @@ class Stopper:
         self._note_stack(job, stack)
 
     def _note_stack(self, job: JobRun, stack: stacks.Stack) -> None:
+        if job.handler.stops_itself:  # it works in another process, and this stack only waits
+            return
         text = stacks.formatted(stack)
         for one in (job, *(job.members if isinstance(job, BatchRun) else ())):
             one.stop.stack = text

@@ -89,6 +89,7 @@ def test_a_timeout_and_a_cancel_kill_all_of_the_job_and_cost_no_runner(site, con
     site.reaches(site.push(WAITS, {"spawn": True}), 3)
     assert not any(map(is_alive, pid_marks(site, 2)[1]))
     assert site.failures()[-1]["exception"] == "pyresque.JobTimeout"
+    assert "The job was at" not in f"{site.failures()} {worker.output}"
     assert site.marks().count("onFailure DirtyExit") == 2
     assert site.reaches(site.push(r"App\Echoes", [1]), 4) == [1]
     assert worker.children() == runners and site.marks().count("beforeFirstFork") == 1
