@@ -149,7 +149,7 @@ class PhpApp:
             broken = self._define(name)
             broken.load_error = _why_not_loaded(answer)
             return broken
-        if own_name := phpjson.decode(str(answer.result).encode()):
+        if own_name := phpjson.decode(answer.result.encode()):
             self._found[name] = self._define(own_name)
         return self._found.get(name)
 

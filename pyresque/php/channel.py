@@ -25,8 +25,9 @@ class Reply(Struct):
     exit_code: int | None = None
     """The negative of a signal's number for a death by that. None if the socket closed first."""
     pid: int | None = None
-    result: str | bool = "null"
-    """JSON, or False if the value has none."""
+    result: str = "null"
+    """JSON."""
+    json_error: str = ""
     thrown: Thrown | None = None
     last_error: str = ""
     listener_error: str = ""

@@ -30,10 +30,6 @@ _WAIT_FOR_LISTENERS = 1  # of the two seconds that a stop may take
 _QUICK_JOB = 0.001
 
 
-class UnencodablePhpValue:
-    """Stands for a result that PHP could not put into JSON."""
-
-
 class PhpDefinition(Definition):
     stops_itself = True
     load_error = ""
@@ -47,11 +43,11 @@ class PhpDefinition(Definition):
 
     @property
     def origin(self) -> str:
-        return "PHP"
+        return "PHP" if self._forks else "PHP, without a fork"
 
     @property
     def signature(self) -> str:
-        return "" if self._forks else ", without a fork"
+        return ""
 
     def check(self) -> None:
         if self.load_error:
@@ -86,9 +82,9 @@ class PhpDefinition(Definition):
         if reply.exit_code != 0:
             await self.tell_listeners(job, message := _dirty_exit(reply))
             raise PhpDirtyExit(message)
-        if isinstance(reply.result, str):
-            return phpjson.decode(reply.result.encode())
-        return UnencodablePhpValue()
+        if reply.json_error:
+            return phpjson.Unencodable(reply.json_error)
+        return phpjson.decode(reply.result.encode())
 
     async def tell_listeners(self, job: JobRun, message: str) -> None:
         """`onFailure` for a job that could not fire it. A cancel leaves the listeners to finish."""

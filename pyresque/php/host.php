@@ -123,7 +123,10 @@ final class Library
             return self::fail($job, $error);
         }
         $json = json_encode($result, 0, 510); // as deep as a status can hold
-        return $json === false && $isOld ? [] : ['result' => $json]; // before 1.3, any value would do
+        if ($json === false) {
+            return $isOld ? [] : ['json_error' => json_last_error_msg()]; // before 1.3, any value would do
+        }
+        return ['result' => $json];
     }
 
     /** Whether it is from before 1.3. */

@@ -104,7 +104,7 @@ class Host:
             reply = channel.receive()
             if not reply or reply.exit_code is None:
                 raise self._launch.load_failure((reply and reply.last_error) or self._ending())
-            self._launch.check_backend(str(reply.result))
+            self._launch.check_backend(reply.result)
         except BaseException:
             channel.close()
             self._kill()

@@ -28,6 +28,16 @@ raw_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 raw_elements = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
+class Unencodable:
+    """Stands for a value that PHP's own `json_encode` has refused."""
+
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
+
+    def __repr__(self) -> str:
+        return f"<{self.reason}>"
+
+
 class _Refusal(Exception):
     def __init__(self, reason: str) -> None:
         self.reason = reason
@@ -125,6 +135,8 @@ def _as_builtin(value: object) -> object:
         return dict(value)
     if isinstance(value, list | tuple):
         return list(value)
+    if isinstance(value, Unencodable):
+        raise _Refusal(value.reason)
     if isinstance(value, bytes | bytearray | memoryview):
         raise _Refusal("JSON has no bytes; decode them or use base64")
     try:

@@ -64,6 +64,7 @@ def test_each_way_of_ending(site, app):
     no_json = ends("nan")
     site.drain()
     assert site.status(no_json)["status"] == (4 if app == "2017" else 3)
+    assert app == "2017" or "Inf and NaN cannot be JSON encoded" in site.status(no_json)["reason"]
     *plain, fatal, error, daemon = outcomes(site, ids)
     assert is_alive(daemon)  # as under php-resque
     os.kill(daemon, signal.SIGKILL)

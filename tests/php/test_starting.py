@@ -120,7 +120,9 @@ def test_the_worker_and_doctor_say_what_is_wrong_in_one_line(site):
 def test_jobs_run_and_check_know_php_classes(site):
     site.jobs(r'job(r"App\Throws")(lambda: 1)')
     site.env["APP_INCLUDE"] = "app.php,jobs.py"
+    site.write("pyresque.toml", "[php.'App\\Looks']\nfork = false")
     handlers = {job["name"]: job["handler"] for job in site.json("jobs")}
+    assert handlers[r"App\Looks"] == "PHP, without a fork"
     assert (handlers[r"App\Echoes"], handlers[r"App\Throws"]) == ("PHP", "jobs.<lambda>")
     assert not {r"App\NoJob", r"App\Base"} & handlers.keys()
     assert site.cli("run", r"App\Echoes", '{"a": 1}') == '{"a": 1}\n'
