@@ -160,3 +160,21 @@ def test_php_steps_take_part_in_a_flow(site):
     token = chain(steps, Call("q", r"App\Echoes")).enqueue(client=site.resque)
     site.drain(CONCURRENCY=2)
     assert site.status(token)["result"] == {"previous": {"total": 2, "complete": 2, "failed": 0}}
+
+
+def test_a_paused_queue_holds_a_php_job(site):
+    (pauses := Admin(site.resque).pauses).pause("q")
+    held = site.push(r"App\Echoes", ["held"])
+    site.worker(QUEUE="q,later")
+    site.reaches(site.push(r"App\Echoes", queue="later"), 4)
+    assert site.queued_ids() == [held]
+    pauses.resume("q")
+    assert site.reaches(held, 4) == ["held"]
+
+
+def test_a_rate_holds_php_jobs_back(site):
+    site.write("pyresque.toml", "[php.'App\\Echoes']\nrate = '1/h'")
+    ids = [site.push(r"App\Echoes", [number]) for number in range(3)]
+    site.worker()
+    site.reaches(site.push(r"App\Tidies"), 4)
+    assert [site.status(one)["status"] for one in ids] == [4, 1, 1]
