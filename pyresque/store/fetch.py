@@ -11,7 +11,7 @@ from pyresque.lifecycle import Claim, Outcome, Verdict
 from pyresque.store.base import Store
 from pyresque.store.claims import UnknownSession, outcome_row, parse_claims
 from pyresque.store.constants import FetchCode
-from pyresque.store.redis.scripts import Request, Script
+from pyresque.store.redis.scripts import Argument, Request, Script
 from pyresque.wire.records import to_bytes
 
 FETCH = Script("claims/fetch")
@@ -77,30 +77,28 @@ class FetchScripts:
             last_reported = outcomes[-1].claim.number
         if self._forwarding:
             requests.append(self._forward(self._forwarding, want, queues))
-        completed = []
+        # In the order of the script's header. `FETCH.request` would take a tenth of Python's time.
+        argv: list[Argument] = [
+            self._session,
+            self._worker,
+            self._pid,
+            self.request,
+            last_reported or b"",
+            self.first_claim,
+            0 if self._has_more_to_forward else want,
+            b"" if known_queues is None else known_queues,
+            run_at,
+            b"1" if working is None else b"0",
+            working or b"",
+            len(queues),
+            *queues,
+            len(report.completed),
+        ]
         for outcome in report.completed:
             claim = outcome.claim
-            completed.append(
-                (claim.number, claim.pid_key, claim.status_key, outcome.data)
-                if claim.status_key
-                else (claim.number, claim.pid_key, b"", b"")
-            )
-        fetch = FETCH.request(
-            session=self._session,
-            worker=self._worker,
-            pid=self._pid,
-            request=self.request,
-            last_reported=last_reported or b"",
-            first_claim=self.first_claim,
-            want=0 if self._has_more_to_forward else want,
-            known_queues=b"" if known_queues is None else known_queues,
-            run_at=run_at,
-            holds_no_job=working is None,
-            working=working or b"",
-            queues=queues,
-            completed=completed,
-        )
-        requests.append(fetch)
+            result = outcome.data if claim.status_key else b""
+            argv += claim.number, claim.pid_key, claim.status_key or b"", result
+        requests.append((FETCH, argv))
         return requests
 
     def run(self, requests: Sequence[Request]) -> Fetched:
