@@ -120,7 +120,7 @@ class Admin:
                 f"Job {job_id} made {display.counted(len(attempts), 'attempt')}, but is no longer "
                 "stored. It may have been deleted, or have been taken by a PHP worker."
             )
-        why = "One that is not tracked leaves no trace once it is complete."
+        why = "Only a whole id finds a job, and an untracked one leaves no trace once complete."
         if status := self.status(job_id, prefix=prefix):
             why = f"Its status reads {status.state.name.lower()}, so PHP may have dropped it."
         return f"No job has the id {job_id}. {why}"

@@ -19,10 +19,13 @@ def of(stored: StoredJob) -> str | None:
     if page.place in (Place.DELAYED, Place.SCHEDULED):
         return _of_scheduled(store, stored)
     if page.limit:
-        return _of_blocked(stored.reader, page.limit)
+        limit = _of_blocked(stored.reader, page.limit)
+        hold_up = _hold_up(store, stored.queue)
+        return f"{limit}, and for {hold_up}" if hold_up else limit
     if page.place is Place.QUEUED:
         ahead = page.first + stored.at
-        return _of_queued(store, stored.queue) + (f", with {ahead:,} ahead of it" if ahead else "")
+        what = _hold_up(store, stored.queue) or "a worker"
+        return what + (f", with {ahead:,} ahead of it" if ahead else "")
     for worker in Workers(store).all(with_jobs=False) if page.worker else ():
         if worker.id == page.worker and not worker.is_alive:
             return f"its worker, which is {worker.state}, to be pruned (`pyresque workers prune`)"
@@ -69,13 +72,15 @@ def _of_blocked(reader: Reader, limit: bytes) -> str:
     return f"the lock {key}, " + (f"held by {shown}" if holders else "which is passing on")
 
 
-def _of_queued(store: Store, queue: str) -> str:
+def _hold_up(store: Store, queue: str) -> str | None:
+    """What keeps every job of this queue from starting, if anything does."""
     if queue in pauses.paused(store):
         return "its queue to be resumed"
     workers = Workers(store).serving([queue])[queue]
     if not workers:
         return "a worker, as none serves its queue"
     if any(worker.takes_jobs for worker in workers):
-        return "a worker"
-    states = " or ".join(sorted({worker.state for worker in workers}))
-    return f"a worker, as each one that serves its queue is {states}"
+        return None
+    states = " or ".join(sorted({worker.condition for worker in workers}))
+    hint = " (see `pyresque doctor`)" if any(worker.error for worker in workers) else ""
+    return f"a worker, as each one that serves its queue is {states}{hint}"

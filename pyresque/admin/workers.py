@@ -67,6 +67,11 @@ class WorkerInfo(Struct, frozen=True):
         return self.state in ("idle", "working")
 
     @property
+    def condition(self) -> str:
+        """Its state in words that follow "is". A start that keeps failing is not worth a wait."""
+        return "unable to start" if self.state == "starting" and self.error else self.state
+
+    @property
     def may_be_dead(self) -> bool:
         return not (self.is_python or self.is_local)
 

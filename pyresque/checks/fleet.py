@@ -54,7 +54,7 @@ def _worker(worker: WorkerInfo) -> Finding | None:
         text = f"{name} is stuck: a hook, its event loop or its output hangs."
         return Finding("problem", "workers", text, "Its log has the stacks. Restart it.", since)
     if worker.error:
-        text = f"{name} cannot start a runner: {worker.error}"
+        text = f"{name} cannot start a runner: {worker.error.rstrip('.')}."
         cure = "Mend its `lifespan` or `after_fork` hook, or what that needs. It keeps trying."
         return Finding("problem", "workers", text, cure, since)
     return None
@@ -97,7 +97,7 @@ def _unserved(queue: QueueInfo, serving: Sequence[WorkerInfo], now: float) -> It
         level: Level = "problem" if size else "warning"
         yield Finding(level, "queues", f"Nobody serves {holds}.", cure, since)
     elif size and not any(worker.takes_jobs or _is_about_to(worker, now) for worker in serving):
-        states = first_few([f"{worker.id} is {worker.state}" for worker in serving], _NAMES_SHOWN)
+        states = first_few([f"{one.id} is {one.condition}" for one in serving], _NAMES_SHOWN)
         cure = "Resume or mend one of them, or start another."
         yield Finding("problem", "queues", f"Nobody takes from {holds}: {states}.", cure, since)
     elif (

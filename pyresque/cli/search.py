@@ -88,7 +88,7 @@ def search(
     data = {"count": found.count, "counts": found.counts, "matches": page}
     summary = [f"Found {by_state(found.counts)}."] if found.count else []
     if not found.count and text and len(text) == 1:
-        summary = ["If that is a job's id, `pyresque show ID` also finds it once it has ended."]
+        summary = ["If that is a whole id, `pyresque show ID` also finds a job that has ended."]
     return console.show(
         data, as_json, selection.table(page), *console.more(len(page), found.count), *summary
     )

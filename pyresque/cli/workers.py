@@ -43,7 +43,8 @@ def list_workers(reveal: Reveal = False, as_json: AsJson = False) -> None:
         "Job",
         "Running for>",
     )
-    console.show(workers, as_json, console.table(headers, rows, "No workers."))
+    errors = [console.text(f"{w.id} cannot start a runner: {w.error}") for w in workers if w.error]
+    console.show(workers, as_json, console.table(headers, rows, "No workers."), *errors)
 
 
 def _command_that_sends(what: Command) -> Callable[..., None]:

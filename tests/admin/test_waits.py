@@ -19,10 +19,14 @@ def test_a_job_says_what_it_really_waits_for(site, admin):
     holder, behind, _, limited = map(site.push, ("Locked", "Locked", "Rated", "Rated"))
     assert admin.show(behind).waits_for == "a worker, as none serves its queue, with 1 ahead of it"
     worker = site.worker(CONCURRENCY=4)
-    eventually(lambda: admin.stats().blocked == 2)
+    eventually(lambda: admin.stats().blocked == 2 and admin.workers.all()[0].takes_jobs)
     assert admin.show(holder).waits_for is None
     assert admin.show(behind).waits_for == f"the lock account, held by job {holder}"
     assert admin.show(limited).waits_for.endswith("lets the next job start in 60 min")
+
+    admin.pauses.pause("q")
+    assert admin.show(limited).waits_for.endswith("60 min, and for its queue to be resumed")
+    admin.pauses.resume("q")
 
     admin.workers.tell(admin.workers.all()[0].id, "pause")
     eventually(lambda: admin.workers.all()[0].state == "paused")
@@ -31,6 +35,11 @@ def test_a_job_says_what_it_really_waits_for(site, admin):
     worker.kill()
     worker.wait()
     assert admin.show(holder).waits_for.startswith("its worker, which is dead, to be pruned")
+    assert admin.show(limited).waits_for.endswith("and for a worker, as none serves its queue")
+
+
+def test_a_part_of_an_id_is_not_taken_for_a_job_that_has_gone(site):
+    assert "Only a whole id finds a job" in site.cli("show", site.push("Mark")[:8], code=1)
 
 
 def test_a_worker_is_busy_since_its_oldest_job_whatever_its_php_record_says(site, admin):

@@ -171,8 +171,11 @@ def test_a_lifespan_that_keeps_failing_is_a_problem_until_it_works(site):
     site.worker()
     eventually(lambda: found_about(site, "workers")[1:])
     said = site.cli("doctor", code=1)
-    assert "cannot start a runner: OSError: No route to mysql://app:[hidden]@db" in said
+    assert "cannot start a runner: OSError: No route to mysql://app:[hidden]@db. Mend" in said
     assert "Nobody takes from q, which holds 1 job" in said
+    assert "is unable to start." in said
+    assert "is unable to start (see `pyresque doctor`)" in site.cli("show", token)
+    assert "OSError: No route to mysql://app:[hidden]@db" in site.cli("workers")
     assert began < found_about(site, "workers")[1].since < time.time()
     site.open_gate()
     site.reaches(token, 4)

@@ -179,6 +179,23 @@ def test_a_failed_flow_shows_its_steps_and_is_retried_and_cancelled(site, web, p
     assert web.post(f"/api/flow/cancel?id={token}").status == 409
 
 
+def test_a_failed_flow_is_retried_from_the_page_of_its_token(site, web, page):
+    token = chain(Call("q", "Mark"), Call("q", "Fail")).enqueue(client=site.resque)
+    site.drain()
+    page.goto(f"{web.address}/job?id={token}")
+    expect(page.get_by_role("heading", name="Progress")).to_be_visible()
+    expect(page.get_by_role("heading", name="Result")).to_have_count(0)
+    page.get_by_role("button", name="Retry").click()
+    expect(page.get_by_role("status")).to_have_text("Retried 1 job.")
+    assert site.resque.size("q") == 1
+
+
+def test_the_overview_does_not_show_a_queue_of_blocked_jobs_as_empty(site, web):
+    site.redis.sadd("resque:queues", *"abcdefghq")
+    site.redis.hset(site.resque.store.keys.blocked_counts, "q", 603)
+    assert "603 blocked jobs" in web.get("/").text
+
+
 def test_a_flows_page_says_how_it_ended_however_it_was_reached(site, web, page):
     chain(Call("q", "Mark", {"value": "made"})).enqueue(client=site.resque)
     page.goto(f"{web.address}/job?id={site.queued_ids()[0]}")
