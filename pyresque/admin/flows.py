@@ -11,6 +11,7 @@ from pyresque.admin.failures import FAILED
 from pyresque.admin.jobs import JobInfo, describe
 from pyresque.admin.search import Search
 from pyresque.admin.stored import StoredJob, revived
+from pyresque.errors import BadRequest
 from pyresque.lifecycle import JobState
 from pyresque.store import cancels, flows
 from pyresque.store.base import Store
@@ -91,6 +92,11 @@ class Flows:
         if (flow := self._read(name)) is None:
             return 0
         store = self._store
+        if name == _info(flow).token and flows.has_lost_token(store, flow):
+            raise BadRequest(
+                f"The token {name} now names a newer job. "
+                f"To retry the older flow, give its own id: {flow.id}"
+            )
         states = {JobState.FAILED, JobState.CANCELLED} if include_cancelled else {JobState.FAILED}
         left = set(flows.failed_members(store, flow.id))
         refs = [str(one.ref) for one in self._latest_records(left) if one.state in states]

@@ -95,7 +95,9 @@ class Policies(Struct, frozen=True, omit_defaults=True):
         self, claim: Claim, payload: Payload, error: BaseException
     ) -> tuple[RetryState, float] | None:
         retries, policy = payload.retries, self.of(payload)
-        first_queued = payload.first_queued_at if policy.needs_age else None
+        first_queued = (
+            payload.first_queued_at if policy.needs_age or payload.has_chosen_id else None
+        )
         retry_state = structs.replace(
             payload.retry_state, retries=retries, first_queued=first_queued
         )

@@ -131,7 +131,8 @@ def _key_and_time(definition: Definition, job: JobRun) -> tuple[bytes, float] | 
         return None
     payload, state = job.payload, job.payload.retry_state
     # The `queue_time` of a retry is not when its work was asked for.
-    asked_at = state.first_queued if payload.has_run else payload.first_queued_at
+    first_due = state.first_queued if payload.has_run else payload.first_queued_at
+    asked_at = payload.asked_at or first_due
     if not asked_at or state.is_revived or payload.is_in_flow:
         return None
     return _digest(definition, key_for(key, definition.named(payload.args))), asked_at

@@ -109,6 +109,15 @@ def of_token(store: Store, token: str) -> Iterator[OpenFlow]:
     return filter(None, (read(store, flow) for flow in ids))
 
 
+def has_lost_token(store: Store, flow: OpenFlow) -> bool:
+    """Whether a later job with the same id has taken it."""
+    status_key = store.call("HGET", store.keys.flow(flow.id), "status_key")
+    if status_key in (None, store.keys.none):
+        return True
+    status = store.call("GET", status_key)
+    return bool(flow.state is JobState.FAILED and status and not status.startswith(b'{"status":3'))
+
+
 def id_of_member(job_id: str) -> str | None:
     return job_id.split("-")[1] if flow_slot(job_id) else None
 

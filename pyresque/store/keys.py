@@ -87,6 +87,7 @@ class Keys:
 
     # Debounced jobs.
     debounce = KeyFamily(OWN + "debounce:{}")
+    latest_job = KeyFamily(OWN + "latest:{}")
     followers = KeyFamily(OWN + "followers:{}")
     followed = KeyFamily(OWN + "followed:{}")
     following = KeyFamily(OWN + "following:{}")

@@ -86,7 +86,8 @@ def bundled(
 def payload(job: NewJob) -> bytes:
     now = time.time()
     due = now + job.delay if job.delay is not None else job.at or now
-    return b"%b%.6f}" % (_up_to_queue_time(job, job.encoded_args), max(due, now))
+    asked_at = b',"asked_at":%.6f' % now if due > now else b""
+    return b"%b%.6f}" % (_up_to_queue_time(job, job.encoded_args + asked_at), max(due, now))
 
 
 def payload_template(job: NewJob, gains_previous: bool) -> tuple[bytes, bytes]:

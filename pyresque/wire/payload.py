@@ -19,6 +19,7 @@ FLOW_PREFIX = "flow-"
 """The id of a job in a flow is this, the flow's id, and its slot."""
 
 _FLOW_SLOT = re.compile(rf"{FLOW_PREFIX}[0-9a-f]{{20}}-(\w+-\d+)")
+_RANDOM_ID = re.compile(r"[0-9a-fA-F]{32}")
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 OTHER_FORMAT = (
@@ -41,7 +42,7 @@ class RetryState(Struct, frozen=True, omit_defaults=True):
     """How often the job has raised `Retry`."""
     retry: RetrySchedule | None = None
     first_queued: float | None = None
-    """When its work was asked for, if not at `queue_time`: for a retry, or a renewed unique job."""
+    """When its work was first due, if not at `queue_time`: for a retry, or a renewed unique job."""
     checkpoint: Any = None
     is_revived: bool = False
     """An operator has retried it, so its `queue_time` does not say how new its arguments are."""
@@ -81,6 +82,17 @@ class Payload(Struct, frozen=True, gc=False):
     @property
     def first_queued_at(self) -> float | None:
         return self.retry_state.first_queued or self.queued_at
+
+    @property
+    def asked_at(self) -> float | None:
+        """When a delayed job was enqueued. Its `queue_time` is when it is due."""
+        at = self.fields.get("asked_at")
+        return at if type(at) is float else None
+
+    @property
+    def has_chosen_id(self) -> bool:
+        """Whether another job may have the same. See `may_repeat` in Lua."""
+        return bool(self.id and not _RANDOM_ID.fullmatch(self.id) and not self.is_in_flow)
 
     @property
     def is_in_flow(self) -> bool:

@@ -203,3 +203,21 @@ def test_blocked_jobs_that_expire_pass_their_turn_on(site):
     site.open_gate()
     site.reaches(last, 4)
     assert ({site.status(token)["status"] for token in stale}, len(site.marks())) == ({3}, 2)
+
+
+@pytest.mark.parametrize(("is_in_window", "state"), [(True, 4), (False, 3)])
+def test_a_delayed_job_is_older_than_one_that_is_enqueued_after_it(site, is_in_window, state):
+    old = site.resque.enqueue_in(30, "q", "Reindex", {"id": 1, "version": 1}, track=True)
+    [delayed] = site.redis.zrange(OWN + "waiting", 0, -1)
+    site.redis.zrem(OWN + "waiting", delayed)
+    new = site.push("Reindex", {"id": 1, "version": 2})
+    site.drain()
+    if not is_in_window:
+        end_the_wait(site)
+        site.drain()
+    site.redis.zadd(OWN + "waiting", {delayed: 0})
+    site.drain()
+    end_the_wait(site)
+    site.drain()
+    assert (site.marks(), site.status(new)["result"]) == ([[1, 2]], 2)
+    assert (site.status(old)["status"], leftovers(site)) == (state, [])

@@ -163,3 +163,25 @@ def test_handback_refuses_a_failed_flow_that_has_steps_left(site):
     site.cli("flows", "cancel", unfinished, "--yes")
     site.cli("handback", "--yes")
     eventually(lambda: site.keys(OWN + "*") == [])
+
+
+def test_a_flow_leaves_the_ending_of_a_later_job_of_the_same_second_alone(site):
+    site.push("Build", {"source": "Call('later', 'Mark')"}, id="order-7")
+    site.drain()
+    status = site.redis.get("resque:job:order-7:status")
+    site.push("Mark", ["new"], id="order-7")
+    site.redis.set("resque:job:order-7:status", status)  # for its `started`
+    site.drain()
+    site.drain(QUEUE="later")
+    assert (site.resque.wait("order-7", 0), flow_keys(site)) == ("new", [])
+
+
+@pytest.mark.parametrize("newer", [("Build", {"source": "chain(add.prepare(1))"}), ("Mark", [1])])
+def test_a_retry_refuses_a_token_that_has_passed_to_a_newer_job(site, newer):
+    for job in (("Build", {"source": "chain(mendable.prepare())"}), newer):
+        site.push(*job, id="nightly")
+        site.drain()
+    flows = Admin(site.resque).flows
+    [older] = flows.latest()
+    assert older.id in site.cli("flows", "retry", "nightly", code=2)
+    assert flows.retry(older.id) == 1

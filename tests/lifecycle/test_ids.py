@@ -84,3 +84,25 @@ def test_a_cancel_does_not_reach_a_later_job(site):
     assert (state(site), site.json("show", ID)["state"]) == ((1, None), "queued")
     site.drain()
     assert (state(site), site.json("show", ID)["state"]) == ((4, "new"), "complete")
+
+
+@pytest.mark.parametrize(
+    "options", ["retry=[0]", "retry=[60]", "retry=[60], debounce=0.001, debounce_key='k'"]
+)
+def test_the_retry_of_an_older_job_leaves_the_ending_of_a_later_one(site, options):
+    site.jobs(f"job('Try', {options})(lambda value: mark(value) or 1 / value)")
+
+    def drain(after):
+        due = site.redis.zrangebyscore(OWN + "waiting", 0, (time.time() + after) * 1000)
+        for member in due:
+            site.redis.zadd(OWN + "waiting", {member: 0})
+        site.drain()
+
+    for value in (0, 2):
+        site.push("Try", {"value": value}, id=ID)
+        for _ in range(2 if "debounce" in options else "60" in options):
+            drain(after=1)
+    drain(after=100)
+    assert site.marks() == ([0, 2] if "debounce" in options else [0, 2, 0])
+    assert (state(site), site.keys(OWN + "aside")) == ((4, 0.5), [])
+    assert site.redis.ttl(f"resque:job:{ID}:status") > 0

@@ -20,7 +20,7 @@ local function debounce(job, digest, window)
     return
   end
   local followers, newest, older = take_followers(job.debounced), waiting, job
-  if (job.queue_time or 0) >= (waiting.queue_time or 0) then -- Or else another worker was quicker.
+  if (time_asked(job) or 0) >= (time_asked(waiting) or 0) then -- Or else it was delayed, or its worker slower.
     newest, older = with_token(job, waiting.debounced), waiting
     call('HSET', key, 'member', schedule(newest, due))
     call('ZREM', keys.scheduled, member)

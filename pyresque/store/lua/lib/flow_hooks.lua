@@ -23,6 +23,7 @@ end
 local function own_status(flow)
   local status = read_string(flow.status_key)
   if not status then return end
+  if has_ended(status) and is_outdated(token_holder(flow)) then return give_up_token(flow) end
   if not flow.started then -- PHP has written it late.
     local job = token_holder(flow)
     if is_started_after(job, status) or not is_status_of(job, status) then return give_up_token(flow) end
@@ -172,11 +173,12 @@ local function list_under_token(flow, token)
 end
 
 local function take_token(flow, job)
-  for _, id in ipairs(latest_flows_of(job.id)) do
+  for _, id in ipairs(yield_status(job) and {} or latest_flows_of(job.id)) do
     if call('HEXISTS', keys.flow(id), 'state') == 1 then give_up_token({key = keys.flow(id)}) end
   end
   if flow.id ~= flow_id_for(job.id) then list_under_token(flow, job.id) end
   leave_later_job_alone(job)
+  note_latest(job)
   local status = read_string(job.status_key)
   if state_of(status) == State.RUNNING then adopt_status(flow, status) end
   call('HSET', flow.key, 'queue', job.queue, 'payload', job.raw, 'status_key', job.status_key,

@@ -39,6 +39,49 @@ local function is_status_of(job, status)
     or not (is_started_after(job, status) or is_id_waiting_again(job))
 end
 
+-- `latest:STATUSKEY` is about the latest job that has been seen with a chosen id: when it was asked
+-- for (`at`), the `started` of its status, and that status once it has ended (`ending`).
+local KEEP_LATEST_JOB = 7 * DAY
+
+local function is_outdated(job)
+  if not job.id or job.status_key == NO_KEY or not may_repeat(job.id) then return false end
+  local at, started = unpack(call('HMGET', keys.latest_job(job.status_key), 'at', 'started'))
+  local asked = at and time_asked(job)
+  if not asked or asked >= tonumber(at) then return false end
+  -- A status that seems older than the latest job's is from a producer whose clock is behind.
+  return tonumber(started_in(read_string(job.status_key) or '') or started) >= tonumber(started)
+end
+
+local function note_latest(job)
+  local asked = job.id and job.status_key ~= NO_KEY and may_repeat(job.id) and time_asked(job)
+  local status = asked and read_string(job.status_key)
+  if not status then return end
+  local key, ending = keys.latest_job(job.status_key), has_ended(status) and status or ''
+  call('HSET', key, 'at', string.format('%.17g', asked), 'started', started_in(status) or '0', 'ending', ending)
+  call('EXPIRE', key, ending == '' and KEEP_LATEST_JOB or DAY)
+end
+
+-- Parts a job from its status if a later job has that now, and returns whether it did. The fetch
+-- marks every job's status as running, which is undone here.
+local function yield_status(job)
+  if not is_outdated(job) then return false end
+  local key, status = keys.latest_job(job.status_key), read_string(job.status_key)
+  local ending = call('HGET', key, 'ending')
+  if not job.number then call('SREM', keys.statuses_outside_queue, job.status_key) end
+  if has_ended(status) then
+    call('HSET', key, 'ending', status) -- PHP may have run the later job.
+  elseif job.number and state_of(status) == State.RUNNING then
+    if ending ~= '' and started_in(ending) == started_in(status) then
+      call('SET', job.status_key, ending, 'EX', DAY)
+      wake_waiters(job.status_key)
+    elseif is_id_waiting_again(job) then
+      mark_waiting(job)
+    end
+  end
+  job.status_key = NO_KEY
+  return true
+end
+
 -- For a running job that ends, so that this reaches neither the status nor the reply of a later one.
 local function leave_later_job_alone(job)
   local status = job.id and may_repeat(job.id) and read_string(job.status_key)

@@ -37,14 +37,17 @@ local function is_paused(queue) return try('HEXISTS', keys.paused_queues, queue)
 local function push_again(job, command)
   local length = push(job.queue, command, job.raw)
   afterwards(function()
-    if not mark_waiting(job) then return end
+    if yield_status(job) or not mark_waiting(job) then return end
+    note_latest(job)
     call('SREM', keys.statuses_outside_queue, job.status_key)
     update_position(job, command == 'RPUSH' and length - 1 or 0)
   end)
 end
 
 local function keep_outside_queue(job)
-  if mark_waiting(job) then call('SADD', keys.statuses_outside_queue, job.status_key) end
+  if yield_status(job) or not mark_waiting(job) then return end
+  note_latest(job)
+  call('SADD', keys.statuses_outside_queue, job.status_key)
 end
 
 local function count_blocked(queue, change)
@@ -193,7 +196,10 @@ local function end_token(job, verdict)
   local result = job.result or 'null'
   if job.reason then result = with_reason(result, job.reason) end
   local old, pending = end_status(job, state, result)
-  if old then wake_waiters(job.status_key) end
+  if old then
+    wake_waiters(job.status_key)
+    note_latest(job)
+  end
   if pending and may_repeat(job.id) then note_pending(job, pending) end
   if job.replies then push_reply(job, status_record(old, state, result)) end
 end
@@ -207,7 +213,7 @@ end
 local function finish(jobs, verdict, holder)
   local members = {}
   for _, job in ipairs(jobs) do
-    if holder and holder.session then leave_later_job_alone(job) end
+    if not yield_status(job) and holder and holder.session then leave_later_job_alone(job) end
     if verdict ~= Verdict.DONE then record_ending(job, verdict, holder and holder.worker) end
     if holder then count_processed(holder.worker, holder.session and let_go(keys.held(holder.session), job) or 1) end
     job.is_member = slot_of(job.id)
@@ -244,7 +250,10 @@ local function move_on(holder, job, outcome)
     return hand_over_to_flow(holder, job, outcome.data)
   elseif verdict == Verdict.DEBOUNCE then
     local digest, raw = unpair(outcome.data)
-    debounce(job_of(job.queue, raw), digest, tonumber(outcome.delay))
+    local waiting = job_of(job.queue, raw)
+    waiting.number = job.number
+    yield_status(waiting)
+    debounce(waiting, digest, tonumber(outcome.delay))
   elseif verdict == Verdict.RETRY then
     job.raw = outcome.data
     job.queue_time = select(3, identify(job.raw))

@@ -40,6 +40,19 @@ local function job_of(queue, raw)
   }
 end
 
+-- When a job's work was asked for, by the producer's clock. For a delayed job or a retry, that is
+-- before its `queue_time`. The rare payload that has none gives nothing.
+local function time_asked(job)
+  local raw = job.raw or ''
+  if not (string.find(raw, '"asked_at"', 1, true) or string.find(raw, '"first_queued"', 1, true)) then
+    return job.queue_time
+  end
+  local ok, fields = pcall(cjson.decode, raw)
+  if not ok or type(fields) ~= 'table' then return job.queue_time end
+  return tonumber(fields.asked_at) or type(fields.pyresque) == 'table' and tonumber(fields.pyresque.first_queued)
+    or job.queue_time
+end
+
 -- The three places outside a queue each store a job in a form of their own.
 local function held_job(number, entry)
   local job = job_of(unpair(entry))
