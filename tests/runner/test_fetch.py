@@ -7,7 +7,7 @@ import pytest
 
 from pyresque.errors import StoreError
 from pyresque.lifecycle import Outcome, Verdict
-from pyresque.store import cancels, sessions
+from pyresque.store import cancels, sessions, statuses
 from pyresque.store.fetch import FETCH, REPORT, FetchScripts, Report
 from tests.support.migration import payload
 from tests.support.site import both_modes
@@ -93,3 +93,13 @@ def test_the_heartbeat_finds_the_late_status_of_each_of_many_running_jobs(site):
     eventually(lambda: {site.status(token)["status"] for token in tokens} == {2})
     site.open_gate()
     eventually(lambda: site.stat("processed") == 250 and not site.keys("*:fresh:*"))
+
+
+def test_a_job_that_ends_on_an_earlier_jobs_status_still_gets_its_own(site, fetch):
+    site.track("order-7")
+    site.push("Mark", id="order-7", track=False)
+    [claim] = fetch()
+    fetch(Outcome(claim, Verdict.DONE, b'"new"'))
+    site.track("order-7")
+    statuses.apply_all_pending(site.resque.store)
+    assert site.resque.wait("order-7", 0) == "new"

@@ -100,6 +100,15 @@ local function note_pending(job, pending)
   call('SET', keys.pending_job(job.status_key), note, 'EX', 2 * Format.LATE_WINDOW)
 end
 
+-- A quick job may have ended on the status of an earlier one, which PHP is about to replace with its own.
+local function pending_if_early(job, state, result)
+  local is_early = job.number and job.queue_time and math.abs(now / 1000 - job.queue_time) < 1
+  if not is_early or not may_repeat(job.id) or #result > Format.LONGEST_INLINE_RESULT then return end
+  local pending = time[1] .. state .. pair(job.status_key, result)
+  if call('RPUSH', keys.new_pending_statuses, pending) == 1 then call('EXPIRE', keys.new_pending_statuses, '3600') end
+  return pending
+end
+
 local function is_status_of_pending(pending, key, status)
   local note = read_string(keys.pending_job(key))
   if not note then -- It is old, or its id does not repeat.

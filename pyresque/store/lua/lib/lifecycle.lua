@@ -199,6 +199,7 @@ local function end_token(job, verdict)
   if old then
     wake_waiters(job.status_key)
     note_latest(job)
+    pending = pending_if_early(job, state, result)
   end
   if pending and may_repeat(job.id) then note_pending(job, pending) end
   if job.replies then push_reply(job, status_record(old, state, result)) end
