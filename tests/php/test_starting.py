@@ -188,3 +188,4 @@ def test_names_that_php_does_not_know_are_reported(site, app):
         r"[php.'App\Throws'] has RuntimeExeption in retry_on, but PHP has no such exception.",
     ]
     assert re.findall(r"WARNING (\[php.*)", site.drain().output) == expected
+    assert all(name in site.cli("doctor", "--json") for name in ("RuntimeExeption", "no effect"))
