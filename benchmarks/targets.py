@@ -46,6 +46,10 @@ def targets(results: Results) -> list[Target]:
     def ratio(claim: str, workload: str, base: float | None, least: float) -> Target:
         return Target(claim, _divide(ours(workload), base), least)
 
+    def php(claim: str, contestant: str, base: str, least: float) -> Target:
+        rates = results.median("php", contestant), results.median("php", base)
+        return Target(claim, _divide(*rates), least)
+
     alone, master = ours("noop"), results.median("noop", "php-2017")
     sidekiq = results.median("noop", "sidekiq")
     php_scheduler = results.median("promotion", "php-1.3.6")
@@ -59,6 +63,8 @@ def targets(results: Results) -> list[Target]:
         ratio("Tracked / Sidekiq, which keeps no status", "tracked", sidekiq, 1),
         ratio("`CONCURRENCY=100` / BullMQ's best", "async", results.median("async", "bullmq"), 4),
         ratio("100 KB payloads, tracked / untracked", "large-tracked", ours("large"), 0.9),
+        php("PHP's classes with a fork / the 2017 master", "ours-2017", "php-2017", 1.2),
+        php("With `fork = false` / php-resque without pcntl", "ours-no-fork", "php-no-fork", 1.5),
         ratio("Batches / the ideal 1,600 a second", "batch", 1600, 0.9),
         Target(
             "A lone job's wait for its batch", ours("linger", Metric.MEDIAN), most=7, unit=" ms"
