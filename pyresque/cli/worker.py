@@ -10,6 +10,7 @@ from pyresque.app import App
 from pyresque.cli.daemon import exiting_plainly, load_app, read_settings
 from pyresque.errors import ConfigurationError
 from pyresque.jobs.registry import registry
+from pyresque.php.launch import AUTOLOADER
 from pyresque.process import identity, logs
 from pyresque.process.signals import Signals
 from pyresque.scheduler import scheduler
@@ -46,9 +47,10 @@ def _run(settings: Settings, signals: Signals) -> int:
         with signals.interrupting():
             app.php.check()
     elif not registry:
-        raise ConfigurationError(
-            "No jobs were found. Put @job functions in jobs.py, or name their file in APP_INCLUDE."
-        )
+        advice = "Put @job functions in jobs.py, or name their file in APP_INCLUDE."
+        if AUTOLOADER.is_file():
+            advice += f" For PHP's jobs, set APP_INCLUDE={AUTOLOADER}, or to your bootstrap file."
+        raise ConfigurationError(f"No jobs were found. {advice}")
     if settings.count == 1:
         return _work(settings, app, signals, None)
     return Pool(settings, signals, partial(_work, settings, app)).run()

@@ -189,3 +189,9 @@ def test_names_that_php_does_not_know_are_reported(site, app):
     ]
     assert re.findall(r"WARNING (\[php.*)", site.drain().output) == expected
     assert all(name in site.cli("doctor", "--json") for name in ("RuntimeExeption", "no effect"))
+
+
+def test_a_worker_with_no_jobs_beside_composer_suggests_php(site):
+    (site.folder / "jobs.py").unlink()
+    worker = site.worker(APP_INCLUDE=None)
+    assert worker.finish() != 0 and "APP_INCLUDE=vendor/autoload.php" in worker.output
