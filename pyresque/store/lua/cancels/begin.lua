@@ -4,7 +4,7 @@
 -- args:
 --   id
 
-allow_when_full()
+bypass_maxmemory()
 upgrade_quick_claims()
 call('SET', keys.cancelling(args.id), '', 'EX', 60)
 call('SET', keys.any_cancel, '', 'EX', 60)

@@ -5,7 +5,7 @@
 --   number
 
 if call('HEXISTS', keys.held(args.session), args.number) == 0 then return end
-allow_when_full()
+bypass_maxmemory()
 if call('HSETNX', keys.session(args.session), 'cancelled:' .. args.number, '') == 1 then
   call('RPUSH', keys.commands(args.session), 'cancel ' .. args.number)
 end

@@ -6,7 +6,7 @@
 --   queue
 --   payload
 
-allow_when_full()
+bypass_maxmemory()
 if call('HEXISTS', keys.held(args.session), args.number) == 1 then
   call('HSET', keys.held(args.session), args.number, pair(args.queue, args.payload))
 end

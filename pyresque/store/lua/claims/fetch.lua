@@ -40,7 +40,7 @@ for _, job in ipairs(args.completed) do
     wake_waiters(job.status_key)
   end
 end
-if count > 0 then count_processed(args.worker, count) else allow_when_full() end
+if count > 0 then count_processed(args.worker, count) else bypass_maxmemory() end
 call('HSET', held, 'seq', args.request)
 
 local code, room = FetchCode.MORE, args.want

@@ -10,7 +10,7 @@
 
 local last_request = tonumber(call('HGET', keys.held(args.session), 'seq'))
 if not last_request or args.request < last_request then return end
-allow_when_full()
+bypass_maxmemory()
 
 -- Completions end together, so that a flow is loaded and saved once for all its members.
 local holder, completed, others = {session = args.session, worker = args.worker}, {}, {}

@@ -11,7 +11,7 @@
 
 local held = keys.held(args.session)
 local last_request = tonumber(call('HGET', held, 'seq') or -1)
-allow_when_full()
+bypass_maxmemory()
 -- Without a lease nobody could recover the jobs. The worker will open the session again shortly.
 if last_request > args.request or not call('ZSCORE', keys.leases, args.session) then return {} end
 

@@ -20,7 +20,7 @@ local function take_back(job, place, data)
   return call('LREM', keys.queue(job.queue), -1, data) == 1
 end
 
-allow_when_full()
+bypass_maxmemory()
 for _, one in ipairs(args.completed) do
   local job = job_of(one.queue, one.raw)
   job.number, job.result, job.reason = one.number, one.result, one.reason ~= '' and one.reason or nil

@@ -8,7 +8,7 @@
 --   done_until          for each entry, the second up to which it owes no run
 
 local HEARTBEAT_LIFE, STATE_LIFE = 15, 400 * DAY
-allow_when_full()
+bypass_maxmemory()
 announce(keys.schedulers, args.scheduler, HEARTBEAT_LIFE)
 call('SET', keys.scheduler(args.scheduler), args.entries_json, 'EX', HEARTBEAT_LIFE)
 

@@ -11,7 +11,7 @@
 
 local key = keys.cron(args.name)
 local last, is_removed, restored = unpack(call('HMGET', key, 'last', 'removed', 'restored'))
-allow_when_full()
+bypass_maxmemory()
 if args.tick <= tonumber(last or 0) then return TickResult.TAKEN end
 
 local result = TickResult.FIRED

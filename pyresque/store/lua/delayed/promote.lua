@@ -15,7 +15,7 @@
 --   damaged_queue       one whose key is not a list; nothing was changed
 
 local key = keys.delayed(args.second)
-allow_when_full()
+bypass_maxmemory()
 local items = args.count > 0 and call('LRANGE', key, 0, args.count - 1) or {}
 if redis.sha1hex(table.concat(items, '\n')) ~= args.digest then return {} end
 -- There is no rollback, so find a key of the wrong type before writing to any.

@@ -11,7 +11,7 @@
 --   count
 
 local key, is_wanted, left = keys.delayed(args.second), set_of(args.entries), args.most
-allow_when_full()
+bypass_maxmemory()
 local count = take_from_list(key, args.first, args.last, function(item)
   if is_wanted[item] then left = left - 1 end
   return is_wanted[item] and left >= 0

@@ -9,7 +9,7 @@
 --   digests             of those that were taken
 
 local present, to_remove, taken = {}, {}, {}
-allow_when_full()
+bypass_maxmemory()
 for _, record in ipairs(call('LRANGE', keys.failed, args.first, args.last)) do
   local digest = redis.sha1hex(record)
   present[digest] = {record = record, count = present[digest] and present[digest].count + 1 or 1}

@@ -9,7 +9,7 @@
 --   warning
 
 local records, bytes = {}, 0
-allow_when_full()
+bypass_maxmemory()
 local excess = (try('LLEN', keys.failed) or 0) - args.max_count
 while #records < math.min(excess, args.most) and bytes < args.most_bytes do
   records[#records + 1] = call('LPOP', keys.failed)

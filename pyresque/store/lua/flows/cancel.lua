@@ -6,7 +6,7 @@
 -- reply:
 --   was_in_that_state
 
-allow_when_full()
+bypass_maxmemory()
 if call('HGET', keys.flow(args.flow), 'state') ~= args.state then return false end
 local flow = load_flow(args.flow)
 -- A watched member may be in a PHP worker, which records its failure without telling us.

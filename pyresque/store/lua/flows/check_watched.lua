@@ -9,7 +9,7 @@
 --   failed              the ids of those that the caller is to fail, once it has found out why
 
 local key, ended, failed = keys.watched_members(args.queue), 0, {}
-allow_when_full()
+bypass_maxmemory()
 for _, id in ipairs(call('ZRANGE', key, args.first, args.first + Format.WATCHED_PAGE - 1)) do
   local status, flow_id, slot = read_string(keys.status(id)), slot_of(id)
   if state_of(status) == State.COMPLETE then end_member({id = id, result = result_in(status)}, Verdict.DONE) end

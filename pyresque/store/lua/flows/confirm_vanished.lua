@@ -9,7 +9,7 @@
 -- reply:
 --   is_vanished         the flow has not changed since the search began
 
-allow_when_full()
+bypass_maxmemory()
 if call('ZSCORE', keys.flows, args.flow) ~= args.searched_at then return false end
 local flow = load_flow(args.flow)
 if not flow.state then

@@ -6,7 +6,7 @@
 -- reply:
 --   has_more
 
-allow_when_full()
+bypass_maxmemory()
 local stages = call('HGETALL', keys.stages)
 for i = 1, #stages, 2 do
   local session, number = unpair(stages[i + 1])

@@ -5,7 +5,7 @@
 -- reply:
 --   has_more
 
-allow_when_full()
+bypass_maxmemory()
 save_flows()
 local start = args.flow ~= '' and pair(args.flow, '') or ''
 for _, group in ipairs(call('LRANGE', keys.launching, -100, -1)) do

@@ -7,7 +7,7 @@
 --   flows
 --   searched_at         their score, until they change
 
-allow_when_full()
+bypass_maxmemory()
 local flows = call('ZRANGEBYSCORE', keys.flows, '-inf', now - args.seconds * 1000, 'LIMIT', 0, 5000)
 if #flows == 0 or call('EXISTS', keys.launching) == 1
   or not call('SET', keys.flows_searched, '', 'EX', math.ceil(args.seconds / 2), 'NX') then

@@ -9,7 +9,7 @@
 --   was_there
 --   was_tracked
 
-allow_when_full()
+bypass_maxmemory()
 if not call('ZSCORE', keys.scheduled, args.member) then return {} end
 local job = scheduled_job(args.member)
 local was_tracked = read_string(job.status_key) and true

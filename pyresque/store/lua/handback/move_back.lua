@@ -6,7 +6,7 @@
 --   is_done
 
 local MARK, taken = 'pyresque: removed', {}
-allow_when_full()
+bypass_maxmemory()
 for _, job in ipairs(args.moves) do
   call('LLEN', keys.queue(job.home)) -- A key of the wrong type must fail before the first write.
   job.raw = call('LINDEX', keys.queue(job.queue), job.index)

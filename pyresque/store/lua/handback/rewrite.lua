@@ -10,7 +10,7 @@
 
 local replacements, count = {}, 0
 for _, change in ipairs(args.changes) do replacements[change.digest] = change.entry end
-allow_when_full()
+bypass_maxmemory()
 for i, entry in ipairs(call('LRANGE', args.key, args.first, args.last)) do
   local new = replacements[redis.sha1hex(entry)]
   if new then

@@ -20,7 +20,7 @@ end
 
 -- A Redis at `maxmemory` refuses a script only at its first write, and never refuses a DEL. So a
 -- script that must work on a full Redis deletes something, or nothing, before any other write.
-local function allow_when_full() call('DEL', NO_KEY) end
+local function bypass_maxmemory() call('DEL', NO_KEY) end
 
 local function delete(...) return call('DEL', NO_KEY, ...) end
 

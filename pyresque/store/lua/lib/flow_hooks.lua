@@ -149,7 +149,7 @@ end
 
 -- For `finish`.
 local function end_members(jobs, verdict)
-  allow_when_full()
+  bypass_maxmemory()
   for _, job in ipairs(jobs) do end_member(job, verdict) end
   save_flows()
 end

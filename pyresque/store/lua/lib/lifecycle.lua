@@ -173,7 +173,7 @@ end
 
 -- What an ending other than "complete" leaves behind, and what it frees.
 local function record_ending(job, verdict, worker)
-  allow_when_full()
+  bypass_maxmemory()
   if job.record then
     call('RPUSH', keys.failed, job.record)
     count_failed(worker, '1')
@@ -276,7 +276,7 @@ end
 local function apply_outcome(holder, outcome)
   local job = ended_job(holder.session, outcome)
   if not job then return end
-  allow_when_full()
+  bypass_maxmemory()
   local verdict, member = move_on(holder, job, outcome)
   unlock(holder.session, job)
   return verdict, member

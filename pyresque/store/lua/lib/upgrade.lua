@@ -6,7 +6,7 @@ local function upgrade_quick_claim(session)
   local quick, held = keys.quick_claim(session), keys.held(session)
   local raw, queue, number = unpack(call('LRANGE', quick, 0, -1))
   if not raw then return end
-  allow_when_full()
+  bypass_maxmemory()
   call('HSET', held, number, pair(queue, raw))
   if call('HGET', held, 'seq') ~= CLOSED then call('HSET', held, 'seq', number) end
   delete(quick)

@@ -11,7 +11,7 @@
 
 local session, holder_name = args.session, pair(args.session, args.number)
 local entry = call('HGET', keys.held(session), args.number)
-allow_when_full()
+bypass_maxmemory()
 if not entry then -- It was taken back by this very request, whose reply was lost.
   local is_known = call('EXISTS', keys.held(session), keys.expired(session)) > 0
   return is_known and Admission.TAKEN_BACK or Admission.UNKNOWN_SESSION

@@ -4,7 +4,7 @@
 --   limit
 --   rules
 
-allow_when_full()
+bypass_maxmemory()
 if call('EXISTS', keys.limit(args.limit)) == 1 then
   call('HSET', keys.limit(args.limit), 'checking', args.rules)
 end

@@ -9,7 +9,7 @@
 --   count
 
 local key, count, limits = keys.queue(args.queue), 0, {}
-allow_when_full()
+bypass_maxmemory()
 for i, raw in ipairs(read_some('LRANGE', key, 0, #args.jobs)) do
   local job, limit = job_of(args.queue, raw), args.jobs[i].limit
   if digest_of(job) ~= args.jobs[i].digest or (try('LLEN', keys.wait_list(limit)) or 0) == 0

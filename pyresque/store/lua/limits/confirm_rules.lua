@@ -8,7 +8,7 @@
 
 local key = keys.limit(args.limit)
 if call('EXISTS', key) == 0 then return end
-allow_when_full()
+bypass_maxmemory()
 if args.count ~= '' then call('HSET', key, 'count', args.count, 'period', args.period) end
 if call('EXISTS', keys.wait_list(args.limit)) == 0 then
   call('HDEL', key, 'rules')

@@ -7,7 +7,7 @@
 --   is_superseded
 
 local key = keys.newest_started(args.digest)
-allow_when_full()
+bypass_maxmemory()
 if args.asked_at < tonumber(read_string(key) or 0) then return true end
 -- A producer whose clock runs ahead must not shut out all others until that time comes.
 call('SET', key, string.format('%.17g', math.min(args.asked_at, time[1] + time[2] / 1e6)), 'EX', 7 * DAY)

@@ -8,7 +8,7 @@
 --   count
 
 local queues, count = {}, 0
-allow_when_full()
+bypass_maxmemory()
 for _, reservation in ipairs(call('HVALS', keys.reservations(args.limit))) do
   local last_seen, queue = unpair(reservation)
   if last_seen ~= STILL_BLOCKED and (args.queue == '' or queue == args.queue) and is_list(queue) then

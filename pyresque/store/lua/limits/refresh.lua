@@ -64,7 +64,7 @@ local function check_reservations(limit)
   end
 end
 
-allow_when_full()
+bypass_maxmemory()
 for _, limit in ipairs(call('ZRANGEBYSCORE', keys.limits, '-inf', now, 'LIMIT', 0, 50)) do
   if select(3, room_at(limit)) == 0 then drop_dead_holders(limit) else correct_future_starts(limit) end
   check_reservations(limit)

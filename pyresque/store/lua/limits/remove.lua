@@ -10,7 +10,7 @@
 --   count
 
 local is_wanted, jobs = set_of(args.entries), {}
-allow_when_full()
+bypass_maxmemory()
 take_from_list(keys.wait_list(args.limit), args.first, args.last, function(entry)
   if not is_wanted[entry] then return false end
   jobs[#jobs + 1] = blocked_job(entry)

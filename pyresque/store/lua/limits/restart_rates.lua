@@ -5,7 +5,7 @@
 --   jobs[number, limit]
 
 local limits = {}
-allow_when_full()
+bypass_maxmemory()
 for _, job in ipairs(args.jobs) do
   if call('EXISTS', keys.limit(job.limit)) == 1 then
     call('ZADD', keys.holders(job.limit), now, pair(args.session, job.number))

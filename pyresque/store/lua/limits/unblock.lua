@@ -10,7 +10,7 @@
 
 local queues = {}
 for _, job in ipairs(args.jobs) do queues[job.entry] = is_list(job.queue) and job.queue end
-allow_when_full()
+bypass_maxmemory()
 return take_from_list(keys.wait_list(args.limit), args.first, args.last, function(entry)
   if not queues[entry] then return false end
   local job = blocked_job(entry)

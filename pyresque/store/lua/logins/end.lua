@@ -4,5 +4,5 @@
 --   login
 --   seconds
 
-allow_when_full()
+bypass_maxmemory()
 call('SET', keys.logged_out(args.login), 1, 'EX', args.seconds)

@@ -13,7 +13,7 @@
 local function first_score(key) return call('ZRANGE', key, 0, 0, 'WITHSCORES')[2] or 'inf' end
 
 -- This is a write on purpose. A read-only Redis renews no lease, so it must not look as if it served.
-allow_when_full()
+bypass_maxmemory()
 local overdue = {}
 for i, session in ipairs(call('ZRANGEBYSCORE', keys.leases, '-inf', now, 'LIMIT', 0, 100)) do
   overdue[i] = {session, call('HGET', keys.session(session), 'lease') or '0'}

@@ -3,6 +3,6 @@
 -- args:
 --   classes[name, parameters]
 
-allow_when_full()
+bypass_maxmemory()
 for _, class in ipairs(args.classes) do call('HSET', keys.parameters, class.name, class.parameters) end
 call('EXPIRE', keys.parameters, 400 * DAY)

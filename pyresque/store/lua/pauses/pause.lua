@@ -5,5 +5,5 @@
 -- reply:
 --   is_new
 
-allow_when_full()
+bypass_maxmemory()
 return call('HSETNX', keys.paused_queues, args.queue, time[1])

@@ -8,7 +8,7 @@
 --   count
 
 local count = call('LLEN', keys.queue(args.queue))
-allow_when_full()
+bypass_maxmemory()
 if count > 0 then
   call('RENAME', keys.queue(args.queue), keys.cleared_queue(args.name))
   call('EXPIRE', keys.cleared_queue(args.name), 3600)

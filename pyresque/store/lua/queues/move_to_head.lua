@@ -9,7 +9,7 @@
 --   count
 
 local is_wanted, moved = set_of(args.entries), {}
-allow_when_full()
+bypass_maxmemory()
 take_from_list(keys.queue(args.queue), args.first, args.last, function(raw)
   if is_wanted[raw] then moved[#moved + 1] = raw end
   return is_wanted[raw]

@@ -10,7 +10,7 @@
 --   count
 
 local is_wanted, jobs = set_of(args.entries), {}
-allow_when_full()
+bypass_maxmemory()
 take_from_list(keys.queue(args.queue), args.first, args.last, function(raw)
   if is_wanted[raw] then jobs[#jobs + 1] = job_of(args.queue, raw) end
   return is_wanted[raw]

@@ -11,7 +11,7 @@
 
 local session, want, has_moved = keys.session(args.worker_session), args.want, false
 if call('EXISTS', session) == 0 then return false end -- It would seem to lack every class.
-allow_when_full()
+bypass_maxmemory()
 for _, queue in ipairs(args.queues) do
   local own = 0
   while own < want and not is_paused(queue) do

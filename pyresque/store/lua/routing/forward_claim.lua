@@ -9,7 +9,7 @@
 
 local entry = call('HGET', keys.held(args.session), args.number)
 if not entry then return false end
-allow_when_full()
+bypass_maxmemory()
 local job = held_job(args.number, entry)
 job.queue = note_target(job.queue, class_of(job.raw), args.template)
 if not job.queue then return warning end

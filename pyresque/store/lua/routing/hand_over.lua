@@ -13,7 +13,7 @@
 
 local targets = targets_by_class(args.rules)
 local function started(worker) return try('GET', keys.worker_started(worker)) end
-allow_when_full()
+bypass_maxmemory()
 
 -- So that handback can tell which workers would undo its work. An id can repeat, but not its start.
 if call('HSET', keys.handovers, args.worker, started(args.worker) or '') == 1 then

@@ -10,7 +10,7 @@
 --   warning
 
 local targets, count = targets_by_class(args.rules), 0
-allow_when_full()
+bypass_maxmemory()
 announce(keys.routers, args.router, 15)
 for _, queue in ipairs(args.queues) do
   while may_route_more() do

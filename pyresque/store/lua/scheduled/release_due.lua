@@ -3,7 +3,7 @@
 -- reply:
 --   warning
 
-allow_when_full()
+bypass_maxmemory()
 local bytes = 0
 for _ = 1, 200 do
   local member = call('ZRANGEBYSCORE', keys.scheduled, '-inf', now, 'LIMIT', 0, 1)[1]

@@ -7,7 +7,7 @@
 -- reply:
 --   was_there
 
-allow_when_full()
+bypass_maxmemory()
 if not call('ZSCORE', keys.scheduled, args.member) then return false end
 release(job_of(args.queue, args.payload), args.member)
 return true

@@ -7,7 +7,7 @@
 --   count
 
 local jobs = {}
-allow_when_full()
+bypass_maxmemory()
 for _, member in ipairs(args.members) do
   if call('ZREM', keys.scheduled, member) == 1 then
     jobs[#jobs + 1] = scheduled_job(member)

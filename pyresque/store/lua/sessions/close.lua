@@ -5,6 +5,6 @@
 -- reply:
 --   claims              the jobs that it still held
 
-allow_when_full()
+bypass_maxmemory()
 if is_expired(args.session) or not call('ZSCORE', keys.leases, args.session) then return {} end
 return close_session(args.session)

@@ -10,7 +10,7 @@
 --   claims
 
 local expiry = call('ZSCORE', keys.leases, args.session)
-allow_when_full()
+bypass_maxmemory()
 if not expiry or (tonumber(expiry) > now and not args.is_known_dead) then return {} end
 -- If the caller dies before it has recorded the jobs, the next process takes over at once.
 call('ZADD', keys.leases, 0, args.session)

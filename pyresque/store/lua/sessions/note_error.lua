@@ -5,5 +5,5 @@
 --   error
 
 local session = keys.session(args.session)
-allow_when_full()
+bypass_maxmemory()
 if call('EXISTS', session) == 1 then call('HSET', session, 'error', args.error) end

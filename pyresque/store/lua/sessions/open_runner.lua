@@ -15,7 +15,7 @@ local worker, lease, place, policies, last_serial = unpack(
 if not worker or args.serial <= tonumber(last_serial or 0) or is_expired(args.session) then
   return false
 end
-allow_when_full()
+bypass_maxmemory()
 call('HSET', parent, 'serial', args.serial)
 call('ZADD', keys.leases, now + lease, args.session)
 call('HSET', keys.session(args.session), 'parent', args.parent, 'worker', worker, 'lease', lease,

@@ -8,7 +8,7 @@
 -- reply:
 --   is_pruned
 
-allow_when_full()
+bypass_maxmemory()
 if call('SISMEMBER', keys.workers, args.worker) == 0
   or call('HEXISTS', keys.owners, args.worker) == 1
   or (call('GET', keys.working(args.worker)) or '') ~= args.working then

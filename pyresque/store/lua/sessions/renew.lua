@@ -75,7 +75,7 @@ local function keep_registered(session)
   end
 end
 
-allow_when_full()
+bypass_maxmemory()
 local replies = {}
 for i, session in ipairs(args.sessions) do
   if is_expired(session.name) then

@@ -8,6 +8,6 @@
 
 local lease = call('ZSCORE', keys.leases, args.session)
 if not lease then return false end
-allow_when_full()
+bypass_maxmemory()
 call('RPUSH', keys.commands(args.session), args.command)
 return lease

@@ -67,7 +67,7 @@ local function check(list)
   return #batch == BATCH
 end
 
-allow_when_full()
+bypass_maxmemory()
 local is_behind = is_crowded and age_of(call('LINDEX', watched, 0)) > YOUNG
 local since_check = math.abs(now - (read_string(keys.pending_checked_at) or 0))
 local is_due = args.is_urgent or since_check >= CHECK_EVERY

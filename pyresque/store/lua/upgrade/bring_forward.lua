@@ -5,7 +5,7 @@
 -- reply:
 --   has_more
 
-allow_when_full()
+bypass_maxmemory()
 
 -- 0.1.0 left a quick claim behind when it recovered a session. A lease that has run out has it
 -- recovered again.
