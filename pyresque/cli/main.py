@@ -1,5 +1,6 @@
 """`pyresque`."""
 
+import gc
 import os
 from typing import Annotated, Any
 
@@ -143,6 +144,7 @@ def _options(
 
 
 def main() -> None:
+    gc.freeze()  # collecting our own modules at exit would take a fifth of a short command
     app()
 
 

@@ -103,7 +103,7 @@ def remove_delayed(store: Store, job: NewJob, at: float | None) -> int:
     items = {outgoing.delayed_item(job.queue, job.class_name, args) for args in spellings}
     second = None if at is None else math.ceil(at)
     name = outgoing.encoded_name(job.class_name)
-    starts = tuple(b'{"class":%b,"args":%b,"meta":' % (name, args) for args in spellings)
+    starts = tuple(b'{"class":%b,"args":%b,' % (name, args) for args in spellings)
 
     def is_plain_but_for_meta(page: Page, index: int) -> bool:
         """A delayed job that has `meta`, such as a trace, is stored as a scheduled one."""
@@ -113,6 +113,7 @@ def remove_delayed(store: Store, job: NewJob, at: float | None) -> int:
             and queue == to_bytes(job.queue)
             and second in (None, math.ceil(page.due(index)))
             and "pyresque" not in (payload := parse(raw)).fields
+            and "meta" in payload.fields
             and not statuses.read(store, str(payload.id), payload.status_prefix)
         )
 

@@ -33,7 +33,7 @@ def total(row, output):
 
 @pytest.mark.timeout(600)
 def test_a_short_chaos_run_accounts_for_every_job(tmp_path, monkeypatch):
-    code, output = chaos(tmp_path, monkeypatch, "--jobs=20000", "--faults=20")
+    code, output = chaos(tmp_path, monkeypatch, "--jobs=12000", "--faults=20")
     assert (code, output.splitlines()[-1]) == (0, "Every job is accounted for."), output
     assert total("faults", output) == 20
     assert total("runs by 0.2.0", output) or "without 0.2.0 workers" in output

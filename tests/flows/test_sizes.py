@@ -85,10 +85,9 @@ def test_nothing_stays_of_a_flow_that_was_only_half_written(site, ending):
             {ending}
         return group(rows())
     """)
-    alone, nested = site.push("Half"), build(site, "chain(half.prepare(), row.prepare(1))")
     site.worker(CONCURRENCY=2)
-    for token in (alone, nested):
-        site.reaches(token, 3)
+    site.reaches(site.push("Half"), 3)  # first, as its exit would interrupt a job beside it
+    site.reaches(build(site, "chain(half.prepare(), row.prepare(1))"), 3)
     eventually(lambda: not site.keys(OWN + "flows:staged"))
     assert (len(site.keys(OWN + "flow:*")), fields(site) < 30) == (1, True)
     assert site.redis.hexists(site.keys(OWN + "flow:*")[0], "c1x0-2")

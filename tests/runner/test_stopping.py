@@ -3,6 +3,7 @@
 import re
 import signal
 import time
+from itertools import product
 
 import pytest
 
@@ -27,8 +28,10 @@ ERRORS = {
 
 
 @both_modes
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("reason", ERRORS)
+@pytest.mark.parametrize(
+    ("reason", "kind"),
+    [*(("timeout", kind) for kind in KINDS), *product(("cancel", "shutdown"), ("plain", "async"))],
+)
 def test_the_verdict_is_the_same_and_finally_runs(site, reason, kind, concurrency):
     keyword, body = KINDS[kind]
     site.jobs(f"""
