@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import dataclasses
+import gc
 import logging
 import os
 import sys
@@ -65,3 +66,5 @@ def exiting_plainly() -> Iterator[None]:
         sys.exit(BAD_CONFIGURATION)
     except Interrupted:
         sys.exit()
+    finally:
+        gc.freeze()  # or Python would spend a tenth of a second on collecting it all at exit
