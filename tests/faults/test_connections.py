@@ -8,7 +8,7 @@ import pytest
 
 from pyresque import Resque
 from pyresque.errors import OutcomeUnknown, RedisUnavailable
-from pyresque.store import enqueue, fetch, limits, sessions
+from pyresque.store import enqueue, fetch, flows, limits, sessions
 from tests.faults.tools import FETCH, assert_completed_once, assert_serves
 from tests.support.processes import stop
 from tests.support.records import OWN
@@ -62,6 +62,19 @@ def test_a_flow_starts_and_advances_once_when_those_replies_are_lost(site, proxy
     site.drain()
     assert all(trap.answered.is_set() for trap in traps)
     assert (site.marks(), site.reaches(token, 4)) == (["first", "second"], "second")
+
+
+def test_a_late_request_to_stage_a_flow_does_not_undo_it_once_it_has_started(site, proxy):
+    site.jobs('job("Flow")(lambda: chain(Call("q", "Wait"), Call("q", "Mark", {"value": "last"})))')
+    site.redis.script_load(flows._STAGE.source)
+    trap, token = proxy.hold_request(flows._STAGE.sha), site.push("Flow")
+    site.worker()
+    site.marked(1)
+    deliver(trap)
+    while flows.discard_abandoned(site.resque.store):
+        pass
+    site.open_gate()
+    assert site.reaches(token, 4) == "last"
 
 
 def test_a_failure_whose_reply_is_lost_is_recorded_once(site, proxy):

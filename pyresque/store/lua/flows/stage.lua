@@ -11,6 +11,11 @@
 
 local key = keys.flow(args.flow)
 if call('HEXISTS', key, 'stages') == 0 then return StageResult.GONE end
+-- A copy of this request that the network held up would undo the flow that has started since.
+if args.claim ~= '' then
+  local session, number = unpair(args.claim)
+  if call('HEXISTS', keys.held(session), number) == 0 then return StageResult.GONE end
+end
 if args.bytes > ALWAYS_FITS and args.bytes > free_memory() then return StageResult.NO_ROOM end
 call('HSET', key, unpack(args.fields))
 if args.claim ~= '' then call('HSET', keys.stages, pair(args.flow, args.stage), args.claim) end
