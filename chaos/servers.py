@@ -34,7 +34,7 @@ class Servers:
         return self.sentinel.backend if self.sentinel else self.master.address
 
     def fail_over(self) -> tuple[float, float]:
-        """As docs/redis.md says: with the replica in sync, and PHP paused. Returns when it was."""
+        """As the manual says: with the replica in sync, and PHP paused. Returns when it was."""
         with self.disturbed, self.php_writes:
             start = time.time()
             self.client.pipeline(transaction=False).incr("chaos:failovers").wait(1, 0).execute()

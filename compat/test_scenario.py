@@ -16,7 +16,7 @@ DEVELOP_EXCEPTIONS = {
 
 
 def as_php_would(snapshot, version):
-    """Undo in our snapshot each deliberate difference of docs/compatibility.md."""
+    """Undo in our snapshot each deliberate difference of docs/reference/compatibility.md."""
     failures = snapshot["resque:failed"]["list"]
     ended = "resque:job:held:pid" not in snapshot
     if version == "develop":

@@ -12,7 +12,7 @@ class Findings:
     """Each broken promise, as `kind: detail`."""
     checked: Counter[str] = field(default_factory=Counter)
     apart: Counter[str] = field(default_factory=Counter)
-    """What lies outside the promises, by the bound that docs/guarantees.md gives for it."""
+    """What lies outside the promises, by its bound in docs/reference/guarantees.md."""
 
     def add(self, kind: str, detail: str) -> None:
         self.problems.append(f"{kind}: {detail}")

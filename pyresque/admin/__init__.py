@@ -17,8 +17,6 @@ from pyresque.admin.workers import WorkerInfo
 from pyresque.errors import CancelUnconfirmed
 from pyresque.store.history.attempts import Attempt
 
-DelayedJob = FailedMember = Failure = FailureDetail = JobDetail = Match = JobInfo
-
 __all__ = [
     "ACTION_STATES",
     "SEARCHED_STATES",
@@ -29,17 +27,11 @@ __all__ = [
     "CancelUnconfirmed",
     "ClassStats",
     "Cleanup",
-    "DelayedJob",
-    "FailedMember",
-    "Failure",
-    "FailureDetail",
     "FailureGroup",
     "FlowDetail",
     "FlowInfo",
     "FlowStep",
-    "JobDetail",
     "JobInfo",
-    "Match",
     "MoreThanConfirmed",
     "Pause",
     "Point",

@@ -32,7 +32,7 @@ class KeyFamily:
 
 
 class Keys:
-    """docs/compatibility.md describes php-resque's keys, and docs/keys.md our own."""
+    """docs/contributing/keys.md describes php-resque's keys and our own."""
 
     def __init__(self, namespace: bytes) -> None:
         self.namespace = namespace

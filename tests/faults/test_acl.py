@@ -1,4 +1,4 @@
-"""The ACL lines of docs/redis.md, run as they stand."""
+"""The ACL lines of docs/reference/redis.md, run as they stand."""
 
 import contextlib
 import re

@@ -11,7 +11,7 @@ from tests.support.waiting import eventually
 
 COMPLAINT, RELIEF = "Trying again until it works", "Redis serves again"
 FETCH = fetch.FETCH.sha
-REDIS_PAGE = (Path(__file__).parents[2] / "docs/redis.md").read_text()
+REDIS_PAGE = (Path(__file__).parents[2] / "docs/reference/redis.md").read_text()
 ACL_LINES = {
     line.split()[2]: line.split() for line in re.findall("^ACL SETUSER .*", REDIS_PAGE, re.M)
 }

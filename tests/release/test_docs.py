@@ -12,7 +12,7 @@ from pyresque import config
 from pyresque.settings import Settings
 
 ROOT = Path(__file__).parents[2]
-FOLDERS = (".", "compat", "docs", "examples")
+FOLDERS = (".", "compat", "docs", "docs/contributing", "docs/how-to", "docs/reference", "examples")
 PAGES = sorted(page for folder in FOLDERS for page in (ROOT / folder).glob("*.md"))
 
 # A page's samples make one module. Whatever they enqueue must then run without an error.
@@ -45,7 +45,7 @@ def samples(page, language):
 
 def pages_with(language):
     pages = [page for page in PAGES if samples(page, language)]
-    return pytest.mark.parametrize("page", pages, ids=[page.name for page in pages])
+    return pytest.mark.parametrize("page", pages, ids=[str(p.relative_to(ROOT)) for p in pages])
 
 
 @pages_with("python")
@@ -82,13 +82,12 @@ def test_links_lead_to_files_and_headings():
                 assert anchor in slugs, f"{page.name}: {file}#{anchor}"
 
 
-def test_the_readme_lists_every_page():
-    listed = re.findall(
-        r"^\| \[.*?\]\(docs/(.*?)\)", (ROOT / "README.md").read_text(), re.MULTILINE
-    )
-    assert sorted(listed) == sorted(page.name for page in ROOT.glob("docs/*.md"))
+def test_the_manuals_index_lists_every_page():
+    index = ROOT / "docs/README.md"
+    listed = {index.parent / file for file in re.findall(r"\]\((.*?)\)", index.read_text())}
+    assert listed == set(ROOT.glob("docs/**/*.md")) - {index}
 
 
 def test_every_setting_is_documented():
-    page = (ROOT / "docs" / "settings.md").read_text()
+    page = (ROOT / "docs/reference/settings.md").read_text()
     assert [f.name for f in dataclasses.fields(Settings) if f"`{f.name.upper()}`" not in page] == []

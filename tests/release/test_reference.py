@@ -1,4 +1,4 @@
-"""docs/reference.md lists what the package exports, and nothing else."""
+"""docs/reference/python.md lists what the package exports, and nothing else."""
 
 import importlib
 import re
@@ -8,7 +8,7 @@ import pytest
 
 import pyresque
 
-PAGE = (Path(__file__).parents[2] / "docs" / "reference.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/reference/python.md").read_text()
 SECTIONS = dict(re.findall(r"^## `(.+?)`\n(.*?)(?=^## |\Z)", PAGE, re.MULTILINE | re.DOTALL))
 MODULES = ["", ".hooks", ".admin", ".web", ".testing", ".deferring", ".django"]
 

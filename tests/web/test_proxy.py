@@ -14,7 +14,7 @@ from tests.support.waiting import eventually
 from tests.web.tools import TOKEN, fail, started
 
 NGINX = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
-DOCS = Path(__file__).parents[2] / "docs" / "dashboard.md"
+DOCS = Path(__file__).parents[2] / "docs/how-to/dashboard.md"
 
 pytestmark = pytest.mark.skipif(
     not (NGINX and shutil.which("openssl")), reason="needs nginx and openssl"
