@@ -17,7 +17,7 @@ from pyresque.cli.console import AsJson, Id, Reveal, Yes
 from pyresque.cli.inspection import load_app
 from pyresque.client import enqueue_path
 from pyresque.client.call import Call
-from pyresque.client.new_job import new_job
+from pyresque.client.new_job import Options, new_job
 from pyresque.errors import JobFailed
 from pyresque.flows.shapes import Shape
 from pyresque.flows.staging import jobs_in
@@ -49,6 +49,8 @@ def enqueue(
     args: Json = None,
     delay: Annotated[float | None, console.duration_option("Queue it after this long.")] = None,
     track: Annotated[bool, typer.Option("--track", help="Keep its status.")] = False,
+    unique: Annotated[bool, typer.Option("--unique", help="Share an equal waiting job.")] = False,
+    front: Annotated[bool, typer.Option("--front", help="Put it first in its queue.")] = False,
     wait: Annotated[bool, typer.Option("--wait", help="Wait, and print its result.")] = False,
     timeout: Annotated[float | None, console.duration_option("Longest time to wait.")] = None,
     reveal: Reveal = False,
@@ -56,8 +58,9 @@ def enqueue(
 ) -> None:
     """Enqueue a job and print its id."""
     admin = Admin(reveal=reveal or not wait)
+    options = Options(track=track or wait, unique=unique, front=front)
     try:
-        job = new_job(queue, class_name, _parse(args), delay=delay, track=track or wait)
+        job = new_job(queue, class_name, _parse(args), delay=delay, **options)
     except ValueError as error:
         console.fail(str(error), console.BAD_USAGE)
     [receipt] = admin.resque.submit([job])

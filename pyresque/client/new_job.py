@@ -19,6 +19,7 @@ class Options(TypedDict, total=False):
     retry: retry.RetrySpec
     unique: bool
     unique_key: str
+    front: bool
     bundle: bool | Mapping[str, object]
     """Send in ResqueBundle's form, with these `kernel.*` arguments if a map."""
 
@@ -71,6 +72,7 @@ def new_job(
         delay=None if delay is None else seconds(delay),
         unique=unique,
         unique_key=key,
+        front=options.get("front", False),
     )
 
 

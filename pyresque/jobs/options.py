@@ -41,7 +41,7 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     for options, types, words in (
         (_NAMES, (str,), "a string that is not empty"),
         (("status_prefix",), (str,), "a string"),
-        (("track", "overlap", "reply"), (bool,), "True or False"),
+        (("track", "front", "overlap", "reply"), (bool,), "True or False"),
         (("unique",), (bool,), "True or False, with any key in unique_key"),
         (("bundle",), (bool, Mapping), "True, False or a dict"),
         (("limit", "batch"), (int,), "a whole number"),

@@ -71,7 +71,7 @@ def arguments_for_one(job: NewJob) -> dict[str, object]:
 
 
 def _goes_alone(job: NewJob) -> bool:
-    return job.unique or job.at is not None or job.delay is not None
+    return job.unique or job.front or job.at is not None or job.delay is not None
 
 
 def _batches(jobs: Sequence[NewJob]) -> Iterator[list[NewJob]]:

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from pyresque.client.new_job import new_job
+from pyresque.client.new_job import Options, new_job
 from pyresque.web.context import RequestContext
 from pyresque.web.rendering import as_json
 
@@ -24,6 +24,8 @@ class _NewJobBody(Struct, forbid_unknown_fields=True):
     args: dict[str, Any] | list[Any] | None = None
     delay: Annotated[float, Meta(ge=0, le=_TEN_YEARS)] = 0
     track: bool = True
+    unique: bool = False
+    front: bool = False
 
     def __post_init__(self) -> None:
         if not _QUEUE.fullmatch(self.queue):
@@ -40,15 +42,15 @@ def enqueue(context: RequestContext) -> Response:
         body = msgspec.json.decode(context.body, type=_NewJobBody)
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise HTTPException(400, f"The body is not a job: {error}.") from None
-    delay = body.delay or None
-    job = new_job(body.queue, body.class_name, body.args, delay=delay, track=body.track)
+    options = Options(track=body.track, unique=body.unique, front=body.front)
+    job = new_job(body.queue, body.class_name, body.args, delay=body.delay or None, **options)
     [receipt] = context.admin.resque.submit([job])
-    if receipt.state is None:
+    if receipt.state is None and receipt.id is None:
         raise HTTPException(409, "A before_enqueue hook vetoed the job.")
 
     if (job_id := receipt.id) is not None:
-        response = as_json({"id": job_id}, 201)
-        if body.track:
+        response = as_json({"id": job_id}, 201 if receipt.state else 200)  # or it found a twin
+        if job.track:
             response.headers["Location"] = context.url(f"/api/jobs/{job_id}")
         return response
     note = 'An untracked delayed job gets its id when it is due. Send "track": true for one now.'

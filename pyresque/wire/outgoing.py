@@ -33,6 +33,9 @@ class NewJob(Struct, frozen=True, gc=False):
     unique: bool = False
     unique_key: str | None = None
     """What it has in common with its twins, if that is not all its arguments."""
+    front: bool = False
+    asked_at: float | None = None
+    """When it was enqueued, if that was earlier: PHP's request may have had to wait."""
     is_deferred: bool = False
     """The caller has been given its id already."""
     meta: dict[str, Any] = {}
@@ -45,7 +48,7 @@ class NewJob(Struct, frozen=True, gc=False):
     @property
     def keeps_id(self) -> bool:
         """php-resque's scheduler keeps nothing but the arguments, so these wait elsewhere."""
-        return self.track or self.retry is not None or bool(self.meta)
+        return self.track or self.front or self.retry is not None or bool(self.meta)
 
 
 def new_id() -> str:
@@ -84,7 +87,7 @@ def bundled(
 
 
 def payload(job: NewJob) -> bytes:
-    now = time.time()
+    now = job.asked_at or time.time()
     due = now + job.delay if job.delay is not None else job.at or now
     asked_at = b',"asked_at":%.6f' % now if due > now else b""
     return b"%b%.6f}" % (_up_to_queue_time(job, job.encoded_args + asked_at), max(due, now))
@@ -105,8 +108,9 @@ def payload_template(job: NewJob, gains_previous: bool) -> tuple[bytes, bytes]:
 
 def _up_to_queue_time(job: NewJob, args: bytes) -> bytes:
     extra_fields = b',"meta":' + encode_meta(job.meta) if job.meta else b""
-    if job.retry is not None:
-        extra_fields += b',"pyresque":' + msgspec.json.encode(RetryState(retry=job.retry))
+    if job.retry is not None or job.front:
+        state = RetryState(retry=job.retry, front=job.front)
+        extra_fields += b',"pyresque":' + msgspec.json.encode(state)
     return b'{"class":%b,"args":%b%b,"id":"%b","prefix":%b,"queue_time":' % (
         encoded_name(job.class_name),
         args,

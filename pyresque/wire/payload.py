@@ -41,6 +41,8 @@ class RetryState(Struct, frozen=True, omit_defaults=True):
     deferrals: int = 0
     """How often the job has raised `Retry`."""
     retry: RetrySchedule | None = None
+    front: bool = False
+    """It goes to the head of its queue when it is due, but not on a retry."""
     first_queued: float | None = None
     """When its work was first due, if not at `queue_time`: for a retry, or a renewed unique job."""
     checkpoint: Any = None

@@ -1,4 +1,4 @@
--- Queues or schedules one new job that is delayed, unique or both.
+-- Queues or schedules one new job that is delayed, unique, or for the front of its queue.
 --
 -- args:
 --   queue

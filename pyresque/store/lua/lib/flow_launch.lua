@@ -31,6 +31,8 @@ local function start_job(flow, entry, previous)
   if not flow.to_queue[queue] then flow.to_queue[queue] = is_list(queue) and {} end
   if due > now or not flow.to_queue[queue] then
     schedule(job_of(queue, raw), due)
+  elseif is_for_front(raw) then
+    enqueue(queue, {raw}, {}, true)
   else
     table.insert(flow.to_queue[queue], raw)
   end

@@ -63,8 +63,8 @@ local function let_go(held, job)
 end
 
 -- new -> queued. `status_keys` are those of the tracked jobs among `payloads`.
-local function enqueue(queue, payloads, status_keys)
-  local length = push(queue, 'RPUSH', unpack(payloads))
+local function enqueue(queue, payloads, status_keys, at_front)
+  local length = push(queue, at_front and 'LPUSH' or 'RPUSH', unpack(payloads))
   for _, key in ipairs(status_keys) do create_status(key) end
   return length
 end
@@ -97,7 +97,7 @@ end
 
 -- scheduled -> queued
 local function release(job, member)
-  push_again(job, 'RPUSH')
+  push_again(job, is_for_front(job.raw) and 'LPUSH' or 'RPUSH')
   call('ZREM', keys.scheduled, member)
 end
 

@@ -7,8 +7,9 @@ local function enqueue_or_schedule(new)
   if twin then return {id = renew(twin, new, job, due).id} end
 
   if due == now then
-    local length = enqueue(job.queue, {job.raw}, {new.is_tracked and job.status_key or nil})
-    if is_unique then remember_unique(new.digest, job, length - 1, due) end
+    local at_front = is_for_front(job.raw)
+    local length = enqueue(job.queue, {job.raw}, {new.is_tracked and job.status_key or nil}, at_front)
+    if is_unique then remember_unique(new.digest, job, at_front and 0 or length - 1, due) end
     return {state = JobState.QUEUED, id = job.id}
   elseif new.item ~= '' then
     add_delayed_item(string.format('%.0f', math.ceil(due / 1000)), new.item)

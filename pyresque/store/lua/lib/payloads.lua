@@ -53,6 +53,14 @@ local function time_asked(job)
     or job.queue_time
 end
 
+-- Whether a job was enqueued with `front`, and has not run since.
+local function is_for_front(raw)
+  if not string.find(raw, '"front":true', 1, true) then return false end
+  local ok, fields = pcall(cjson.decode, raw)
+  local state = ok and type(fields) == 'table' and fields.pyresque
+  return type(state) == 'table' and state.front == true and not (state.retries or state.deferrals)
+end
+
 -- The three places outside a queue each store a job in a form of their own.
 local function held_job(number, entry)
   local job = job_of(unpair(entry))

@@ -1,5 +1,5 @@
 -- A unique job that finds a twin waiting takes that job's id and its place. So the work is done once,
--- from the start, with the newest arguments, and as soon as either was due.
+-- from the start, with the newest arguments, as soon as either was due, and at the front if either asked.
 
 local function remember_unique(digest, job, index, due)
   call('SET', keys.unique(digest), pair(job.id, job.status_key), 'EX', day_after(due))
@@ -22,10 +22,11 @@ end
 local function renewed_payload(job, twin, queue_time, asked_at, token)
   local head, prefix = string.match(job.raw, '^(.*),"id":"%x+"(,"prefix":.*),"queue_time":[%d.]+}$')
   local before_state, state = string.match(head, '^(.*),"pyresque":(%b{})$')
+  local gains_front = is_for_front(twin.raw) and not is_for_front(job.raw)
   return (before_state or head) .. ',"id":"' .. twin.id .. '"' .. prefix
     .. string.format(',"queue_time":%.6f,"pyresque":', queue_time)
-    .. (state and string.sub(state, 1, -2) .. ',' or '{') .. string.format('"first_queued":%.6f', asked_at)
-    .. (token and ',"debounced":"' .. token .. '"' or '') .. '}}'
+    .. (state and string.sub(state, 1, -2) .. ',' or '{') .. (gains_front and '"front":true,' or '')
+    .. string.format('"first_queued":%.6f', asked_at) .. (token and ',"debounced":"' .. token .. '"' or '') .. '}}'
 end
 
 -- `job` is the payload of `new`, which is due at `due`. Returns the job that now waits.
@@ -42,6 +43,11 @@ local function renew(twin, new, job, due)
     for _, limit in ipairs(call('HMGET', keys.place(twin.status_key), 'limit', 'lock')) do
       if limit then move_reservation(twin, renewed, limit) end
     end
+  end
+  if twin.list == keys.queue(twin.queue) and due == now and is_for_front(job.raw) then
+    move(twin.queue, 'LPUSH', renewed.raw)
+    take_from_list(twin.list, twin.index + 1, twin.index + 1, function() return true end)
+    twin.index = 0
   end
   remember_unique(new.digest, renewed, twin.index or 0, sooner)
   if twin.member and sooner == now then
