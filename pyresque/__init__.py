@@ -2,7 +2,7 @@
 
 from pyresque.client.aio import AsyncResque
 from pyresque.client.call import Call
-from pyresque.client.deferred import deferred
+from pyresque.client.deferred import deferred, undeferred
 from pyresque.client.resque import Resque
 from pyresque.errors import (
     DirtyExit,
@@ -66,6 +66,7 @@ __all__ = [
     "register_package",
     "register_service",
     "subscribe",
+    "undeferred",
     "use_opentelemetry",
     "use_sentry",
 ]

@@ -50,7 +50,7 @@ def list_failures(
 def show(job_id: Id, reveal: Reveal = False, as_json: AsJson = False) -> None:
     """Show a job's latest failure, with its traceback."""
     admin = Admin(reveal=reveal)
-    latest = _named(admin, [job_id], Query())[0]
+    latest = named(admin, [job_id], Query())[0]
     show_job(admin.failed.detail(str(latest.ref)) or latest, as_json)
 
 
@@ -68,7 +68,7 @@ def _command_for(action: Action) -> Callable[..., None]:
     ) -> None:
         admin, query = Admin(), _query(class_name, queue, older_than, newer_than)
         if ids:
-            jobs = _named(admin, ids, query)
+            jobs = named(admin, ids, query)
             if action == "delete":
                 in_flows = sum(job.flow is not None for job in jobs)
                 selection.confirm(action, display.counted(len(jobs), "failed job"), in_flows, yes)
@@ -98,7 +98,7 @@ def _query(
     )
 
 
-def _named(admin: Admin, typed: list[str], query: Query) -> list[JobInfo]:
+def named(admin: Admin, typed: list[str], query: Query) -> list[JobInfo]:
     """The failures with these refs or ids, newest first. Each must have one."""
     by_ref = {name: admin.failed.detail(name) for name in map(console.checked_id, typed)}
     jobs = list(filter(None, by_ref.values()))

@@ -1,36 +1,22 @@
-"""`enqueue`, `status`, `show`, `cancel`, `jobs` and `run`."""
+"""`enqueue`, `status`, `show`, `cancel` and `jobs`."""
 
 import sys
 from collections.abc import Sequence
-from functools import partial
 from typing import Annotated, Any
 
 import typer
 from rich.console import RenderableType
 
-from pyresque import Retry, display
-from pyresque import app as application
+from pyresque import display
 from pyresque.admin import Admin, Attempt, JobInfo
-from pyresque.admin.api import configured_masker
 from pyresque.cli import console
 from pyresque.cli.console import AsJson, Id, Reveal, Yes
 from pyresque.cli.inspection import load_app
-from pyresque.client import enqueue_path
-from pyresque.client.call import Call
 from pyresque.client.new_job import Options, new_job
 from pyresque.errors import JobFailed
-from pyresque.flows.shapes import Shape
-from pyresque.flows.staging import jobs_in
 from pyresque.jobs.registry import registry
-from pyresque.jobs.secrets import parameters_of
 from pyresque.lifecycle import JobState
-from pyresque.masking import Masker
-from pyresque.process import logs
-from pyresque.runner import foreground
-from pyresque.settings import Settings
-from pyresque.wire import outgoing, phpjson
-from pyresque.wire.outgoing import NewJob
-from pyresque.wire.payload import parse
+from pyresque.wire import phpjson
 from pyresque.wire.records import to_bytes
 
 app = typer.Typer()
@@ -60,7 +46,7 @@ def enqueue(
     admin = Admin(reveal=reveal or not wait)
     options = Options(track=track or wait, unique=unique, front=front)
     try:
-        job = new_job(queue, class_name, _parse(args), delay=delay, **options)
+        job = new_job(queue, class_name, parse_arguments(args), delay=delay, **options)
     except ValueError as error:
         console.fail(str(error), console.BAD_USAGE)
     [receipt] = admin.resque.submit([job])
@@ -192,47 +178,7 @@ def jobs(as_json: AsJson = False) -> None:
     console.show(listed, as_json, console.table(("Name", "Queue", "Handler"), rows, "No jobs."))
 
 
-@app.command()
-def run(class_name: Class, args: Json = None, reveal: Reveal = False) -> None:
-    """Perform one job in this process, with its hooks and without Redis, for debugging."""
-    settings = Settings.read(only=("app_include", "pyresque_config", "timeout"))
-    loaded = application.load(settings)
-    logs.configure(settings)
-    if (definition := registry.find(class_name)) is None and loaded.php:
-        with loaded.with_php_loaded():
-            definition = registry.find(class_name)
-        loaded.php.join_worker()
-    if definition is None:
-        console.fail(f"No job is named {class_name}. `pyresque jobs` lists them.")
-    job = new_job(definition.queue, class_name, _parse(args))
-    masker = configured_masker(reveal=reveal)
-    _, by_position = masker.by_position(job.args, parameters_of(class_name))
-    hide = masker.hiding(masker.secrets_in(job.args) | by_position)
-    enqueue_path.everywhere.append(partial(_print_instead_of_enqueueing, masker))
-    try:
-        result = foreground.perform(settings, job.queue, outgoing.payload(job))
-    except Retry:
-        console.fail("The job asked to be retried.")
-    except (Exception, SystemExit):
-        console.fail("The job failed.")  # the log has said how
-    if isinstance(result, Call | Shape):
-        return _print_instead_of_enqueueing(masker, None, list(jobs_in(result)))
-    return print(display.printable(display.compact(hide(result), console.WHOLE)))
-
-
-def _print_instead_of_enqueueing(
-    masker: Masker, _client: object, new_jobs: Sequence[NewJob]
-) -> None:
-    for job in new_jobs:
-        verb = "schedule" if job.is_delayed else "enqueue"
-        sent = parse(outgoing.payload(job)).args
-        args, _ = masker.by_position(sent, parameters_of(job.class_name))
-        shown = phpjson.encode(masker.value(args)).decode()
-        line = f"Would {verb} {job.class_name} in {job.queue}: {shown}"
-        print(display.printable(line), file=sys.stderr)
-
-
-def _parse(typed: str | None) -> Any:
+def parse_arguments(typed: str | None) -> Any:
     if typed is None:
         return None
     try:

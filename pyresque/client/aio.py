@@ -56,7 +56,9 @@ class AsyncResque:
     remove_delayed = _threaded(Resque.remove_delayed)
     close = _threaded(Resque.close)
 
-    async def wait(self, token: str, timeout: Duration | None = None, *, prefix: str = "") -> Any:
+    async def wait(
+        self, token: str | None, timeout: Duration | None = None, *, prefix: str = ""
+    ) -> Any:
         """Holds no thread between looks, so any number may wait at once."""
         loop, woken = asyncio.get_running_loop(), asyncio.Event()
         waiter = Waiter(self.sync.store, token, prefix, timeout)

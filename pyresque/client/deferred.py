@@ -70,3 +70,8 @@ class Outbox:
 def deferred() -> Outbox:
     """Collect the enqueues of a `with` or `async with` block, and send them if it succeeds."""
     return Outbox()
+
+
+def undeferred() -> contextlib.AbstractContextManager[None]:
+    """Send the enqueues of a `with` block at once, whatever defers those around it."""
+    return enqueue_path.intercepted(None)

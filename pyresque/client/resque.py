@@ -91,14 +91,14 @@ class Resque:
         """As `send`, but never deferred, and it tells a veto from a job without an id."""
         return enqueue_path.submit(jobs, self._write)
 
-    def status(self, token: str, *, prefix: str = "") -> Status | None:
+    def status(self, token: str | None, *, prefix: str = "") -> Status | None:
         """None if the job is not tracked, or ended more than a day ago."""
-        return statuses.read(self.store, token, prefix)
+        return statuses.read(self.store, token, prefix) if token else None
 
     def stop_tracking(self, token: str, *, prefix: str = "") -> None:
         statuses.delete(self.store, token, prefix)
 
-    def wait(self, token: str, timeout: Duration | None = None, *, prefix: str = "") -> Any:
+    def wait(self, token: str | None, timeout: Duration | None = None, *, prefix: str = "") -> Any:
         """The result of a tracked job. Raises `JobFailed`, `NotTracked` or `TimeoutError`."""
         with contextlib.closing(Waiter(self.store, token, prefix, timeout)) as waiter:
             while not isinstance(found := waiter.look(), Status):

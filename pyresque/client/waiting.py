@@ -3,6 +3,7 @@
 import math
 import time
 
+from pyresque.client import enqueue_path
 from pyresque.errors import JobCancelled, JobFailed, NotTracked, OutcomeUnknown, RedisUnavailable
 from pyresque.store import statuses
 from pyresque.store.base import Store
@@ -14,10 +15,13 @@ from pyresque.wire.records import State, Status, date
 class Waiter:
     """A Python worker wakes it at once. PHP sends no wake-up, so it also polls."""
 
-    def __init__(self, store: Store, token: str, prefix: str, timeout: Duration | None) -> None:
+    def __init__(
+        self, store: Store, token: str | None, prefix: str, timeout: Duration | None
+    ) -> None:
         if not token:
             raise NotTracked(
-                f"{token!r} is no token. A plain delayed job has none until it is due."
+                f"{token!r} is no token. A plain delayed job has none until it is due, "
+                "nor has a job that a hook stopped."
             )
         self._store, self._token, self._has_seen_it = store, token, False
         self._status_key = statuses.key(store, token, prefix)
@@ -42,8 +46,7 @@ class Waiter:
                 raise
             return self._delays.next()  # the job outlasts a restart of Redis, and so does its wait
         if status is None:
-            why = "It was dequeued." if self._has_seen_it else "Is it enqueued, with track=True?"
-            raise NotTracked(f"Job {token} has no status. {why}")
+            raise NotTracked(f"Job {token} has no status. {self._why_no_status()}")
         self._has_seen_it = True
         if status.state is State.COMPLETE:
             return status
@@ -62,3 +65,13 @@ class Waiter:
     def close(self) -> None:
         if self._watcher:
             self._watcher.close()
+
+    def _why_no_status(self) -> str:
+        if self._has_seen_it:
+            return "It was dequeued."
+        if enqueue_path.interceptor.get():
+            return (
+                "Enqueues are deferred here, until the request, block or transaction has ended. "
+                "To wait for a job, enqueue it with track=True in `with pyresque.undeferred():`."
+            )
+        return "Is it enqueued, with track=True? A deferred job has none until it is sent."

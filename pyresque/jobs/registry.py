@@ -1,5 +1,6 @@
 """The allow-list of jobs. Only what is registered here, or found by its source, ever runs."""
 
+import contextlib
 from collections.abc import Iterator
 from typing import Any, Protocol
 
@@ -64,6 +65,22 @@ class Registry:
             )
         self._by_key[class_key(name)] = self._by_name[name] = definition
         return definition
+
+    @contextlib.contextmanager
+    def standing_in(self, definition: Definition) -> Iterator[None]:
+        """For a while, in place of any handler that has its name."""
+        real = self._remove(definition.name)
+        self.add(definition)
+        try:
+            yield
+        finally:
+            self._remove(definition.name)
+            if real:
+                self.add(real)
+
+    def _remove(self, name: str) -> Definition | None:
+        found = self._by_key.pop(class_key(name), None)
+        return found and self._by_name.pop(found.name)
 
 
 registry = Registry()

@@ -12,6 +12,8 @@ from pyresque.settings import CONNECTION, Settings
 from pyresque.wire import dsn
 
 AUTOLOADER = Path("vendor/autoload.php")
+READ_ONLY = Path(__file__).with_name("read_only.php")
+"""As the last of the includes, it keeps the app's php-resque from writing to Redis."""
 _SETTINGS = (*CONNECTION, "queue", "concurrency", "php_command")
 
 

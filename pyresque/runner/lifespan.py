@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Callable, Coroutine, Iterator
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from typing import Any, TypeVar
 
 from pyresque.jobs import hooks
@@ -24,11 +24,16 @@ def run_on_loop(loop: asyncio.AbstractEventLoop, coroutine: Coroutine[Any, Any, 
 def lifespans(event_loop: Callable[[], asyncio.AbstractEventLoop]) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         for factory in hooks.lifespan.factories.values():
-            manager = factory()
-            if isinstance(manager, AbstractAsyncContextManager):
-                manager = _held_open(manager, event_loop())
-            stack.enter_context(manager)
+            stack.enter_context(lifespan(factory, event_loop))
         yield
+
+
+def lifespan(
+    factory: Callable[[], Any], event_loop: Callable[[], asyncio.AbstractEventLoop]
+) -> AbstractContextManager[object]:
+    manager = factory()
+    is_async = isinstance(manager, AbstractAsyncContextManager)
+    return _held_open(manager, event_loop()) if is_async else manager
 
 
 @contextlib.contextmanager

@@ -27,10 +27,11 @@ def outcome_with_result(job: JobRun) -> Outcome:
     except Exception as error:
         why = f"Its result cannot be stored. {records.message(error)}"
     _refuse_work_left_undone(job.result)
-    if is_result_used(job.id):
-        raise InvalidResult(why)
     # A flow that no worker has staged is a result as it stands, for `pyresque run`.
-    if not job.claim.status_key or isinstance(job.result, FLOWS):
+    is_flow = isinstance(job.result, FLOWS)
+    if is_result_used(job.id) and not is_flow:
+        raise InvalidResult(why)
+    if is_flow or not job.claim.status_key:
         return Outcome(job.claim, DONE, b"null")
     # Only Redis can tell whether the job is tracked, as PHP may have yet to write its status.
     log.warning("%s has done its work, but any token of it reads failed. %s", job, why)

@@ -1,9 +1,11 @@
 """The store: a namespace on one Redis, safe to share between threads and across forks."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
-from typing import Any, TypedDict, TypeVar
+from typing import Any, ClassVar, TypedDict, TypeVar
 
+from pyresque.errors import StoreError
 from pyresque.settings import Settings
 from pyresque.store.keys import Keys
 from pyresque.store.redis import probe
@@ -13,6 +15,11 @@ from pyresque.store.redis.scripts import Argument, Script
 from pyresque.wire.records import to_bytes
 
 T = TypeVar("T")
+
+WRITES = re.compile(
+    r"'[A-Z]*(SET|ADD|DEL|REM|PUSH|POP|MOVE|INCR|TRIM|EXPIRE|APPEND|UNLINK|RENAME|PERSIST)[A-Z]*'"
+)
+"""Each of our commands that changes something, in quotes."""
 
 
 class Stretch(TypedDict):
@@ -24,6 +31,9 @@ class Stretch(TypedDict):
 
 
 class Store:
+    is_read_only: ClassVar[bool] = False
+    """For `pyresque run`, whose job may make clients of its own."""
+
     def __init__(
         self, settings: Settings, timeout: float = 10, *, is_checked: bool = False
     ) -> None:
@@ -41,10 +51,14 @@ class Store:
         return Connection(self.backend, self.namespace, self._timeout, confirms)
 
     def call(self, *command: Argument) -> Any:
+        if self.is_read_only:
+            _refuse_writes(repr(command[0]))
         return self._on_connection(Connection.call, *command)
 
     def run(self, script: Script, /, **args: Any) -> Any:
-        if not self._is_checked:
+        if self.is_read_only:
+            _refuse_writes(script.source.decode())
+        elif not self._is_checked:
             self.check_server()
         return script.parse_reply(self._on_connection(Connection.run, *script.request(**args)))
 
@@ -54,6 +68,8 @@ class Store:
         self._is_checked = True
 
     def pipeline(self, commands: Sequence[tuple[Argument, ...]]) -> list[Any]:
+        if self.is_read_only:
+            _refuse_writes(repr([command[0] for command in commands]))
         return self._on_connection(Connection.pipeline, commands)
 
     def close(self) -> None:
@@ -80,6 +96,11 @@ class Store:
             raise
         self._idle.append(connection)
         return reply
+
+
+def _refuse_writes(code: str) -> None:
+    if WRITES.search(code):
+        raise StoreError("This call writes to Redis, in which `pyresque run` changes nothing.")
 
 
 def pair(first: bytes, second: bytes) -> bytes:

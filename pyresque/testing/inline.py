@@ -9,7 +9,7 @@ from typing import Any
 from pyresque.jobs.context import JobRun, sole
 from pyresque.jobs.policies import Policies
 from pyresque.lifecycle import Claim, Outcome
-from pyresque.runner.foreground import in_lifespan
+from pyresque.runner.foreground import EventLoop
 from pyresque.runner.runner import Runner
 from pyresque.runner.serial import SerialLoop
 from pyresque.runner.stop import StopReason
@@ -65,7 +65,9 @@ class _InlineRunner(Runner):
         super().finish(job, outcome, *args, **kwargs)
 
 
-def drain(settings: Settings, policies: Policies, store: Store) -> list[tuple[JobRun, Outcome]]:
+def drain(
+    settings: Settings, policies: Policies, store: Store, event_loop: EventLoop
+) -> list[tuple[JobRun, Outcome]]:
     """`settings` must have `burst`."""
     heartbeat = Heartbeat(settings, policies, store)
     heartbeat.renew("ready")
@@ -75,11 +77,10 @@ def drain(settings: Settings, policies: Policies, store: Store) -> list[tuple[Jo
         wakeup_fd, writer = os.pipe()
         stack.callback(os.close, wakeup_fd)
         stack.callback(os.close, writer)
-        with in_lifespan() as event_loop:
-            config = heartbeat.config_for(heartbeat.open_runner(), wakeup_fd)
-            config.orders.slots, config.orders.may_end_burst = 1, True
-            runner = _InlineRunner(config, WatchedJobs(config), _TimedStopper)
-            runner.finished, runner.title = [], _NoTitle(())
-            SerialLoop(runner, event_loop, restore_process=lambda: None).serve()
+        config = heartbeat.config_for(heartbeat.open_runner(), wakeup_fd)
+        config.orders.slots, config.orders.may_end_burst = 1, True
+        runner = _InlineRunner(config, WatchedJobs(config), _TimedStopper)
+        runner.finished, runner.title = [], _NoTitle(())
+        SerialLoop(runner, event_loop, restore_process=lambda: None).serve()
     runner.take_history()()
     return runner.finished

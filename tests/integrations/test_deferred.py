@@ -3,7 +3,7 @@ import contextlib
 
 import pytest
 
-from pyresque import StoreError, deferred
+from pyresque import AsyncResque, NotTracked, StoreError, deferred, undeferred
 from pyresque.deferring import AsgiMiddleware, WsgiMiddleware
 
 
@@ -158,3 +158,20 @@ def test_the_jobs_of_a_view_that_django_cancelled_are_dropped(site):
     )
     server = site.start("python", "shop.py")
     assert (server.finish(), "enqueued" in server.output, site.keys()) == (0, True, [])
+
+
+def test_waiting_for_a_deferred_job_names_the_way_past(site):
+    resque = AsyncResque(site.env["REDIS_BACKEND"])
+
+    async def app(scope, receive, send):
+        held = await resque.enqueue("held", "Echo", track=True)
+        with pytest.raises(NotTracked, match=r"deferred here.*undeferred\(\)"):
+            await resque.wait(held)
+        with undeferred():
+            token = await resque.enqueue("q", "Echo", ["now"], track=True)
+        await resque.enqueue("held", "Echo")
+        site.drain()
+        assert await resque.wait(token) == ["now"]
+
+    asyncio.run(AsgiMiddleware(app)({"type": "http"}, None, None))
+    assert site.resque.queues() == ["q"]  # the request gave no answer, so the others were dropped

@@ -1,5 +1,8 @@
 """The pytest plugin, in a user's own test run."""
 
+import shutil
+from pathlib import Path
+
 USERS_TESTS = r"""
     import time
     import pytest
@@ -123,3 +126,11 @@ def test_a_job_that_runs_past_its_timeout_fails_as_in_a_worker(site):
     assert run.finish() == 0
     results, failures = run.output.splitlines()[-2:]
     assert (results, failures.count("JobTimeout")) == ("['done']", 3)
+
+
+def test_lifespan_and_fakes_in_a_users_tests(site):
+    shutil.copy(Path(__file__).with_name("sandboxed_app.py"), site.folder)
+    site.write("pyresque.toml", "[php.'App\\Flaky']\nretry = [5]\nfork = false")
+    run = site.start("pytest", "-q", "--strict-markers", "sandboxed_app.py")
+    assert run.finish() == 0
+    assert "5 passed" in run.output

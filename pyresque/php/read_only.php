@@ -1,0 +1,58 @@
+<?php
+// For `pyresque run`: php-resque's connection still reads, but only says what it would have written.
+
+namespace Pyresque\Host;
+
+array_map([Library::class, 'load'], array_keys(Library::CLASSES));
+
+final class ReadOnlyRedis extends Redis
+{
+    private const READS = '/^(ping|time|info|exists|type|p?ttl|keys|[hsz]?scan|[hm]*get(all)?|h(exists|keys|vals)'
+        . '|[hl]len|l(range|index)|[sz]card|s(is)?members?|z(rev)?ran[a-z]+|z(score|count))$/i';
+
+    private $real;
+
+    public function __construct()
+    {
+    }
+
+    public static function install(): void
+    {
+        Resque::$redis = new self();
+    }
+
+    /** php-resque drops its connection at a fork and in `setBackend`, and would open a real one. */
+    public function __destruct()
+    {
+        Resque::$redis ?? self::install();
+    }
+
+    public function __call($command, $args)
+    {
+        if (preg_match(self::READS, $command)) {
+            return $this->real()->$command(...$args);
+        }
+        $key = json_encode($args[0] ?? '', JSON_UNESCAPED_SLASHES);
+        fwrite(STDERR, 'Would send ' . strtoupper($command) . " $key to Redis\n");
+        return stripos($command, 'pop') === false ? 1 : null; // a loop of pops has to end
+    }
+
+    private function real()
+    {
+        if (!$this->real) {
+            Resque::$redis = null;
+            try {
+                $this->real = Resque::redis();
+            } finally {
+                Resque::$redis = $this;
+            }
+        }
+        return $this->real;
+    }
+}
+
+ReadOnlyRedis::install();
+foreach (['beforeFork', 'afterFork'] as $pyresqueEvent) { // in case the app holds on to the last one
+    Event::listen($pyresqueEvent, [ReadOnlyRedis::class, 'install']);
+}
+Failure::setBackend(RedisFailure::class); // the app's own would record the failure a second time

@@ -1,0 +1,20 @@
+<?php
+// A job and a listener that write to Redis. It follows app.php.
+
+use Library\{Resque, Resque_Event};
+
+Resque_Event::listen('onFailure', fn () => Resque::redis()->del('lock'));
+
+class Writes extends App\Base
+{
+    public function perform()
+    {
+        $read = ($held = Resque::redis())->get('note');
+        $held->set('note', 'changed');
+        unset($held);
+        $this->job->updateStatus(2, 'halfway');
+        Resque::setBackend(getenv('REDIS_BACKEND'));
+        Resque::enqueue('other', 'Next');
+        throw new Exception("{$this->args['order']} has $read");
+    }
+}
