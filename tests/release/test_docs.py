@@ -1,9 +1,10 @@
-"""The docs' samples run, and their links lead somewhere."""
+"""The docs' samples run and pass mypy, and their links lead somewhere."""
 
 import dataclasses
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -53,6 +54,20 @@ def test_python_samples_run(site, page):
     site.write("page.py", "\n".join(samples(page, "python")))
     site.env |= {"WEB_TOKEN": "secret", "OTEL_SDK_DISABLED": "true", "SENTRY_DSN": None}
     assert site.start("python", site.write("run.py", RUN_PAGE)).finish() == 0
+
+
+def test_python_samples_pass_strict_mypy(tmp_path):
+    """In one run, as each takes seconds. An error has the line number that it has in its page."""
+    for page in PAGES:
+        text, module = page.read_text(), ""
+        for sample in samples(page, "python"):
+            line = text.count("\n", 0, text.index(f"```python\n{sample}")) + 1
+            module += "\n" * (line - module.count("\n")) + sample
+        name = re.sub(r"\W", "_", str(page.relative_to(ROOT)))
+        (tmp_path / f"{name}.py").write_text(module)
+    mypy = [sys.executable, "-m", "mypy", "--strict", tmp_path, ROOT / "tests/release/typed_app.py"]
+    run = subprocess.run(mypy, cwd=ROOT, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout + run.stderr
 
 
 @pages_with("toml")
