@@ -65,6 +65,8 @@ class Outcome(Struct, frozen=True, gc=False):
     replies: bool = False
     error: str | None = None
     """In one short line: why the attempt failed or did not start, or why its result was dropped."""
+    has_secret: bool = False
+    """The result repeats a secret of the arguments, which are gone once the job has ended."""
 
     @property
     def reason(self) -> str:

@@ -49,7 +49,7 @@ def status(reader: Reader, job_id: str, prefix: str) -> Status | None:
         return None
     job = _pending(reader, job_id) if found.result and found.state is State.RUNNING else None
     job = job or JobInfo(job_id, JobState.COMPLETE)
-    job = reader.finished(structs.replace(job, result=found.result, error=found.reason))
+    job = reader.finished(structs.replace(job, result=reader.result_in(found), error=found.reason))
     return structs.replace(found, result=job.result, reason=job.error)
 
 
@@ -75,7 +75,8 @@ def ended(reader: Reader, job_id: str, prefix: str = "") -> JobInfo | None:
     job = fitting[-1] if fitting else JobInfo(job_id, state)
     # The status of a job that returned a flow ends long after its own run.
     job.ended = max(job.ended or 0, found.updated or 0) or None
-    job.result, job.error, job.status_prefix = found.result, job.error or found.reason, prefix
+    job.result, job.error = reader.result_in(found), job.error or found.reason
+    job.status_prefix = prefix
     return job
 
 

@@ -13,13 +13,13 @@ from pyresque.admin.jobs import JobInfo, describe, parsed
 from pyresque.errors import DirtyExit, InvalidPayload, JobCancelled
 from pyresque.jobs.record_dates import moment
 from pyresque.lifecycle import JobState
-from pyresque.masking import Masker
+from pyresque.masking import MASK, REVEALING, Masker
 from pyresque.store import cancels, flows, parameters, scheduled
 from pyresque.store.base import Store
 from pyresque.store.places import Page, Place
 from pyresque.wire import records
 from pyresque.wire.payload import Payload, RetryState, amend, class_key, parse
-from pyresque.wire.records import FailureRecord, exception_name, to_text
+from pyresque.wire.records import FailureRecord, Status, exception_name, to_text
 
 STATES = {
     Place.DELAYED: (JobState.SCHEDULED,),
@@ -109,6 +109,10 @@ class Reader:
             setattr(job, name, hide(getattr(job, name)))
         job.attempts = [structs.replace(one, error=hide(one.error)) for one in job.attempts]
         return job
+
+    def result_in(self, status: Status) -> Any:
+        """Nothing tells any more which part of it is the secret, so it is hidden whole."""
+        return MASK if status.has_secret and self._masker is not REVEALING else status.result
 
     @cached_property
     def _parameters(self) -> dict[str, list[str]]:

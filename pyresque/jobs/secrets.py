@@ -10,6 +10,7 @@ from pyresque.jobs.context import BatchRun, JobRun, current_owner
 from pyresque.jobs.registry import registry
 from pyresque.masking import Masker
 from pyresque.masking.text import Repeats, without
+from pyresque.wire import phpjson
 from pyresque.wire.outgoing import NewJob
 from pyresque.wire.records import INVALID_CLASS
 
@@ -80,6 +81,14 @@ def enqueueing(jobs: Sequence[NewJob]) -> Iterator[None]:
 def masked_arguments(job: JobRun) -> Any:
     args, _ = _masker.by_position(job.args, parameters_of(job.class_name))
     return of(job).masked(args)
+
+
+def is_repeated_in(result: bytes, job: JobRun) -> bool:
+    """Whether a job's result has one of its secrets where no name gives that away."""
+    if b'"' not in result or not (known := _secrets_of(job)):
+        return False
+    by_name = _masker.value(phpjson.decode(result))
+    return bool(_masker.hiding(known)(by_name) != by_name)
 
 
 def parameters_of(class_name: str) -> Sequence[str]:

@@ -7,6 +7,7 @@ from pyresque.client.call import Call
 from pyresque.errors import InvalidResult
 from pyresque.flows.shapes import Shape
 from pyresque.flows.staging import Staged, is_result_used
+from pyresque.jobs import secrets
 from pyresque.jobs.context import RESULT_DEPTH, JobRun
 from pyresque.jobs.policies import summary
 from pyresque.lifecycle import Outcome, Verdict
@@ -23,9 +24,11 @@ def outcome_with_result(job: JobRun) -> Outcome:
     if type(job.result) is Staged:
         return Outcome(job.claim, Verdict.FLOW, job.result.encode())
     try:
-        return Outcome(job.claim, DONE, phpjson.encode(job.result, "result", depth=RESULT_DEPTH))
+        result = phpjson.encode(job.result, "result", depth=RESULT_DEPTH)
     except Exception as error:
         why = f"Its result cannot be stored. {records.message(error)}"
+    else:
+        return Outcome(job.claim, DONE, result, has_secret=secrets.is_repeated_in(result, job))
     _refuse_work_left_undone(job.result)
     # A flow that no worker has staged is a result as it stands, for `pyresque run`.
     is_flow = isinstance(job.result, FLOWS)

@@ -136,7 +136,8 @@ class Runner:
         if replies := definition.policy.replies:
             outcome = structs.replace(outcome, replies=True)
         concerns_others = job.payload.concerns_others(job.claim.status_key is not None)
-        needs_more = concerns_others or replies or definition.limits or outcome.error
+        has_note = outcome.error or outcome.has_secret
+        needs_more = concerns_others or replies or definition.limits or has_note
         self.slots.end(outcome, outcome.verdict is _DONE and not needs_more)
         self.retirement.after_job(self.performer.failures_in_a_row)
 

@@ -38,7 +38,7 @@ def save_checkpoint(store: Store, session: str, claim: Claim) -> None:
 
 def recover(store: Store, session: str, worker: str, outcome: Outcome) -> Verdict | None:
     """Returns the verdict that applied, or None if another process has recorded the job."""
-    number, verdict, data, delay, replies, reason = outcome_row(outcome)
+    number, verdict, data, delay, replies, reason, has_secret = outcome_row(outcome)
     applied = store.run(
         _RECOVER,
         session=session,
@@ -49,13 +49,14 @@ def recover(store: Store, session: str, worker: str, outcome: Outcome) -> Verdic
         delay=delay,
         replies=replies,
         reason=reason,
+        has_secret=has_secret,
     )
     return Verdict(applied.decode()) if applied else None
 
 
 def undo_recovery(store: Store, session: str, outcomes: Iterable[Outcome]) -> None:
     completed = [
-        (one.claim.number, one.claim.queue, one.claim.raw, one.data, int(one.replies), one.reason)
+        (one.claim.queue, one.claim.raw, *outcome_row(one))
         for one in outcomes
         if one.verdict is Verdict.DONE
     ]
@@ -66,6 +67,13 @@ def parse_claims(rows: Iterable[Any]) -> list[Claim]:
     return list(starmap(Claim, rows))
 
 
-def outcome_row(outcome: Outcome) -> tuple[int, str, bytes, int, int, str]:
-    delay, replies = ceil(outcome.delay * 1000), int(outcome.replies)
-    return outcome.claim.number, outcome.verdict.value, outcome.data, delay, replies, outcome.reason
+def outcome_row(outcome: Outcome) -> tuple[int, str, bytes, int, int, str, int]:
+    return (
+        outcome.claim.number,
+        outcome.verdict.value,
+        outcome.data,
+        ceil(outcome.delay * 1000),
+        int(outcome.replies),
+        outcome.reason,
+        int(outcome.has_secret),
+    )

@@ -48,11 +48,14 @@ class Status(Struct, frozen=True):
     result: Any = None
     reason: str | None = None
     """Why it failed or expired, in one line and without secrets."""
+    has_secret: bool = False
+    """The result repeats a secret of the job's arguments, so operators are not shown it."""
 
     def to_json(self) -> dict[str, Any]:
         """`state` is pyresque's word for it, and `status` php-resque's number."""
         number = State.FAILED if self.state is State.CANCELLED else self.state
         fields = msgspec.to_builtins(self)
+        del fields["has_secret"]
         if self.reason is None:
             del fields["reason"]
         return {"state": self.state.name.lower(), **fields, "status": int(number)}

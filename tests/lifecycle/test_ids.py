@@ -1,6 +1,7 @@
 """A producer may choose ids and repeat them. Nothing of one job reaches a later one."""
 
 import json
+import signal
 import time
 
 import pytest
@@ -106,3 +107,12 @@ def test_the_retry_of_an_older_job_leaves_the_ending_of_a_later_one(site, option
     assert site.marks() == ([0, 2] if "debounce" in options else [0, 2, 0])
     assert (state(site), site.keys(OWN + "aside")) == ((4, 0.5), [])
     assert site.redis.ttl(f"resque:job:{ID}:status") > 0
+
+
+@pytest.mark.parametrize("size", [1, 1000])
+def test_a_job_that_ends_on_an_earlier_status_also_ends_the_one_that_php_then_writes(site, size):
+    site.idle_worker().send_signal(signal.SIGSTOP)  # it would look before PHP has written
+    site.push("Echo", {"text": "x" * size}, id=ID)
+    site.reaches(ID, 4)
+    site.track(ID)
+    assert state(site) == (4, {"text": "x" * size})

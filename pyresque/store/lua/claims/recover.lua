@@ -9,6 +9,7 @@
 --   delay
 --   replies
 --   reason
+--   has_secret
 -- reply:
 --   verdict             the one that applied; nothing if another process was quicker
 

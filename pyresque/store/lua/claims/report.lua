@@ -4,7 +4,7 @@
 --   session
 --   worker
 --   request:number      that of the fetch
---   outcomes[number, verdict, data, delay, replies, reason]
+--   outcomes[number, verdict, data, delay, replies, reason, has_secret]
 -- reply:
 --   warning
 

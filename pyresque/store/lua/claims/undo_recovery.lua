@@ -3,7 +3,7 @@
 --
 -- args:
 --   session
---   completed[number, queue, raw, result, replies, reason]
+--   completed[queue, raw, number, verdict, data, delay, replies, reason, has_secret]
 
 local function take_back(job, place, data)
   if place == 'failed' then
@@ -21,11 +21,8 @@ local function take_back(job, place, data)
 end
 
 bypass_maxmemory()
-for _, one in ipairs(args.completed) do
-  local job = job_of(one.queue, one.raw)
-  job.number, job.result, job.reason = one.number, one.result, one.reason ~= '' and one.reason or nil
-  job.replies = one.replies == '1' and job.status_key ~= NO_KEY
-  local outcome = {number = job.number, verdict = Verdict.DONE, data = job.result, replies = one.replies, reason = one.reason}
+for _, outcome in ipairs(args.completed) do
+  local job = with_outcome(job_of(outcome.queue, outcome.raw), outcome)
   local recorded = not apply_outcome({session = args.session}, outcome)
     and call('HGET', keys.expired(args.session), job.number)
   if recorded then

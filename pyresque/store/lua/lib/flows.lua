@@ -4,6 +4,7 @@
 --   changed_at, reason, outline              for operators
 --   payload, queue, replies, status_key      of the job whose token it has
 --   started                                  from that job's status, once it has been seen
+--   has_secret                               once a result has repeated one, which later results may too
 --   copied                                   bytes of `previous` in the members that are out
 --   node:NAME                                a node's counts; the name's first letter is its NodeKind
 --   NAME-INDEX                               a slot: what it is to start, and once its job is out, the

@@ -36,6 +36,7 @@ local function end_followers(job, verdict)
     and 'It shared the run of job ' .. job.id .. '.' .. (job.reason and ' ' .. job.reason or '')
   for _, one in ipairs(followers) do
     one.queue, one.raw, one.result, one.reason, one.replies = job.queue, '', job.result, reason, job.replies
+    one.has_secret = job.has_secret
     delete(keys.following(one.id))
     call('SREM', keys.statuses_outside_queue, one.status_key)
   end

@@ -103,10 +103,7 @@ end
 -- A quick job may have ended on the status of an earlier one, which PHP is about to replace with its own.
 local function pending_if_early(job, state, result)
   local is_early = job.number and job.queue_time and math.abs(now / 1000 - job.queue_time) < 1
-  if not is_early or not may_repeat(job.id) or #result > Format.LONGEST_INLINE_RESULT then return end
-  local pending = time[1] .. state .. pair(job.status_key, result)
-  if call('RPUSH', keys.new_pending_statuses, pending) == 1 then call('EXPIRE', keys.new_pending_statuses, '3600') end
-  return pending
+  return is_early and may_repeat(job.id) and add_pending_status(job.status_key, state, result)
 end
 
 local function is_status_of_pending(pending, key, status)

@@ -195,6 +195,7 @@ local function end_token(job, verdict)
     or verdict == Verdict.DONE and not job.reason and State.COMPLETE or State.FAILED
   local result = job.result or 'null'
   if job.reason then result = with_reason(result, job.reason) end
+  if job.has_secret then result = result .. ',"has_secret":true' end
   local old, pending = end_status(job, state, result)
   if old then
     wake_waiters(job.status_key)
@@ -225,15 +226,18 @@ local function finish(jobs, verdict, holder)
   if #members > 0 then end_members(members, verdict) end
 end
 
--- The job that an outcome is for. Nothing if it is no longer held, so a second try does no harm.
-local function ended_job(session, outcome)
-  local entry = call('HGET', keys.held(session), outcome.number)
-  if not entry then return nil end
-  local job = held_job(outcome.number, entry)
+local function with_outcome(job, outcome)
+  job.number, job.has_secret = outcome.number, outcome.has_secret == '1'
   job.replies = outcome.replies == '1' and job.status_key ~= NO_KEY
   job.result = outcome.verdict == Verdict.DONE and outcome.data or nil
   job.reason = outcome.reason ~= '' and outcome.reason or nil
   return job
+end
+
+-- The job that an outcome is for. Nothing if it is no longer held, so a second try does no harm.
+local function ended_job(session, outcome)
+  local entry = call('HGET', keys.held(session), outcome.number)
+  return entry and with_outcome(held_job(outcome.number, entry), outcome) or nil
 end
 
 local function move_on(holder, job, outcome)

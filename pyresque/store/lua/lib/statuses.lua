@@ -70,6 +70,16 @@ local function may_get_status(queue_time, queue_length)
   return queue_length <= 1000 or queue_time and math.abs(time[1] - queue_time) < Format.LATE_WINDOW
 end
 
+local function add_pending_status(key, state, result)
+  if #result > Format.LONGEST_INLINE_RESULT then
+    keep_pending_result(key, result)
+    result = ''
+  end
+  local pending = time[1] .. state .. pair(key, result)
+  if call('RPUSH', keys.new_pending_statuses, pending) == 1 then call('EXPIRE', keys.new_pending_statuses, '3600') end
+  return pending
+end
+
 -- Gives a job its final status. Returns the old one, or else false and any pending status.
 local function end_status(job, state, result)
   local key = job.status_key
@@ -77,14 +87,7 @@ local function end_status(job, state, result)
   if old then
     call('SET', key, status_record(old, state, result), 'EX', '86400')
     return old
-  elseif job.is_member then -- A flow writes a status with its job, or never.
-    return false
   end
-  if #result > Format.LONGEST_INLINE_RESULT then
-    keep_pending_result(key, result)
-    result = ''
-  end
-  local pending = time[1] .. state .. pair(key, result)
-  if call('RPUSH', keys.new_pending_statuses, pending) == 1 then call('EXPIRE', keys.new_pending_statuses, '3600') end
-  return false, pending
+  -- A flow writes a status with its job, or never.
+  return false, not job.is_member and add_pending_status(key, state, result)
 end
