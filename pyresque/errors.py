@@ -4,6 +4,8 @@ from datetime import timedelta
 
 from pyresque.timing import Duration, seconds
 
+_LONGEST_HOLD = 31 * 86400
+
 
 class PyresqueError(Exception):
     """Base of every error below."""
@@ -96,12 +98,23 @@ class DontCreate(Exception):
 
 
 class Retry(Exception):
-    """Raise in a job to run it again `after` seconds from now, without spending an attempt."""
+    """Raise in a job to run it again `after` seconds from now, without spending an attempt.
 
-    def __init__(self, after: Duration = 0) -> None:
+    With `hold`, no job of its rate key, or else of its class, starts until then. One goes first,
+    and the rest follow if it does not hold again.
+    """
+
+    def __init__(self, after: Duration = 0, *, hold: bool = False) -> None:
         self.after = seconds(after if isinstance(after, timedelta | str) else float(after))
         if not abs(self.after) < 1e10:
             raise ValueError(f"Retry needs a number of seconds, not {after!r}.")
+        if not isinstance(hold, bool):
+            raise TypeError(f"hold must be True or False, not {hold!r}. The time goes in `after`.")
+        if hold and self.after > _LONGEST_HOLD:
+            raise ValueError(f"A hold lasts at most 31 days, not {after!r} seconds from now.")
+        if hold and self.after <= 0:  # as from `Retry-After: 0`, which must not become a busy loop
+            self.after = 1
+        self.hold = hold
         super().__init__(self.after)
 
 

@@ -14,7 +14,7 @@ class JobState(StrEnum):
     SCHEDULED = "scheduled"
     """Delayed, or awaiting a retry."""
     BLOCKED = "blocked"
-    """Waiting for a lock or a rate limit."""
+    """Waiting for a lock, a rate limit or a hold."""
     QUEUED = "queued"
     RUNNING = "running"
     COMPLETE = "complete"
@@ -53,6 +53,8 @@ class Claim(Struct, frozen=True, gc=False):
     """None if the job has no status, and PHP can no longer be about to write one."""
     may_be_cancelled: bool = True
     """Some cancel was under way, so the job must ask before it starts."""
+    held_classes: bytes | None = None
+    """A line for each class that has asked for a hold, while there is any. None if not known."""
 
 
 class Outcome(Struct, frozen=True, gc=False):
@@ -67,6 +69,10 @@ class Outcome(Struct, frozen=True, gc=False):
     """In one short line: why the attempt failed or did not start, or why its result was dropped."""
     has_secret: bool = False
     """The result repeats a secret of the arguments, which are gone once the job has ended."""
+    hold_for: float = 0
+    """Seconds for which no job of its rate key, or else its class, is to start."""
+    hold: tuple[bytes, bytes] | None = None
+    """The name of the hold that this starts or else lifts, and that of the job's class."""
 
     @property
     def reason(self) -> str:

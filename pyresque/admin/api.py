@@ -23,9 +23,9 @@ from pyresque.admin.workers import Workers
 from pyresque.client.resque import Resque
 from pyresque.masking import REVEALING, Masker
 from pyresque.settings import Settings
-from pyresque.store import server, statuses
+from pyresque.store import holds, server, statuses
 from pyresque.timing import Duration, seconds
-from pyresque.wire.records import Status
+from pyresque.wire.records import Status, to_bytes
 
 
 class Stats(Struct, frozen=True):
@@ -108,6 +108,10 @@ class Admin:
     def blocked(self, key: str, limit: int = 50, offset: int = 0) -> list[JobInfo]:
         """The jobs that wait for one of those, in the order of their turns."""
         return self.search.page(Query(blocked_by=key), limit, offset)
+
+    def lift_hold(self, key: str) -> bool:
+        """End the hold on a class or a rate key now. False if there is none."""
+        return holds.lift(self._store, holds.PREFIX + to_bytes(key).removeprefix(holds.PREFIX))
 
     def show(self, job_id: str, *, prefix: str = "") -> JobInfo | None:
         """Where a job is, or how it ended. Its status `prefix` only saves a search for it."""

@@ -36,7 +36,7 @@ class Query(Struct, frozen=True, kw_only=True):
     queue: str | None = None
     exception: str | None = None
     blocked_by: str | None = None
-    """A lock or a rate limit, with or without its `lock:` or `rate:`."""
+    """A lock, a rate limit or a hold, with or without its `lock:`, `rate:` or `hold:`."""
     states: Collection[str] = ()
     """Any of `SEARCHED_STATES`. A cancelled job is found only if it is in the failed list."""
     ids: Collection[str] = ()
@@ -125,7 +125,7 @@ class Filter:
         """Through those lists of `places` that can hold a match."""
         queue, key, only = self.query.queue, self.query.blocked_by, None
         if key is not None:
-            only = [name_of_limit(to_bytes(kind + key)) for kind in ("", "lock:", "rate:")]
+            only = [name_of_limit(to_bytes(kind + key)) for kind in ("", "lock:", "rate:", "hold:")]
         store, name = self._reader.store, None if queue is None else to_bytes(queue)
         return Walk(store, places, queue=name, only=only, is_forward=is_forward, start=start)
 

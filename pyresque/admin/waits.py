@@ -3,7 +3,7 @@
 from pyresque import display
 from pyresque.admin.stored import Reader, StoredJob
 from pyresque.admin.workers import Workers
-from pyresque.store import cron, limits, pauses, server
+from pyresque.store import cron, holds, limits, pauses, server
 from pyresque.store.base import Store
 from pyresque.store.places import Place, Walk
 from pyresque.wire.records import to_text
@@ -61,6 +61,9 @@ def _of_blocked(reader: Reader, limit: bytes) -> str:
         wait = limits.next_room(store, limit) - server.now(store)
         when = f"in {display.duration(wait)}" if wait > 0 else "now"
         return f"the rate limit {key}, which lets the next job start {when}"
+    held_until = holds.held_until(store, limit)
+    if (wait := held_until - server.now(store)) > 0:
+        return f"the hold on {key}, which lets one job go first in {display.duration(wait)}"
     claims = limits.holders(store, limit, _HOLDERS_SHOWN + 1)
     holders = [
         f"job {StoredJob(reader, page, at).job.id or '(no id)'}"
@@ -69,6 +72,9 @@ def _of_blocked(reader: Reader, limit: bytes) -> str:
         if (to_text(page.name), number) in claims
     ]
     shown = display.first_few(holders, _HOLDERS_SHOWN)
+    if kind == "hold":
+        first = f"until {shown} has gone first" if holders else "which lets one job go first now"
+        return f"the hold on {key}, {first if held_until else 'which has just been lifted'}"
     return f"the lock {key}, " + (f"held by {shown}" if holders else "which is passing on")
 
 

@@ -58,7 +58,7 @@ def blocked(
     reveal: Reveal = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show the locks and rate limits that jobs wait for, or the jobs that wait for one."""
+    """Show the locks, rates and holds that jobs wait for, or the jobs that wait for one."""
     if key is not None:
         jobs = Admin(reveal=reveal).blocked(key, limit, offset)
         selection.show_page(jobs, as_json, "No job waits for that key.")
@@ -68,6 +68,16 @@ def blocked(
     rows = ((k.key, k.queue, k.jobs, console.span(k.age)) for k in page)
     table = console.table(("Key", "Queue", "Blocked>", "Oldest>"), rows, "No job is blocked.")
     console.show(page, as_json, table, *console.more(len(page), len(keys)))
+
+
+@app.command()
+def lift(
+    key: Annotated[str, typer.Argument(help="A class or a rate key.")], as_json: AsJson = False
+) -> None:
+    """End a hold before its time, so that all its jobs may start."""
+    if not Admin().lift_hold(key := key.strip()):
+        console.fail(f"There is no hold on {key}. `pyresque queues blocked` lists the keys.")
+    console.report({"lifted": key}, as_json, f"Lifted the hold on {key.removeprefix('hold:')}.")
 
 
 @app.command()

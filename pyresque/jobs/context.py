@@ -61,6 +61,8 @@ class JobRun(Struct):
     """Its task or its thread's id once it has started, then `ENDED`; or the batch that it is in."""
     stop: Any = None
     leftovers: Any = None
+    goes_first: bool = False
+    """After a hold."""
 
     @property
     def id(self) -> str | None:

@@ -76,11 +76,14 @@ class Policies(Struct, frozen=True, omit_defaults=True):
     def retry_or_fail(
         self, claim: Claim, payload: Payload, error: BaseException, worker: str
     ) -> Outcome:
+        hold_for = error.after if isinstance(error, Retry) and error.hold else 0
         if again := self._next_run(claim, payload, error):
             retry_state, delay = again
             summary = None if isinstance(error, Retry) else _summary(error, claim, payload)
             next_payload = amend(claim.raw, retry_state, delay)
-            return Outcome(claim, Verdict.RETRY, next_payload, delay, error=summary)
+            return Outcome(
+                claim, Verdict.RETRY, next_payload, delay, error=summary, hold_for=hold_for
+            )
         if isinstance(error, Retry):
             error.args = (f"The job asked to be put back more than {MAX_DEFERRALS} times.",)
         verdict = Verdict.CANCELLED if isinstance(error, JobCancelled) else Verdict.FAILED
@@ -89,7 +92,8 @@ class Policies(Struct, frozen=True, omit_defaults=True):
         hide = secrets.of(job).without_repeats if job and isinstance(job.runs_on, BatchRun) else str
         record = records.failure(claim.raw, error, worker, claim.queue, hide)
         summary = _summary(error, claim, payload)
-        return Outcome(claim, verdict, record, replies=self.of(payload).replies, error=summary)
+        replies = self.of(payload).replies
+        return Outcome(claim, verdict, record, replies=replies, error=summary, hold_for=hold_for)
 
     def _next_run(
         self, claim: Claim, payload: Payload, error: BaseException
@@ -105,7 +109,10 @@ class Policies(Struct, frozen=True, omit_defaults=True):
             if retry_state.deferrals >= MAX_DEFERRALS:
                 return None
             deferrals = retry_state.deferrals + 1
-            return structs.replace(retry_state, deferrals=deferrals), max(error.after, 0)
+            wait = (
+                0 if error.hold else max(error.after, 0)
+            )  # it is to wait with the other held jobs
+            return structs.replace(retry_state, deferrals=deferrals), wait
         if isinstance(error, InvalidPayload | ArgumentError | InvalidResult | JobCancelled):
             return None
         # A runner logs the delay of a stopped job, and its worker must then choose the same.

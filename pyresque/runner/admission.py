@@ -20,12 +20,13 @@ from pyresque.jobs.context import JobRun
 from pyresque.jobs.definition import Definition
 from pyresque.jobs.limits import key_for
 from pyresque.lifecycle import Outcome, Verdict
-from pyresque.runner.limiter import Limiter, limits_of
+from pyresque.runner.holds import hold_of, may_be_held
+from pyresque.runner.limiter import Limiter, limits_of, with_hold
 from pyresque.runner.performer import UNKNOWN
 from pyresque.runner.session import Session
 from pyresque.runner.shared_queues import SharedQueues
 from pyresque.settings import Settings
-from pyresque.store import routing
+from pyresque.store import constants, routing
 from pyresque.store.base import pair
 from pyresque.wire import outgoing
 from pyresque.wire.payload import amend, class_key
@@ -69,10 +70,12 @@ class Admission:
             return error
         if key and await call_redis(lambda: self._limiter.is_superseded(*key)):
             return _too_late(definition, job, "It was superseded by a newer job with its key.")
-        must_ask = sizes or job.claim.may_be_cancelled
-        if must_ask and not await call_redis(lambda: self._limiter.admit(job.claim, sizes)):
-            return Refusal.TAKEN_BACK
-        return None
+        hold = hold_of(definition, sizes) if may_be_held(definition, job.claim) else b""
+        if not (sizes or hold or job.claim.may_be_cancelled):
+            return None
+        admission = await call_redis(lambda: self._limiter.admit(job.claim, sizes, hold))
+        job.goes_first = admission is constants.Admission.FIRST
+        return None if admission else Refusal.TAKEN_BACK
 
     def _pass_on(self, job: JobRun) -> Refusal | None:
         """A job whose class this app lacks fails only if nobody else is to have it."""
@@ -141,7 +144,7 @@ def _key_and_time(definition: Definition, job: JobRun) -> tuple[bytes, float] | 
 def _too_late(definition: Definition, job: JobRun, reason: str) -> Outcome:
     """The outcome names the limits, at which the job may have a reservation to give up."""
     log.warning("%s does not start. %s", job, reason)
-    names = [limit.name.decode(errors="replace") for limit in limits_of(definition, job.payload)]
+    names = [limit.name.decode(errors="replace") for limit in with_hold(definition, job.payload)]
     return Outcome(job.claim, Verdict.EXPIRED, msgspec.json.encode(names), error=reason)
 
 

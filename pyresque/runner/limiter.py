@@ -6,15 +6,19 @@ import logging
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from msgspec import structs
+
 from pyresque.jobs.context import JobRun
 from pyresque.jobs.definition import Definition
 from pyresque.jobs.limits import key_for
 from pyresque.jobs.registry import ANY_CLASS, registry
-from pyresque.lifecycle import Claim
+from pyresque.lifecycle import Claim, Outcome
+from pyresque.runner.holds import hold_of
 from pyresque.runner.session import Session
 from pyresque.settings import Settings
-from pyresque.store import limits, queues
+from pyresque.store import holds, limits, queues
 from pyresque.store.best_effort import best_effort
+from pyresque.store.constants import Admission
 from pyresque.store.limits import BlockedJob, LimitSize
 from pyresque.wire.payload import Payload, parse
 from pyresque.wire.queue_names import matches
@@ -38,6 +42,18 @@ def limits_of(definition: Definition, payload: Payload) -> list[LimitSize]:
     ]
 
 
+def with_hold(definition: Definition, payload: Payload) -> list[LimitSize]:
+    """Every limit that the job can wait for. Its hold comes last."""
+    sizes = limits_of(definition, payload)
+    return [*sizes, LimitSize(hold_of(definition, sizes), 1, 0)]
+
+
+def naming_its_hold(definition: Definition, outcome: Outcome) -> Outcome:
+    payload = parse(outcome.claim.raw)  # anew, as the job may have changed its arguments
+    hold = hold_of(definition, limits_of(definition, payload))
+    return structs.replace(outcome, hold=(hold, to_bytes(definition.name)))
+
+
 def has_lock(definition: Definition) -> bool:
     return any(not limit.period for limit in definition.limits)
 
@@ -58,16 +74,16 @@ class Limiter:
             rules.append((ANY_CLASS, registry.source.rules))
         return digest(ascii(rules).encode())[:12]
 
-    def admit(self, claim: Claim, sizes: list[LimitSize]) -> bool:
+    def admit(self, claim: Claim, sizes: list[LimitSize], hold: bytes) -> Admission:
         """False if the job is now blocked or cancelled, and so no longer ours."""
         session = self._session.name
-        is_admitted = self._session.retrying(
+        admission = self._session.retrying(
             lambda: limits.admit(
-                self._store, session, claim, next(self._serials), self._rules, sizes
+                self._store, session, claim, next(self._serials), self._rules, sizes, hold
             )
         )
-        self.last_blocked = None if is_admitted or not sizes else claim
-        return is_admitted
+        self.last_blocked = None if admission or not (sizes or hold) else claim
+        return admission
 
     def is_superseded(self, key: bytes, asked_at: float) -> bool:
         return self._session.retrying(lambda: limits.is_superseded(self._store, key, asked_at))
@@ -77,6 +93,16 @@ class Limiter:
         rates = [(job.claim.number, limits_of(definition, job.payload)[-1].name) for job in jobs]
         self._session.retrying(lambda: limits.restart_rates(self._store, self._session.name, rates))
 
+    def held_among(self, definition: Definition, jobs: Sequence[JobRun]) -> set[int]:
+        """The claims of a batch whose hold has begun while it lingered."""
+        if not (holding := self._session.retrying(lambda: holds.holding(self._store))):
+            return set()
+        return {
+            job.claim.number
+            for job in jobs
+            if not job.goes_first and with_hold(definition, job.payload)[-1].name in holding
+        }
+
     def block_next_in_queue(self) -> None:
         """More are likely behind a blocked job, and claiming each would hold up other jobs."""
         blocked, self.last_blocked = self.last_blocked, None
@@ -84,7 +110,7 @@ class Limiter:
             most = min(self._batch_size, _MOST_BYTES // len(blocked.raw) + 1)
             with best_effort("block the next jobs in bulk"):
                 heads = queues.items(self._store, to_text(blocked.queue), 0, most - 1)
-                jobs = self._with_first_limit(heads)
+                jobs = self._with_first_limit(heads, bool(blocked.held_classes))
                 count = limits.block_many(self._store, blocked.queue, self._rules, jobs)
                 self._batch_size = min(2 * count + 2, _MOST_BLOCKED_AT_ONCE)
 
@@ -113,11 +139,14 @@ class Limiter:
             log.info("Queued %d job(s) that %s no longer applies to", count, to_text(limit))
         limits.confirm_rules(self._store, limit, self._rules, size)
 
-    def _with_first_limit(self, payloads: list[bytes]) -> Iterator[tuple[bytes, bytes]]:
+    def _with_first_limit(self, payloads: list[bytes], is_any_held: bool) -> Iterator[list[bytes]]:
         for raw in payloads:
-            if not (sizes := self._limits_of(raw)):
+            if (found := self._limits_of(raw)) is None:
                 return
-            yield raw, sizes[0].name
+            *sizes, hold = found
+            if not (sizes or is_any_held):
+                return
+            yield [raw, sizes[0].name if sizes else b"", hold.name if is_any_held else b""]
 
     def _limits_of(self, raw: bytes) -> list[LimitSize] | None:
         """None for a job that this app cannot run. It fails when it is claimed, and not here."""
@@ -125,7 +154,7 @@ class Limiter:
             if len(raw) <= self._settings.max_payload:
                 payload = parse(raw)
                 if definition := registry.glance(payload.class_name):
-                    return limits_of(definition, payload)
+                    return with_hold(definition, payload)
         return None
 
     def _serves(self, queue: bytes) -> bool:

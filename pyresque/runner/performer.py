@@ -192,6 +192,8 @@ class Performer:
             with masked_events(job):
                 report_failure(job, error, outcome)
             self._leave_hook(job)
+        elif outcome.hold_for:
+            log.warning("%s asked for a hold of %g s", job, outcome.hold_for)
         elif self._verbose:
             log.info("%s asked to be retried in %g s", job, outcome.delay)
         return outcome

@@ -14,9 +14,10 @@ from pyresque.runner.admission import Admission, Refusal, expiry
 from pyresque.runner.batch_performer import BatchPerformer
 from pyresque.runner.batching import Batch, Batches
 from pyresque.runner.fetcher import Fetcher
+from pyresque.runner.holds import may_be_held
 from pyresque.runner.host import RunnerHost
 from pyresque.runner.idling import Idling
-from pyresque.runner.limiter import Limiter, has_lock
+from pyresque.runner.limiter import Limiter, has_lock, naming_its_hold
 from pyresque.runner.performer import UNKNOWN, Performer
 from pyresque.runner.retirement import Retirement
 from pyresque.runner.session import Session
@@ -91,7 +92,8 @@ class Runner:
         """Admit, run and finish one job. The job of a batch handler only joins its batch."""
         definition, job = self.performer.open(claim)
         self.stopper.add(job)
-        if definition.needs_admission or claim.may_be_cancelled or definition is UNKNOWN:
+        must_ask = definition.needs_admission or claim.may_be_cancelled or definition is UNKNOWN
+        if must_ask or (claim.held_classes and may_be_held(definition, claim)):
             refusal = await self._admission.check(definition, job, loop.call_redis)
             if refusal:
                 return self._refuse(job, refusal)
@@ -135,8 +137,11 @@ class Runner:
         job.result = None  # it may refer back to the job, which would keep the payload in memory
         if replies := definition.policy.replies:
             outcome = structs.replace(outcome, replies=True)
+        lifts_hold = job.goes_first and not job.stop and outcome.verdict not in _NOT_RUNS
+        if lifts_hold or outcome.hold_for:
+            outcome = naming_its_hold(definition, outcome)
         concerns_others = job.payload.concerns_others(job.claim.status_key is not None)
-        has_note = outcome.error or outcome.has_secret
+        has_note = outcome.error or outcome.has_secret or outcome.hold
         needs_more = concerns_others or replies or definition.limits or has_note
         self.slots.end(outcome, outcome.verdict is _DONE and not needs_more)
         self.retirement.after_job(self.performer.failures_in_a_row)
@@ -183,9 +188,13 @@ class Runner:
         return max(min(waits), 0.001)
 
     async def _admit_again(self, definition: BatchDefinition, run: BatchRun, loop: Loop) -> None:
-        """`expires` and a rate must hold when the call starts, however long it has lingered."""
-        for job in list(run.members) if definition.policy.expires else ():
-            if outcome := expiry(definition, job):
+        """`expires`, a hold and a rate apply when the call starts, however long it has lingered."""
+        held: set[int] = set()
+        if definition.linger:
+            held = await loop.call_redis(lambda: self._limiter.held_among(definition, run.members))
+        for job in list(run.members) if definition.policy.expires or held else ():
+            back = Outcome(job.claim, Verdict.REQUEUE, b"") if job.claim.number in held else None
+            if outcome := back or expiry(definition, job):
                 run.members.remove(job)
                 if run.members:
                     self.slots.leave_batch()

@@ -31,6 +31,8 @@ class Admission(IntEnum):
     """The job is now blocked or cancelled."""
     ADMITTED = 1
     UNKNOWN_SESSION = 2
+    FIRST = 3
+    """Admitted, to go first after a hold."""
 
 
 class TickResult(StrEnum):

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
+from math import ceil
 from typing import Any
 
 from msgspec import Struct
@@ -114,14 +115,14 @@ class FetchScripts:
         """For a caller that has sent the requests itself. After any error, it must `run` them."""
         if (code := replies[-1][0]) >= _FIRST_REFUSAL:
             raise _refusal(FetchCode(code))
-        _, fields, is_cancel_open, paused, warning = replies[-1]
+        _, fields, is_cancel_open, held_classes, paused, warning = replies[-1]
         if type(replies[0]) is bytes:  # the report's
             warning = replies[0]
         if self._forwarding:
             self._has_more_to_forward = bool(replies[-2])
         numbers, each = itertools.count(self.first_claim), iter(fields)
-        doubts = itertools.repeat(is_cancel_open == 1)
-        claims = list(map(Claim, numbers, each, each, each, each, doubts))
+        doubts, held = itertools.repeat(is_cancel_open == 1), itertools.repeat(held_classes or b"")
+        claims = list(map(Claim, numbers, each, each, each, each, doubts, held))
         self._advance(claims)
         return code, warning, claims, paused or ()
 
@@ -135,10 +136,17 @@ class FetchScripts:
         )
         return parse_claims(self.connection.run(*restore))
 
-    def _report(self, outcomes: Iterable[Outcome]) -> Request:
-        rows = list(map(outcome_row, outcomes))
+    def _report(self, outcomes: Sequence[Outcome]) -> Request:
         return REPORT.request(
-            session=self._session, worker=self._worker, request=self.request, outcomes=rows
+            session=self._session,
+            worker=self._worker,
+            request=self.request,
+            outcomes=list(map(outcome_row, outcomes)),
+            holds=[
+                (one.claim.number, *one.hold, ceil(one.hold_for * 1000))
+                for one in outcomes
+                if one.hold
+            ],
         )
 
     def _forward(self, forwarding: Forwarding, want: int, queues: Sequence[bytes]) -> Request:

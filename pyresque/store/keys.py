@@ -129,6 +129,8 @@ class Keys:
     wait_list = KeyFamily(OWN + "line:{}")
     reservations = KeyFamily(OWN + "passes:{}")
     blocked_counts = Key(OWN + "blocked")
+    holds = Key(OWN + "holds")
+    held_classes = Key(OWN + "holds:classes")
 
     # Schedulers and history.
     schedulers = Key(OWN + "schedulers")

@@ -1,6 +1,6 @@
 """Locks, rate limits and the jobs that they block. `lua/lib/limits.lua` describes the keys.
 
-A limit's name is `lock:KEY` or `rate:KEY`.
+A limit's name is `lock:KEY`, `rate:KEY` or `hold:KEY`.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -61,21 +61,26 @@ class StalledTurn(Struct, frozen=True):
 
 
 def admit(
-    store: Store, session: str, claim: Claim, serial: int, rules: str, limits: Iterable[LimitSize]
-) -> bool:
+    store: Store,
+    session: str,
+    claim: Claim,
+    serial: int,
+    rules: str,
+    limits: Iterable[LimitSize],
+    hold: bytes = b"",
+) -> Admission:
     """False if the job is now blocked or cancelled. `serial` must grow with each request."""
     sizes = [(limit.name, limit.count, limit.period_ms) for limit in limits]
-    admission = store.run(
-        ADMIT, session=session, number=claim.number, serial=serial, rules=rules, limits=sizes
-    )
+    job = {"session": session, "number": claim.number, "hold": hold, "limits": sizes}
+    admission = store.run(ADMIT, serial=serial, rules=rules, **job)
     if admission == Admission.UNKNOWN_SESSION:
         raise UnknownSession
-    return bool(admission == Admission.ADMITTED)
+    return Admission(admission)
 
 
-def block_many(store: Store, queue: bytes, rules: str, jobs: Iterable[tuple[bytes, bytes]]) -> int:
-    """`jobs` are payloads from the head of the queue on, each with the name of its first limit."""
-    digests = [(digest(raw), limit) for raw, limit in jobs]
+def block_many(store: Store, queue: bytes, rules: str, jobs: Iterable[Sequence[bytes]]) -> int:
+    """`jobs` are payloads from the head of the queue on, each with its first limit and its hold."""
+    digests = [(digest(raw), *names) for raw, *names in jobs]
     return int(store.run(_BLOCK_MANY, queue=queue, rules=rules, jobs=digests)) if digests else 0
 
 
@@ -91,7 +96,7 @@ def refresh_all_soon(store: Store) -> None:
 
 
 def names(store: Store) -> list[bytes]:
-    """The locks, then the rate limits."""
+    """The holds, then the locks, then the rate limits."""
     return sorted(store.call("ZRANGE", store.keys.limits, 0, -1))
 
 

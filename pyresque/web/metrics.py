@@ -52,7 +52,7 @@ def _queues(queues: Sequence[QueueInfo]) -> list[Metric]:
         GaugeMetricFamily(f"pyresque_queue_{name}", about, labels=["queue"])
         for name, about in (
             ("depth", "Jobs in the queue."),
-            ("blocked", "Jobs that wait for a lock or a rate limit."),
+            ("blocked", "Jobs that wait for a lock, a rate limit or a hold."),
             ("age_seconds", "How long the oldest job, queued or blocked, has waited."),
             ("paused", "1 while the queue is paused."),
             ("paused_php_workers", "PHP workers that serve a paused queue, and do not obey."),

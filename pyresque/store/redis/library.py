@@ -38,9 +38,11 @@ def linked(code: str) -> str:
     return "\n".join(
         [
             *(library[name] for name in library if name in used and name not in functions),
+            "return (function()",  # Lua allows each function 200 locals, and 60 from outside it
             *(f"local {name}" for name in functions),  # so that any can call any other
             *(library[name].removeprefix("local ") for name in functions),
             code,
+            "end)()",
         ]
     )
 

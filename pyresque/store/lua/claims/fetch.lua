@@ -16,8 +16,9 @@
 --   queues[]            in the order of priority
 --   completed[number, pid_key, status_key, result]
 -- reply:
---   fetched             {code, claims, is_cancel_open, the paused queues that have jobs, warning}.
---                       Each claim is a queue, a payload, a pid key and a status key, in one flat list.
+--   fetched             {code, claims, is_cancel_open, held_classes, the paused queues that have jobs,
+--                       warning}. Each claim is a queue, a payload, a pid key and a status key, in one
+--                       flat list.
 
 local held = keys.held(args.session)
 local request, last_request = tonumber(args.request), tonumber(call('HGET', held, 'seq'))
@@ -30,7 +31,8 @@ if args.last_reported ~= '' and call('HEXISTS', held, args.last_reported) == 1 t
   return {FetchCode.UNREPORTED}
 end
 
-local is_any_awaited, is_cancel_open = unpack(call('MGET', keys.any_awaited, keys.any_cancel))
+local is_any_awaited, is_cancel_open, held_classes =
+  unpack(call('MGET', keys.any_awaited, keys.any_cancel, keys.held_classes))
 
 -- running -> complete
 local count = 0
@@ -80,4 +82,4 @@ end
 
 if not is_shown then call('DEL', keys.working(args.worker)) end
 if args.working ~= '' then call('SET', keys.working(args.worker), args.working) end
-return {room > 0 and FetchCode.DRAINED or code, claims, is_cancel_open and 1 or 0, paused, warning}
+return {room > 0 and FetchCode.DRAINED or code, claims, is_cancel_open and 1 or 0, held_classes, paused, warning}

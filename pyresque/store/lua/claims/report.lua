@@ -5,12 +5,14 @@
 --   worker
 --   request:number      that of the fetch
 --   outcomes[number, verdict, data, delay, replies, reason, has_secret]
+--   holds[number, name, class, duration]
 -- reply:
 --   warning
 
 local last_request = tonumber(call('HGET', keys.held(args.session), 'seq'))
 if not last_request or args.request < last_request then return end
 bypass_maxmemory()
+for _, hold in ipairs(args.holds) do report_hold(args.session, hold) end
 
 -- Completions end together, so that a flow is loaded and saved once for all its members.
 local holder, completed, others = {session = args.session, worker = args.worker}, {}, {}

@@ -39,12 +39,14 @@ local function move_reservation(old, new, limit)
   call('HSET', keys.reservations(limit), digest_of(new), reservation)
 end
 
--- How many more jobs may start, how many of those places are reserved, and the period.
+-- How many more jobs may start, how many of those places are reserved, the period, and a hold's end.
 local function room_at(limit)
-  local count, period = unpack(call('HMGET', keys.limit(limit), 'count', 'period'))
-  period = tonumber(period or 0)
+  local count, period, held_until = unpack(call('HMGET', keys.limit(limit), 'count', 'period', 'until'))
+  period, held_until = tonumber(period or 0), held_until and tonumber(held_until)
+  if held_until then count = places_at_hold(held_until) end
   if period > 0 then call('ZREMRANGEBYSCORE', keys.holders(limit), '-inf', now - period) end
-  return (count or 1) - call('ZCARD', keys.holders(limit)), call('HLEN', keys.reservations(limit)), period
+  local room = (count or 1) - call('ZCARD', keys.holders(limit))
+  return room, call('HLEN', keys.reservations(limit)), period, held_until
 end
 
 -- Returns the first `most` blocked jobs to their queues, each with a reservation.
@@ -70,7 +72,7 @@ end
 
 -- Lets the wait list move up, and notes when to refresh the limit. An unused limit is deleted.
 local function advance(limit)
-  local room, reserved, period = room_at(limit)
+  local room, reserved, period, held_until = room_at(limit)
   -- Turns are given one group at a time, or a later group would be put ahead of an earlier one.
   if room > 0 and reserved == 0 then give_turns(limit, math.min(room, MOST_TURNS_AT_ONCE)) end
 
@@ -82,7 +84,10 @@ local function advance(limit)
     refresh_at = now + REFRESH_AFTER
   elseif started then
     refresh_at = started + period
+  elseif held_until and next_change_of_hold(held_until) then
+    refresh_at = next_change_of_hold(held_until)
   elseif not is_blocking and reserved == 0 then
+    if held_until then forget_hold(limit) end
     delete(keys.limit(limit))
     call('ZREM', keys.limits, limit)
     return

@@ -1,10 +1,11 @@
--- Lets a claimed job start, unless it is being cancelled or one of its limits has no room.
+-- Lets a claimed job start, unless it is being cancelled, is held, or one of its limits has no room.
 --
 -- args:
 --   session
 --   number
 --   serial:number       grows with each request of the session
 --   rules               a digest of the worker's locks and rates
+--   hold                its hold, or '' if it cannot be held
 --   limits[name, count, period]  its lock first, if it has one
 -- reply:
 --   admission
@@ -22,15 +23,20 @@ if args.serial <= tonumber(call('HGET', keys.session(session), 'asked') or 0) th
 end
 call('HSET', keys.session(session), 'asked', digits(args.serial))
 local first = args.limits[1]
-if first and call('ZSCORE', keys.holders(first.name), holder_name) then return Admission.ADMITTED end
+if first and call('ZSCORE', keys.holders(first.name), holder_name) then
+  return call('ZSCORE', keys.holders(args.hold), holder_name) and Admission.FIRST or Admission.ADMITTED
+end
 
 local job = held_job(args.number, entry)
 if is_claim_cancelled(session, job) then
   for _, limit in ipairs(args.limits) do give_up_reservation(job, limit.name) end
+  if args.hold ~= '' then give_up_reservation(job, args.hold) end
   finish({job}, Verdict.CANCELLED)
   let_go(keys.held(session), job)
   return Admission.TAKEN_BACK
 end
+local admission = args.hold == '' and Admission.ADMITTED or pass_hold(session, job, args.hold, args.limits, args.rules)
+if admission == Admission.TAKEN_BACK then return admission end
 for _, limit in ipairs(args.limits) do
   call('HSET', keys.limit(limit.name), 'count', limit.count, 'period', limit.period)
   -- A reservation whose job is still blocked belongs to another job with identical bytes.
@@ -51,6 +57,7 @@ for _, limit in ipairs(args.limits) do
     elseif length == 1 then
       advance(limit.name)
     end
+    if admission == Admission.FIRST then pass_on_hold(args.hold, holder_name) end
     return Admission.TAKEN_BACK
   end
   job.lock = limit.name
@@ -61,4 +68,4 @@ for _, limit in ipairs(args.limits) do
   if limit.period == '0' then call('HSET', keys.held_locks(session), job.number, limit.name) end
   give_up_reservation(job, limit.name)
 end
-return Admission.ADMITTED
+return admission
