@@ -13,6 +13,7 @@ from pyresque.wire import dsn
 
 T = TypeVar("T")
 
+_MOST_WORKERS = 1000
 _NO = ("0", "false", "no", "off")
 _YES = ("1", "true", "yes", "on")
 _EX_SETTINGS = {
@@ -32,6 +33,18 @@ def _whole(text: str, most: int = 10**9) -> int:
     if not re.fullmatch(r"\+?[0-9]{1,10}", text) or int(text) > most:
         raise ValueError(f"a whole number from 0 to {most:,}")
     return int(text)
+
+
+def _count(text: str) -> tuple[int, int]:
+    """The least and the most. A word processor may have made the hyphen a dash."""
+    found = re.fullmatch(r"\+?([0-9]{1,10})(?:\s*[-\u2010-\u2015\u2212]\s*([0-9]{1,10}))?", text)
+    if found and not found[2] and (size := int(found[1]) or 1) <= _MOST_WORKERS:
+        return size, size
+    if found and found[2] and 1 <= int(found[1]) <= int(found[2]) <= _MOST_WORKERS:
+        return int(found[1]), int(found[2])
+    raise ValueError(
+        f"a whole number up to {_MOST_WORKERS:,}, or a rising range from 1 or more, such as 2-16"
+    )
 
 
 def _seconds(text: str) -> float:
@@ -100,7 +113,7 @@ class Settings:
     interval: float = _setting(
         5.0, lambda text: _seconds(text) or 5, "longest time between looks at Redis (5 s)"
     )
-    count: int = _setting(1, lambda text: _whole(text, 1000) or 1, "workers to run in a pool (1)")
+    count: tuple[int, int] = _setting((1, 1), _count, "workers in a pool, or a range: 2-16 (1)")
     app_include: tuple[str, ...] = _setting(
         (), _names, "PHP or Python files that hold the jobs (jobs.py or jobs/)"
     )

@@ -16,6 +16,7 @@ from pyresque.admin.trends import Activity, Point, Share, Trend
 from pyresque.admin.workers import WorkerInfo
 from pyresque.errors import CancelUnconfirmed
 from pyresque.store.history.attempts import Attempt
+from pyresque.store.runnable import Runnable
 
 __all__ = [
     "ACTION_STATES",
@@ -38,6 +39,7 @@ __all__ = [
     "Query",
     "QueueInfo",
     "RecurringInfo",
+    "Runnable",
     "SearchStep",
     "Share",
     "Stats",

@@ -23,7 +23,8 @@ from pyresque.admin.workers import Workers
 from pyresque.client.resque import Resque
 from pyresque.masking import REVEALING, Masker
 from pyresque.settings import Settings
-from pyresque.store import holds, server, statuses
+from pyresque.store import holds, runnable, server, statuses
+from pyresque.store.runnable import Runnable
 from pyresque.timing import Duration, seconds
 from pyresque.wire.records import Status, to_bytes
 
@@ -96,6 +97,10 @@ class Admin:
 
     def queues(self) -> list[QueueInfo]:
         return queues.all_queues(self._store, self.search)
+
+    def runnable(self, *queues: str) -> Runnable:
+        """The work to scale workers by. `queues` are names or patterns, by default all."""
+        return runnable.count(self._store, queues or ["*"])
 
     def peek(self, queue: str, limit: int = 50, offset: int = 0) -> list[JobInfo]:
         """The queued jobs in their order, and then the blocked ones."""

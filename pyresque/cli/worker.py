@@ -19,6 +19,7 @@ from pyresque.wire.queue_names import looping_target
 from pyresque.worker import reloader
 from pyresque.worker.control import Control
 from pyresque.worker.pool import Pool
+from pyresque.worker.scaling import Load
 from pyresque.worker.worker import Worker
 
 
@@ -51,12 +52,14 @@ def _run(settings: Settings, signals: Signals) -> int:
         if AUTOLOADER.is_file():
             advice += f" For PHP's jobs, set APP_INCLUDE={AUTOLOADER}, or to your bootstrap file."
         raise ConfigurationError(f"No jobs were found. {advice}")
-    if settings.count == 1:
-        return _work(settings, app, signals, None)
+    if settings.count == (1, 1):
+        return _work(settings, app, signals, None, Load())
     return Pool(settings, signals, partial(_work, settings, app)).run()
 
 
-def _work(settings: Settings, app: App, signals: Signals, pool: socket.socket | None) -> int:
+def _work(
+    settings: Settings, app: App, signals: Signals, pool: socket.socket | None, load: Load
+) -> int:
     def tell_pool() -> None:
         if pool:
             with contextlib.suppress(OSError):
@@ -67,7 +70,7 @@ def _work(settings: Settings, app: App, signals: Signals, pool: socket.socket | 
     control = Control(signals, pool, settings.shutdown_timeout)
     run_scheduler = partial(scheduler.run, replace(settings, burst=False), app)
     with exiting_plainly():
-        return Worker(settings, app, control, run_scheduler).run(tell_pool)
+        return Worker(settings, app, control, run_scheduler, load).run(tell_pool)
 
 
 if __name__ == "__main__":

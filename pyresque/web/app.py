@@ -40,6 +40,7 @@ _READS: dict[str, Handler] = {
     "/failed": search.failed,
     "/delayed": search.delayed,
     "/api/jobs/{id:path}": api.status,
+    "/api/runnable": metrics.runnable,
     "/metrics": metrics.scrape,
 }
 _ACTIONS: dict[str, Handler] = {

@@ -1,4 +1,4 @@
-"""`/metrics`. All is read from Redis at each scrape, so one endpoint covers the fleet."""
+"""`/metrics` and `/api/runnable`. All is read from Redis, so one endpoint covers the fleet."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,9 +9,11 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from starlette.responses import Response
 
-from pyresque.admin import Admin, ClassStats, QueueInfo, Stats, WorkerInfo
+from pyresque.admin import Admin, ClassStats, QueueInfo, Runnable, Stats, WorkerInfo
 from pyresque.display import printable
+from pyresque.settings import Settings
 from pyresque.web.context import RequestContext
+from pyresque.web.rendering import as_json
 
 # From 1 ms to 72 min. Each is also a bound of the stored histogram, so the counts are exact.
 _BOUNDS = [2**power / 1e6 for power in range(10, 33, 2)]
@@ -19,6 +21,12 @@ _BOUNDS = [2**power / 1e6 for power in range(10, 33, 2)]
 
 def scrape(context: RequestContext) -> Response:
     return Response(exposition(context.admin), media_type="text/plain; version=0.0.4")
+
+
+def runnable(context: RequestContext) -> Response:
+    """`queue` is read as a worker's QUEUE is."""
+    queues = Settings.read({"QUEUE": context.query.get("queue", "")}).queue
+    return as_json(context.admin.runnable(*queues))
 
 
 def exposition(admin: Admin) -> bytes:
@@ -33,6 +41,7 @@ class _Fleet(Collector):
         stats = self._admin.stats()
         yield from _totals(stats)
         yield from _queues(stats.queues)
+        yield from _runnable(self._admin.runnable())
         yield from _workers(self._admin.workers.all())
         yield from _classes(self._admin.history.classes())
 
@@ -69,6 +78,16 @@ def _queues(queues: Sequence[QueueInfo]) -> list[Metric]:
         if queue.age is not None or not (queue.size or queue.blocked):
             age.add_metric(labels, queue.age or 0)
     return [depth, blocked, age, paused, disobeying]
+
+
+def _runnable(work: Runnable) -> list[Metric]:
+    each = GaugeMetricFamily(
+        "pyresque_queue_runnable", "Jobs that run, or only wait for a worker.", labels=["queue"]
+    )
+    for queue, jobs in work.queues.items():
+        each.add_metric([printable(queue)], jobs)
+    about = "1 if other work is due, and no worker or scheduler is up."
+    return [each, GaugeMetricFamily("pyresque_upkeep", about, work.upkeep)]
 
 
 def _workers(workers: Sequence[WorkerInfo]) -> list[Metric]:

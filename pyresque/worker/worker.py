@@ -20,6 +20,7 @@ from pyresque.worker.control import Control
 from pyresque.worker.heartbeat import Heartbeat
 from pyresque.worker.maintenance import POLL_EVERY, Maintenance
 from pyresque.worker.runners import Runners
+from pyresque.worker.scaling import Load
 from pyresque.worker.scheduler_process import RunScheduler, SchedulerProcess
 from pyresque.worker.timers import Timers
 
@@ -35,10 +36,15 @@ _MOST_FAILED_STARTS_IN_BURST = 6
 
 class Worker:
     def __init__(
-        self, settings: Settings, app: App, control: Control, run_scheduler: RunScheduler
+        self,
+        settings: Settings,
+        app: App,
+        control: Control,
+        run_scheduler: RunScheduler,
+        load: Load,
     ) -> None:
         self._settings = settings
-        self._control = control
+        self._control, self._load = control, load
         self._store = Store(settings, timeout=2)
         self._outage = Outage()
         self._heartbeat = Heartbeat(settings, app.policies, self._store)
@@ -126,6 +132,8 @@ class Worker:
             runners.enforce()  # first, so that no job is claimed after this is logged
             log.info("Shutting down")
         self._pause.set(control.is_paused)
+        self._load.slots_used = min(runners.slots_used, self._settings.concurrency)
+        self._load.takes_no_jobs = control.is_stopping or control.is_paused
 
     def _update_active_runner(self) -> None:
         is_work_due = (

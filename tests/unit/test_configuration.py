@@ -19,7 +19,7 @@ from pyresque.wire.retry import next_delay, schedule
         ("INTERVAL", "", 5),
         ("INTERVAL", "0", 5),
         ("INTERVAL", " 0.5\r\n", 0.5),
-        ("COUNT", "0", 1),
+        ("COUNT", "0", (1, 1)),
         ("TIMEOUT", "2 M", 120),
         ("MAX_MEMORY", "512", 512 << 20),
         ("MAX_MEMORY", "1.5 GiB", 3 << 29),
