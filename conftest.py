@@ -1,4 +1,5 @@
 import compileall
+import contextlib
 import os
 import shutil
 from pathlib import Path
@@ -8,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from pyresque.settings import Settings
 from pyresque.store.redis.local import LocalRedis, server_program
+from tests.support.forks import ForkServers
 from tests.support.site import Site
 
 settings.register_profile(
@@ -58,13 +60,23 @@ def container_address():
         yield f"{container.get_container_host_ip()}:{container.get_exposed_port(6379)}"
 
 
+@pytest.fixture(scope="session")
+def fork_servers():
+    with contextlib.closing(ForkServers()) as servers:
+        yield servers
+
+
 @pytest.fixture
-def site(request, tmp_path):
+def forks(request, fork_servers):
+    return None if request.node.get_closest_marker("cold_start") else fork_servers
+
+
+@pytest.fixture
+def site(request, tmp_path, forks):
     """An empty Redis and a working directory whose jobs.py has the sample jobs."""
     server = request.getfixturevalue("start_redis")() if server_program() else None
-    site = Site(
-        tmp_path, server.address if server else request.getfixturevalue("container_address")
-    )
+    address = server.address if server else request.getfixturevalue("container_address")
+    site = Site(tmp_path, address, forks)
     site.server = server
     site.redis.flushall()
     yield site

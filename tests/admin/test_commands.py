@@ -36,6 +36,7 @@ def test_stats_and_queues_count_everything_without_keys(site):
     assert "old" not in site.cli("queues")
 
 
+@pytest.mark.cold_start
 def test_live_stats_go_on_until_interrupted(site):
     live = site.start("pyresque", "stats", "--live")
     live.said("Pending")
@@ -46,6 +47,7 @@ def test_live_stats_go_on_until_interrupted(site):
     assert "Traceback" not in live.output
 
 
+@pytest.mark.cold_start
 def test_enqueue_status_and_their_exit_codes(site):
     site.worker()
     done = site.json("enqueue", "q", "Mark", '{"value": 12345678901234567890}', "--wait")
@@ -194,6 +196,7 @@ def test_health_is_ready_only_after_lifespan_and_live_through_an_outage(site):
     site.cli("health", "--ready", code=1)
 
 
+@pytest.mark.cold_start
 def test_the_shell_completes_commands(site):
     words = {"_PYRESQUE_COMPLETE": "complete_bash", "COMP_WORDS": "pyresque failed ret"}
     completion = site.start("pyresque", COMP_CWORD=2, **words)
@@ -202,6 +205,7 @@ def test_the_shell_completes_commands(site):
 
 
 @pytest.mark.parametrize("path", [None, BIN], ids=["redis-server", "fakeredis"])
+@pytest.mark.cold_start
 def test_the_demo_runs_apart_from_the_users_settings(site, path):
     demo = site.start("pyresque", "demo", PREFIX="mine", **({"PATH": path} if path else {}))
     assert demo.finish() == 0

@@ -33,12 +33,12 @@ def store(site):
 
 
 @pytest.fixture
-def site_on(tmp_path):
+def site_on(tmp_path, forks):
     """A site whose processes use `backend`, while the test reaches `server` with `options`."""
     with contextlib.ExitStack() as stack:
 
         def make(server, backend, **options):
-            site = stack.enter_context(contextlib.closing(Site(tmp_path, server.address)))
+            site = stack.enter_context(contextlib.closing(Site(tmp_path, server.address, forks)))
             site.redis = redis.Redis("127.0.0.1", server.port, protocol=2, **options)
             site.server, site.env["REDIS_BACKEND"] = server, backend
             return site

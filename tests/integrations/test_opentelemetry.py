@@ -239,6 +239,7 @@ def test_a_collector_that_never_answers_does_not_hold_a_runner(site):
     assert "Killed" not in site.commands[0].output
 
 
+@pytest.mark.cold_start
 def test_a_protocol_that_the_extra_lacks_stops_the_start(site, otlp):
     traced_jobs(site)
     worker = site.worker(OTEL_EXPORTER_OTLP_PROTOCOL="grpc")
@@ -254,6 +255,7 @@ def test_with_the_sdk_disabled_the_exporter_does_not_matter(site, otlp):
 
 
 @pytest.mark.parametrize("extra", ["opentelemetry", "sentry"])
+@pytest.mark.cold_start
 def test_nothing_is_imported_until_the_line_which_names_a_missing_extra(site, extra):
     site.jobs(f"""
         assert not {{"opentelemetry.sdk.trace", "sentry_sdk"}} & sys.modules.keys()

@@ -162,6 +162,7 @@ def test_each_job_of_a_failed_batch_is_sent_without_the_others_data(site, sentry
     assert b"secret-of" not in sentry.bytes and "secret-of" not in worker.output
 
 
+@pytest.mark.cold_start
 def test_a_wrong_dsn_stops_the_start(site):
     reporting_jobs(site)
     worker = site.worker(SENTRY_DSN="no address")

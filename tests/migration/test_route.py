@@ -33,6 +33,7 @@ def test_a_burst_sorts_jobs_by_class_and_touches_nothing_else(site):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGQUIT, signal.SIGTERM], ids=lambda one: one.name)
+@pytest.mark.cold_start
 def test_it_finds_new_queues_pauses_and_stops_on_a_signal(site, stop):
     router = site.start("pyresque", "route", "*=php_{queue}", QUEUE="mail*", PIDFILE="pid")
     router.said("Routing")

@@ -9,6 +9,8 @@ from pyresque.errors import ConfigurationError
 from pyresque.php.app import PhpApp
 from pyresque.php.sources import likely_jobs
 
+pytestmark = pytest.mark.cold_start
+
 
 @pytest.fixture
 def php_app(site, monkeypatch):

@@ -13,6 +13,8 @@ from tests.support.processes import is_alive
 from tests.support.site import BIN
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.cold_start
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 

@@ -152,6 +152,7 @@ def test_sentry_and_opentelemetry_get_every_failure_with_its_own_context(site, s
     assert sorted(map(int, site.marks())) == list(range(30))
 
 
+@pytest.mark.cold_start
 def test_a_runner_that_ends_in_good_order_flushes_its_files_and_runs_its_exit_hooks(site):
     site.jobs("""
         import atexit, gzip
@@ -289,6 +290,7 @@ def test_a_breakpoint_says_how_to_debug_and_run_prints_what_it_would_enqueue(sit
     assert "Use `pyresque run`" in site.failures()[0]["error"]
 
 
+@pytest.mark.cold_start
 def test_a_pool_shares_what_the_app_loads_at_import(site):
     site.jobs(
         "import numpy\nmodel = numpy.ones(30_000_000)\njob('Sum')(lambda: float(model.sum()))"

@@ -10,6 +10,8 @@ from pyresque.admin import Admin
 from tests.support.site import BIN
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.cold_start
+
 LIFESPAN = """
     from pathlib import Path
 

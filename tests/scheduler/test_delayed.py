@@ -145,6 +145,7 @@ def test_hooks_run_before_a_promotion_and_a_failing_one_loses_nothing(site):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGQUIT, signal.SIGTERM, signal.SIGINT])
+@pytest.mark.cold_start
 def test_the_scheduler_takes_php_resques_signals(site, stop):
     scheduler = site.scheduler(INTERVAL=3600, PIDFILE="pid", COUNT="not its setting")
     scheduler.said("Starting the scheduler")

@@ -118,6 +118,7 @@ def test_a_run_that_php_dequeued_or_dropped_does_not_block_the_next(site):
     eventually(lambda: site.resque.size("q"))
 
 
+@pytest.mark.cold_start
 def test_a_bad_entry_stops_the_start_and_is_named(site):
     entry(site, "every day")
     scheduler = site.scheduler()

@@ -4,7 +4,6 @@ import contextlib
 import os
 import signal
 import subprocess
-from pathlib import Path
 
 import psutil
 
@@ -12,7 +11,12 @@ from tests.support.waiting import PATIENCE, eventually
 
 
 class Command(subprocess.Popen):
-    log: Path
+    def __init__(self, argv, cwd, env, log):
+        self.log = log
+        with log.open("wb") as output:
+            super().__init__(
+                argv, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+            )
 
     @property
     def output(self):

@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
 import textwrap
@@ -18,6 +17,7 @@ import pytest
 import redis
 
 from pyresque import Resque
+from tests.support.forks import Fork
 from tests.support.processes import Command, title
 from tests.support.waiting import eventually
 
@@ -29,8 +29,9 @@ both_modes = pytest.mark.parametrize("concurrency", [1, 4])
 
 
 class Site:
-    def __init__(self, folder, address):
+    def __init__(self, folder, address, forks=None):
         self.folder = folder
+        self.forks = forks
         self.env = {"REDIS_BACKEND": address, "QUEUE": "q", "INTERVAL": "60"}
         host, port = address.split(":")
         self.redis = redis.Redis(host, int(port), protocol=2)
@@ -56,17 +57,13 @@ class Site:
     def start(self, *argv, **env):
         """A variable given as None is unset."""
         log = self.folder / f"output-{len(self.commands)}.log"
-        merged = {**os.environ, **self.env, **env}
-        with log.open("wb") as output:
-            command = Command(
-                [self.path_of(argv[0]), *argv[1:]],
-                cwd=self.folder,
-                env={name: str(value) for name, value in merged.items() if value is not None},
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-            )
-        command.log = log
+        given = {**self.env, **env}
+        env = {name: str(to) for name, to in {**os.environ, **given}.items() if to is not None}
+        words = [self.path_of(argv[0]), *argv[1:]]
+        if self.forks and self.forks.can_start(argv[0], given):
+            command = Fork(self.forks, words, self.folder, env, log)
+        else:
+            command = Command(words, self.folder, env, log)
         self.commands.append(command)
         return command
 

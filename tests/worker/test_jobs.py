@@ -19,6 +19,7 @@ def test_a_jobs_folder_is_found_with_all_its_modules(site):
     assert [site.status(token)["status"] for token in tokens] == [4, 4]
 
 
+@pytest.mark.cold_start
 def test_files_modules_and_entry_points_are_each_imported_once(site):
     site.write("src/shop/__init__.py", "")
     site.write("src/shop/a.py", "from . import b\n" + HANDLER.format("A"))
@@ -231,6 +232,7 @@ class TestWithManyJobsInFlight:
         site.reaches(second, 4)
         assert shown() is None
 
+    @pytest.mark.cold_start
     def test_usr1_records_each_job_once(self, site):
         tokens = [site.push(name) for name in ["Wait", "AsyncWait"] * 3]
         worker = site.worker(CONCURRENCY=10)

@@ -14,6 +14,8 @@ from tests.support.records import DIRTY
 from tests.support.site import BIN, both_modes
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.cold_start
+
 
 def test_each_way_of_exiting_is_recorded_and_the_worker_goes_on(site):
     site.jobs("""

@@ -6,6 +6,8 @@ from pyresque.settings import Settings
 from tests.support.processes import stop, title
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.cold_start
+
 
 @pytest.mark.parametrize(
     ("queue", "order"),

@@ -178,6 +178,7 @@ def test_what_php_could_not_read_never_reaches_a_record(site):
     assert [failure["error"] for failure in site.failures()] == [r"bad \udcff name"]
 
 
+@pytest.mark.cold_start
 def test_the_title_suits_php_and_ruby(site):
     worker = site.idle_worker(QUEUE="high,low")
     assert re.fullmatch(r"pyresque-\d\S* \(high,low\): Waiting", title(worker.pid))

@@ -1,0 +1,57 @@
+"""Imports an installed command once, and runs it in a fork for each request.
+
+Usage: python -P fork_server.py COMMAND. Requests and replies are lines of JSON.
+"""
+
+import contextlib
+import gc
+import json
+import os
+import runpy
+import sys
+import tempfile
+from pathlib import Path
+
+from setproctitle import setproctitle
+
+from pyresque.store.redis import scripts
+
+
+def load(command):
+    main = runpy.run_path(str(command))["main"]
+    scripts.prepare_all()
+    if command.name == "pyresque":  # Typer imports more when it first parses
+        with contextlib.redirect_stdout(None):
+            main.__globals__["app"](["--version"], standalone_mode=False)
+    gc.freeze()  # or each fork's collector would copy every page
+    return main
+
+
+def serve():
+    """Returns only in a fork, with the request that it was made for."""
+    for request in map(json.loads, sys.stdin):
+        if "poll" in request:
+            has_ended, status = os.waitpid(request["poll"], os.WNOHANG)
+            reply = os.waitstatus_to_exitcode(status) if has_ended else None
+        elif (reply := os.fork()) == 0:
+            return request
+        os.write(1, f"{json.dumps(reply)}\n".encode())
+    sys.exit()
+
+
+def become(argv, cwd, env, log):
+    setproctitle(" ".join([sys.executable, *argv]))
+    sys.argv[:] = argv
+    os.chdir(cwd)
+    os.environ.clear()
+    os.environ.update(env)
+    tempfile.tempdir = None
+    with Path(os.devnull).open() as nothing, Path(log).open("ab") as output:
+        for number, file in enumerate((nothing, output, output)):
+            os.dup2(file.fileno(), number)
+
+
+if __name__ == "__main__":
+    main = load(Path(sys.argv[1]))
+    become(**serve())
+    sys.exit(main())
