@@ -19,8 +19,8 @@ from chaos.run import run
 
 def main() -> int:
     parser = argparse.ArgumentParser("python -m chaos", description=__doc__)
-    parser.add_argument("--jobs", type=int, default=2_000_000)
-    parser.add_argument("--faults", type=int, default=2000)
+    parser.add_argument("--jobs", type=int, default=3_000_000)
+    parser.add_argument("--faults", type=int, default=3000)
     parser.add_argument("--seed", type=int, default=1, help="fixes the jobs and the faults' order")
     parser.add_argument("--phase", choices=PHASES, help="run only this one")
     parser.add_argument("--app", default="chaos.jobs", help="the workers' APP_INCLUDE")

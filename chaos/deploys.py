@@ -15,10 +15,12 @@ from chaos.checker.controls import NEW_LIMIT_HOLDS_AFTER
 from chaos.evidence import Absence, Deploy
 from chaos.fleet import Host, alive
 from chaos.operators import Actions
-from chaos.plan import ADDED, HIGH, LIMITED, LOW
+from chaos.plan import ADDED, HIGH, LIMITED, LOW, PLAIN
 from chaos.producers import Producers, id_of
 from chaos.servers import Servers
 from tests.support.waiting import eventually
+
+FAILOVER = "planned failover"
 
 
 class Deploys:
@@ -34,7 +36,7 @@ class Deploys:
         if self._old_code:
             return [({"move a host to or from 0.2.0": self.swap_version}, 5)]
         deploys = {"deploy a new class and limit": self.roll_out}
-        failovers = [({"planned failover": self.fail_over}, 5)] if self._servers.sentinel else []
+        failovers = [({FAILOVER: self.fail_over}, 1)] if self._servers.sentinel else []
         return [(deploys, 25), *failovers]
 
     def roll_out(self) -> bool:
@@ -46,8 +48,7 @@ class Deploys:
         leaving = self._restart(first, release)
         _until(lambda: not alive(leaving) and self._serves(first, f"{ADDED.name}{release}"))
         lasts = [self._producers.add(ADDED, one, 150, suffix=str(release)) for one in (HIGH, LOW)]
-        deadline = time.monotonic() + 10  # an operator may dequeue one
-        _until(lambda: all(map(self._has_ended, lasts)) or time.monotonic() > deadline)
+        self._wait_for(lasts)
         for host in workers:
             if host is not first:
                 self._producers.add(ADDED, random.choice((HIGH, LOW)), 20, suffix=str(release))
@@ -70,15 +71,22 @@ class Deploys:
         return True
 
     def fail_over(self) -> bool:
-        if not self._servers.sentinel.is_settled():
-            return False
+        """It has taken effect if the workers go on with the new master. The old one then needs
+        some 20 s to become a replica that may be promoted."""
+        _until(self._servers.sentinel.is_settled)
         start, end = self._servers.fail_over()
         self.failovers.append(Absence(None, start, end + 3))
-        return True
+        return self._wait_for([self._producers.add(PLAIN, HIGH)])
 
     def _restart(self, host: Host, release: int) -> list[psutil.Process]:
         host.release = release
         return host.stop(random.choice((signal.SIGTERM, signal.SIGQUIT)))
+
+    def _wait_for(self, numbers: Sequence[int]) -> bool:
+        """Not for ever, as an operator may dequeue one."""
+        deadline = time.monotonic() + 15
+        _until(lambda: all(map(self._has_ended, numbers)) or time.monotonic() > deadline)
+        return all(map(self._has_ended, numbers))
 
     def _has_ended(self, n: int) -> bool:
         with contextlib.suppress(redis.ConnectionError):

@@ -19,6 +19,7 @@ Fault = Generator[float, None, bool | None]
 
 _OF_PROCESSES = {
     "kill_runner": 16,
+    "kill_php": 6,
     "kill_worker": 10,
     "kill_main": 5,
     "kill_host": 5,
@@ -84,6 +85,11 @@ class Saboteur:
             send(victims, signal.SIGKILL)
             yield 0
 
+    def kill_php(self, host: Host) -> Fault:
+        if victims := self._one_of(host.php_processes()):
+            send(victims, signal.SIGKILL)
+            yield 0
+
     def kill_worker(self, host: Host) -> Fault:
         if host.role == "worker" and (victims := self._one_of(host.workers())):
             send(victims, signal.SIGKILL)
@@ -97,8 +103,7 @@ class Saboteur:
 
     def kill_host(self, host: Host) -> Fault:
         if alive([host.main]):
-            host.kill_main()
-            send(host.everyone(), signal.SIGKILL)
+            host.kill()
             yield 0
 
     def signal_worker(self, host: Host) -> Fault:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 
+from chaos import php
 from chaos.plan import BULK, HIGH, LOW
 from chaos.proxy import Proxy
 from chaos.servers import Servers
@@ -61,6 +62,8 @@ class Host:
             env = self._env | {"CHAOS_RELEASE": str(self.release)}
             if self.old_code:
                 env |= {"PYTHONPATH": f"{self.old_code}:{_ROOT}"}
+            elif self.role == "worker":
+                env |= php.settings(env["APP_INCLUDE"])
             self.main = psutil.Popen(
                 [sys.executable, "-m", f"pyresque.cli.{self.role}"],
                 cwd=self.log.parent,
@@ -79,15 +82,21 @@ class Host:
         return leaving
 
     def workers(self) -> list[psutil.Process]:
-        return children([self.main]) if self._is_pool else [self.main]
+        return _forks_of([self.main]) if self._is_pool else [self.main]
 
     def runners(self) -> list[psutil.Process]:
-        return children(self.workers())
+        return _forks_of(self.workers())
+
+    def php_processes(self) -> list[psutil.Process]:
+        """Those that have loaded the app for a runner, their slots, and their jobs."""
+        return list(filter(_is_php, children(self.runners(), recursive=True)))
 
     def everyone(self) -> list[psutil.Process]:
+        """Parents come before their children."""
         with self._lock:
             self._orphans = alive(self._orphans)
-            return list({self.main, *self.workers(), *self.runners(), *self._orphans})
+            tops = [self.main, *self._orphans]
+            return [*tops, *children(tops, recursive=True)]
 
     def kill_main(self) -> None:
         """A pool's workers outlive it for a while, and must not outlive the run."""
@@ -96,9 +105,13 @@ class Host:
             self._orphans += children([self.main])
             send([self.main], signal.SIGKILL)
 
-    def close(self) -> None:
+    def kill(self) -> None:
+        everyone = self.everyone()
         self.kill_main()
-        send(self.everyone(), signal.SIGKILL)
+        send([*everyone, *self.everyone()], signal.SIGKILL)
+
+    def close(self) -> None:
+        self.kill()
         self.main.wait()
         self.proxy.close()
 
@@ -115,12 +128,23 @@ def unpack_old_code(folder: Path) -> Path | None:
     return folder
 
 
-def children(parents: Iterable[psutil.Process]) -> list[psutil.Process]:
+def children(parents: Iterable[psutil.Process], recursive: bool = False) -> list[psutil.Process]:
     found = []
     for parent in parents:
         with contextlib.suppress(psutil.NoSuchProcess):
-            found += parent.children()
+            found += parent.children(recursive)
     return found
+
+
+def _forks_of(parents: Iterable[psutil.Process]) -> list[psutil.Process]:
+    """A worker starts PHP too: to try the app, and to tell it of a job that it has recovered."""
+    return [child for child in children(parents) if not _is_php(child)]
+
+
+def _is_php(process: psutil.Process) -> bool:
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.name().startswith("php")
+    return False
 
 
 def send(processes: Iterable[psutil.Process], number: int) -> None:

@@ -5,7 +5,7 @@ import os
 import time
 from typing import Self
 
-from chaos import ledger
+from chaos import ledger, shared
 from chaos.plan import (
     DEBOUNCE_WINDOW,
     FLOW_STEPS,
@@ -33,31 +33,51 @@ class Recorded:
         flags = ledger.BY_OLD_WORKER * (tracking is not None)
         flags |= ledger.BY_QUICK_CLAIM * (tracking == _QUICK)
         self._should_raise = kind_named(run.class_name).raises_on(n, run.attempt)
-        self._facts = n, step, run.attempt, flags, run.payload.fields["queue_time"]
-        _ledger.note(ledger.STARTED, page, *self._facts)
+        who, queued_at = (os.getpid(), os.getppid()), run.payload.fields["queue_time"]
+        self._facts = ledger.Facts(step, run.attempt, flags, n, *who, queued_at)
+        _ledger.note(ledger.STARTED, page, self._facts)
 
     def progress(self, page: int = 0) -> None:
-        _ledger.note(ledger.PROGRESSED, page, *self._facts)
+        _ledger.note(ledger.PROGRESSED, page, self._facts)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         if error:
-            _ledger.note(ledger.RAISED if error is ValueError else ledger.STOPPED, 0, *self._facts)
+            _ledger.note(ledger.RAISED if error is ValueError else ledger.STOPPED, 0, self._facts)
         elif self._should_raise:
-            _ledger.note(ledger.RAISED, 0, *self._facts)
+            _ledger.note(ledger.RAISED, 0, self._facts)
             raise ValueError("as planned")
         else:
-            _ledger.note(ledger.RETURNED, 0, *self._facts)
+            _ledger.note(ledger.RETURNED, 0, self._facts)
+
+
+def work(record: Recorded, seconds: float, times: int) -> None:
+    for _ in range(times):
+        time.sleep(seconds)
+        record.progress()
 
 
 def taking(seconds: float, times: int = 1):
     def perform(n: int, lock: int) -> int:
         with Recorded(n) as record:
-            for _ in range(times if seconds else 0):
-                time.sleep(seconds)
-                record.progress()
+            work(record, seconds, times if seconds else 0)
+        return n
+
+    return perform
+
+
+def pooling(seconds: float, times: int = 1):
+    """A pool does the work, in pieces that go on for a while after the job has been stopped."""
+
+    def perform(n: int, lock: int) -> int:
+        with Recorded(n) as record:
+            try:
+                for _ in range(times):
+                    shared.in_pool(n, work, record, seconds / 10, 10)
+            finally:
+                shared.log.info("Leaving")
         return n
 
     return perform
@@ -88,6 +108,10 @@ job("Rated", rate="30/s")(awaiting(0))
 job("LockedRated", lock="{lock}", rate="20/s", retry=RETRY)(awaiting(0.005))
 job(LONG[0].name, retry=RETRY)(taking(0.02, times=100))
 job(LONG[1].name)(awaiting(0.02, times=100))
+job(LONG[2].name, retry=RETRY)(pooling(0.2, times=10))
+job("Pooled")(pooling(0.02))
+job("OverrunsPooled", timeout=0.1, lock="{lock}", retry=RETRY)(pooling(0.2, times=15))
+job("Repeated", retry=RETRY)(taking(0.01))
 job("OverrunsThread", timeout=0.1)(taking(0.02, times=150))
 job("OverrunsTask", timeout=0.1, retry=RETRY)(awaiting(0.02, times=150))
 job("Debounced", debounce=DEBOUNCE_WINDOW, debounce_key="{lock}")(taking(0))

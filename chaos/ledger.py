@@ -6,12 +6,25 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 NAME = "ledger"
 STARTED, PROGRESSED, RETURNED, RAISED, STOPPED = range(5)
 BY_OLD_WORKER, BY_QUICK_CLAIM = 1, 2
 # 64 bytes divide a page. A kill can cut a write short only where it crosses from one to the next.
 _ENTRY = struct.Struct("<BBBBBIIIdd31x")
+
+
+class Facts(NamedTuple):
+    """What each entry of one run says, between its event and page, and its time."""
+
+    step: int
+    attempt: int
+    flags: int
+    n: int
+    runner: int
+    worker: int
+    queued_at: float
 
 
 @dataclass(slots=True)
@@ -22,7 +35,7 @@ class Run:
     start: float
     last_seen: float
     ending: int | None = None
-    """None if it was killed."""
+    """None if it was killed, which is also how a PHP job is stopped."""
     step: int = 0
     queued_at: float = 0
     flags: int = 0
@@ -39,16 +52,12 @@ class Writer:
     def __init__(self) -> None:
         self._file = os.open(NAME, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
 
-    def note(
-        self, event: int, page: int, n: int, step: int, attempt: int, flags: int, queued_at: float
-    ) -> None:
-        who = os.getpid(), os.getppid()
-        entry = _ENTRY.pack(event, page, step, attempt, flags, n, *who, queued_at, time.time())
-        os.write(self._file, entry)
+    def note(self, event: int, page: int, facts: Facts) -> None:
+        os.write(self._file, _ENTRY.pack(event, page, *facts, time.time()))
 
 
 def read(folder: Path) -> Iterator[Run]:
-    """The runs that ended, then those that did not."""
+    """A run that has not returned is followed further, as its pool may still work for it."""
     running: dict[tuple[int, int, int, int], Run] = {}
     for entry in _ENTRY.iter_unpack((folder / NAME).read_bytes()):
         event, page, step, attempt, flags, n, runner, worker, queued_at, at = entry
@@ -61,6 +70,7 @@ def read(folder: Path) -> Iterator[Run]:
             run.last_seen, run.last_page = at, max(page, run.last_page)
             if event != PROGRESSED:
                 run.ending = event
+            if event == RETURNED:
                 yield running.pop(key)
     yield from running.values()
 

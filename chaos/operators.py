@@ -9,7 +9,20 @@ from pathlib import Path
 
 from chaos import inspection, ledger, php
 from chaos.evidence import CANCEL, DEQUEUE, PHP_DEQUEUE, RETRY, Operation, Pause, Record
-from chaos.plan import BULK, DEBOUNCED, FLOW, HIGH, LONG, LOW, PLAIN, QUEUES, kind_named
+from chaos.plan import (
+    BULK,
+    DEBOUNCED,
+    FLOW,
+    HIGH,
+    LONG,
+    LOW,
+    PLAIN,
+    QUEUES,
+    REPEATED,
+    Kind,
+    Phase,
+    kind_named,
+)
 from chaos.producers import Producers, id_of
 from chaos.servers import Servers
 from pyresque import Resque
@@ -30,15 +43,20 @@ class Operators:
         self._servers, self._backend = servers, backend
         self._producers, self._folder = producers, folder
 
-    def teams(self) -> list[tuple[Actions, float]]:
+    def teams(self, phase: Phase) -> list[tuple[Actions, float]]:
         """Each takes its actions in turn, and rests so many seconds after each."""
         cancels = {
             f"cancel a {one} job": partial(self.cancel, one) for one in (*_WAITING, "running")
         }
         dequeues = {f"dequeue a {one} job": partial(self.dequeue, one) for one in _WAITING}
+        at_work = {
+            f"cancel a {kind.name} job at work": partial(self.cancel_at_work, kind)
+            for kind in LONG
+            if phase.admits(kind)
+        }
         return [
             (cancels | dequeues | {"retry from failed": self.retry}, 0.25),
-            ({"cancel a long job at work": self.cancel_at_work}, 1.5),
+            (at_work, 1),
             ({f"dequeue {php.description()}": self.dequeue_by_php}, 1.5),
             ({"pause and resume": self.pause}, 5),
         ]
@@ -55,10 +73,10 @@ class Operators:
                 return self._cancel(operation, job_id)
         return False
 
-    def cancel_at_work(self) -> bool:
+    def cancel_at_work(self, kind: Kind) -> bool:
         """Other jobs are so short that most have ended by the time that they are cancelled."""
         watcher, deadline = ledger.Watcher(self._folder), time.monotonic() + _PATIENCE
-        n = self._producers.add(random.choice(LONG), random.choice((HIGH, HIGH, LOW, BULK)))
+        n = self._producers.add(kind, random.choice((HIGH, HIGH, LOW, BULK)))
         while not watcher.has_seen(n) and time.monotonic() < deadline:
             time.sleep(0.02)
         if not (operation := self._begin(CANCEL, {"args": [{"n": n}]})):
@@ -127,7 +145,9 @@ class Operators:
                 yield order.queue, payload
 
     def _begin(self, name: str, payload: Record) -> Operation | None:
-        """None if another operator has had that job."""
+        """None if another operator has had that job, or if its id names others too."""
+        if payload.get("class") == REPEATED.name:
+            return None
         operation = Operation(name, time.time())
         operation.retries = payload.get("pyresque", {}).get("retries", 0)
         is_ours = self.operations.setdefault(payload["args"][0]["n"], operation) is operation

@@ -1,4 +1,4 @@
-"""`Resque::dequeue($queue, [$class => $id])`, by real php-resque or else by its commands."""
+"""PHP's part. Without a real php-resque, a stand-in performs the jobs, and Python dequeues."""
 
 import contextlib
 import json
@@ -7,24 +7,36 @@ import random
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from chaos.servers import Servers
 from compat.support.php import Interpreter, installations
+from tests.support.php_app import STAND_IN
 
 Dequeue = Callable[[str, dict[str, str]], int]
+_HERE = Path(__file__).parent
+
+
+def settings(app: str) -> dict[str, str]:
+    """For a worker that is to run PHP's classes beside `app`, on any one php-resque."""
+    return {
+        "APP_INCLUDE": f"{app},{_HERE / 'app.php'}",
+        "PYRESQUE_CONFIG": str(_HERE / "pyresque.toml"),
+        "CHAOS_LIBRARY": random.choice(_libraries() or [str(STAND_IN)]),
+    }
 
 
 def description() -> str:
-    return "by php-resque" if _with_dequeue() else "by php-resque's commands"
+    return "by php-resque" if _libraries() else "by php-resque's commands"
 
 
 @contextlib.contextmanager
 def dequeuer(servers: Servers) -> Iterator[Dequeue]:
-    """PHP keeps the queue under another key meanwhile, so Redis must be left alone. It ends only
-    once it has emptied the queue, so the producers wait too."""
+    """`Resque::dequeue` keeps the queue under another key meanwhile, so Redis must be left alone.
+    It ends only once it has emptied the queue, so the producers wait too."""
     with servers.disturbed, servers.php_writes:
-        if not (found := _with_dequeue()):
+        if not (found := _libraries()):
             yield partial(_dequeue, servers.client)
             return
         env = {"PHP_RESQUE_AUTOLOAD": random.choice(found), "PREFIX": ""}
@@ -34,7 +46,8 @@ def dequeuer(servers: Servers) -> Iterator[Dequeue]:
             yield partial(php, "Resque::dequeue")
 
 
-def _with_dequeue() -> list[str]:
+def _libraries() -> list[str]:
+    """Not 1.2, which has no `dequeue`, and on which pyresque runs no jobs."""
     return [one.autoload for one in installations() if not one.lacks("dequeue")]
 
 

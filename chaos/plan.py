@@ -9,6 +9,7 @@ FLOW_STEPS = ((0,), (1,), (2, 3, 4), (5,))
 """A flow's jobs by their argument `step`. Step 0 returns a chain of a job, a group and a job."""
 PAGES = 6
 DEBOUNCE_WINDOW = 0.5
+USES_OF_AN_ID = 3
 
 
 @dataclass(frozen=True)
@@ -20,13 +21,16 @@ class Phase:
     has_old_workers: bool = False
     has_sentinel: bool = False
 
+    def admits(self, kind: "Kind") -> bool:
+        return not (kind.is_new and self.has_old_workers)
+
 
 PHASES = {
     phase.name: phase
     for phase in (
-        Phase("direct", 0.6),
-        Phase("upgrade", 0.3, has_old_workers=True),
-        Phase("sentinel", 0.1, has_sentinel=True),
+        Phase("direct", 0.55),
+        Phase("upgrade", 0.25, has_old_workers=True),
+        Phase("sentinel", 0.2, has_sentinel=True),
     )
 }
 
@@ -45,6 +49,8 @@ class Kind:
     times_out: bool = False
     is_held_unstarted: bool = False
     """A worker may claim it and not start it: to gather a batch, debounce it, or leave it."""
+    is_new: bool = False
+    """0.2.0 cannot run it, or promises less for it, so the upgrade phase goes without it."""
 
     def raises_on(self, n: int, attempt: int) -> bool:
         return attempt <= self.raises and n % self.raises_every == 0
@@ -60,11 +66,18 @@ PAGED = Kind("Paged", 0.1, retries=2)
 DEBOUNCED = Kind("Debounced", 1, is_held_unstarted=True)
 LIMITED = Kind("Limited", 0.1)
 ADDED = Kind("Added", 0, is_held_unstarted=True)
-LONG = Kind("Long", 0, retries=2), Kind("LongAsync", 0)
+REPEATED = Kind("Repeated", 0.5, retries=2, raises=2, raises_every=3, is_new=True)
+"""PHP sends a few in a row under one id. Those that raise end after the ones that follow them."""
+LONG = (
+    Kind("Long", 0, retries=2),
+    Kind("LongAsync", 0),
+    Kind("LongPooled", 0, retries=2, is_new=True),
+    Kind("PhpLong", 0, retries=2, is_new=True),
+)
 KINDS = {
     kind.name: kind
     for kind in (
-        *(PLAIN, FLOW, PAGED, DEBOUNCED, LIMITED, ADDED, *LONG),
+        *(PLAIN, FLOW, PAGED, DEBOUNCED, LIMITED, ADDED, REPEATED, *LONG),
         Kind("Async", 35),
         Kind("Retried", 8, retries=2),
         Kind("Slow", 0.2),
@@ -80,6 +93,14 @@ KINDS = {
         Kind("BatchedAsync", 0.5, retries=2, raises=1, raises_every=10, is_held_unstarted=True),
         Kind("OverrunsThread", 0.03, times_out=True),
         Kind("OverrunsTask", 0.015, retries=2, times_out=True),
+        Kind("Pooled", 0.3, is_new=True),
+        Kind("OverrunsPooled", 0.01, retries=2, is_locked=True, times_out=True, is_new=True),
+        Kind("PhpPlain", 0.3, is_new=True),
+        Kind("PhpUnforked", 1, is_new=True),
+        Kind("PhpFlaky", 0.1, retries=2, raises=1, is_new=True),
+        Kind("PhpLocked", 0.1, is_locked=True, is_new=True),
+        Kind("PhpCrashes", 0.01, retries=2, is_new=True),
+        Kind("PhpOverruns", 0.01, retries=2, is_locked=True, times_out=True, is_new=True),
     )
 }
 
@@ -106,7 +127,7 @@ class Order:
     kind: Kind
     queue: str = HIGH
     token: str | None = None
-    """Set if it is tracked."""
+    """Set if it is tracked. Only jobs of the kind `Repeated` share one."""
     status_delay: float | None = 0
     """How long after the push its status was written, or None until it is."""
     is_sure: bool = True

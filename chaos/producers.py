@@ -10,7 +10,22 @@ from collections.abc import Iterator, Sequence
 import redis
 
 from chaos import inspection
-from chaos.plan import BULK, DEBOUNCED, FLOW, HIGH, KINDS, LOCKS, LOW, PLAIN, QUEUES, Kind, Order
+from chaos.plan import (
+    BULK,
+    DEBOUNCED,
+    FLOW,
+    HIGH,
+    KINDS,
+    LOCKS,
+    LOW,
+    PLAIN,
+    QUEUES,
+    REPEATED,
+    USES_OF_AN_ID,
+    Kind,
+    Order,
+    Phase,
+)
 from chaos.servers import Servers
 from pyresque import Resque
 from pyresque.errors import OutcomeUnknown, StoreError
@@ -23,6 +38,8 @@ _STATUSES, _STATUSES_IN_BULK = (0.4, 0.01), (0.0002, 0.001)
 """The shares of jobs whose status follows at once, and late."""
 _LATEST_STATUS = 57
 _LONGEST_BACKLOG = 8000
+_IN_ORDER = DEBOUNCED, REPEATED
+"""The kinds whose jobs must arrive in order, and so go neither to `bulk` nor through the client."""
 
 Command = tuple[str | int, ...]
 
@@ -32,24 +49,25 @@ def id_of(n: int) -> str:
     return f"c{n:031d}"
 
 
-def plan_orders(jobs: int, seed: int) -> list[Order]:
+def plan_orders(phase: Phase, jobs: int, seed: int) -> list[Order]:
     dice = random.Random(seed)
-    kinds = list(KINDS.values())
+    kinds = list(filter(phase.admits, KINDS.values()))
     by_php, orders = jobs - int(jobs * _CLIENT_SHARE), []
     for n, kind in enumerate(dice.choices(kinds, [kind.share for kind in kinds], k=jobs)):
         if n >= by_php:
-            orders.append(Order(PLAIN if kind is DEBOUNCED else kind))
+            orders.append(Order(PLAIN if kind in _IN_ORDER else kind))
         elif n % _ROUND < _BULK_IN_A_ROUND:
             is_plain = dice.random() > 0.001
             orders.append(Order(PLAIN if is_plain else dice.choice(_unusual(kinds)), BULK))
         else:
             orders.append(Order(kind, dice.choice((HIGH, LOW))))
+    for count, order in enumerate(order for order in orders if order.kind is REPEATED):
+        order.token = f"again-{count // USES_OF_AN_ID}"
     return orders
 
 
 def _unusual(kinds: Sequence[Kind]) -> list[Kind]:
-    """Any kind may turn up in `bulk`, but for one whose jobs must arrive in order."""
-    return [kind for kind in kinds if kind.share and kind is not DEBOUNCED]
+    return [kind for kind in kinds if kind.share and kind not in _IN_ORDER]
 
 
 class Producers:
@@ -127,15 +145,15 @@ class Producers:
         latest = min(_LATEST_STATUS, (1 - self.progress) * self._seconds)
         for n in numbers:
             order, luck = self.orders[n], self._dice.random()
-            needs_status = order.kind in (FLOW, DEBOUNCED)
+            needs_status = order.kind in (FLOW, *_IN_ORDER)
             if luck < 0.1 and order.queue != BULK and not needs_status:
                 pushes += self._delay(n, int(now) + n % 3)
                 continue
             pushes.append(self._rpush(n))
             tracked, late = _STATUSES_IN_BULK if order.queue == BULK else _STATUSES
-            is_late = self._dice.random() < late
+            is_late = self._dice.random() < late and order.kind is not REPEATED
             if needs_status or is_late or luck < tracked:
-                order.token, order.status_delay = id_of(n), None
+                order.token, order.status_delay = self._id(n), None
                 due = now + is_late * self._dice.uniform(0, latest)
                 heapq.heappush(self._late, (due, now, n))
         self._once(pushes)
@@ -149,12 +167,15 @@ class Producers:
         while self._late and self._late[0][0] <= time.time():
             yield heapq.heappop(self._late)[1:]
 
+    def _id(self, n: int) -> str:
+        return self.orders[n].token or id_of(n)
+
     def _head(self, n: int, suffix: str = "") -> str:
         name = self.orders[n].kind.name + suffix
         return f'{{"class":"{name}","args":[{{"n":{n},"lock":{n % LOCKS}}}]'
 
     def _rpush(self, n: int, suffix: str = "") -> Command:
-        tail = f'"id":"{id_of(n)}","prefix":"","queue_time":{time.time():.6f}}}'
+        tail = f'"id":"{self._id(n)}","prefix":"","queue_time":{time.time():.6f}}}'
         return "RPUSH", f"resque:queue:{self.orders[n].queue}", f"{self._head(n, suffix)},{tail}"
 
     def _delay(self, n: int, second: int) -> list[Command]:
@@ -167,7 +188,7 @@ class Producers:
     def _status(self, n: int) -> Command:
         now = int(time.time())
         status = f'{{"status":1,"updated":{now},"started":{now},"result":null}}'
-        return "SET", f"resque:job:{id_of(n)}:status", status
+        return "SET", f"resque:job:{self._id(n)}:status", status
 
     def _once(self, commands: Sequence[Command]) -> None:
         """A number written with each batch tells after a restart whether Redis took it."""

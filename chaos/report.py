@@ -19,13 +19,16 @@ class Report:
         evidence, saboteur, findings = result.evidence, result.saboteur, result.findings
         runs, failures = evidence.runs, evidence.failures
         interrupted = sum(failure["exception"] == DIRTY_EXIT for failure in failures)
+        kinds = Counter(evidence.orders[run.n].kind.name for run in runs)
         figures = {
             "jobs": len(evidence.orders),
             "enqueues of unknown outcome": sum(not order.is_sure for order in evidence.orders),
             "runs": len(runs),
             "runs by 0.2.0": sum(bool(run.flags & BY_OLD_WORKER) for run in runs),
             "of those, quick claims": sum(bool(run.flags & BY_QUICK_CLAIM) for run in runs),
-            "runs in batches": sum("Batched" in evidence.orders[run.n].kind.name for run in runs),
+            "runs in batches": sum(kinds[name] for name in kinds if "Batched" in name),
+            "runs of PHP's classes": sum(kinds[name] for name in kinds if "Php" in name),
+            "runs in shared pools": sum(kinds[name] for name in kinds if "Pooled" in name),
             "runs killed midway": sum(run.ending is None for run in runs),
             "failed as planned or cancelled": len(failures) - interrupted,
             "failed as dirty exits": interrupted,

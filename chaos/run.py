@@ -12,7 +12,7 @@ from pathlib import Path
 from chaos import inspection, ledger
 from chaos.checker import check
 from chaos.checker.findings import Findings
-from chaos.deploys import Deploys
+from chaos.deploys import FAILOVER, Deploys
 from chaos.evidence import Evidence
 from chaos.faults import Saboteur
 from chaos.fleet import HOSTS, Host
@@ -24,6 +24,7 @@ from chaos.servers import Servers
 from chaos.stage import Stage
 
 JOBS_A_SECOND, FAULTS_A_SECOND = 2600, 2.6
+FAULTS_TO_A_FAILOVER, SECONDS_TO_A_FAILOVER = 30, 30
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Result:
 def run(
     phase: Phase, jobs: int, faults: int, seed: int, folder: Path, app: str, old_code: Path | None
 ) -> Result:
-    orders = plan_orders(jobs, seed)
+    orders = plan_orders(phase, jobs, seed)
     gc.freeze()  # going through the orders would hold up the proxies
     (folder / ledger.NAME).touch()
     with contextlib.ExitStack() as stack:
@@ -54,7 +55,10 @@ def run(
         stage = stack.enter_context(contextlib.closing(Stage(hosts, saboteur)))
         stage.wait("the start", lambda: all(h.runners() for h in hosts if h.role == "worker"))
 
-        seconds = max(jobs / JOBS_A_SECOND, faults / FAULTS_A_SECOND, 1)
+        failovers = faults // FAULTS_TO_A_FAILOVER if phase.has_sentinel else 0
+        seconds = max(
+            jobs / JOBS_A_SECOND, faults / FAULTS_A_SECOND, failovers * SECONDS_TO_A_FAILOVER, 1
+        )
         backend = servers.backend if servers.sentinel else proxy.address
         producers = Producers(orders, seconds, seed, servers, backend)
         stack.callback(producers.stop)
@@ -62,7 +66,7 @@ def run(
         deploys = Deploys(servers, hosts, producers, old_code)
         stage.start(producers.push_as_php)
         stage.start(producers.enqueue_from_python)
-        for team in (*operators.teams(), *deploys.teams()):
+        for team in (*operators.teams(phase), *deploys.teams()):
             stage.start(stage.take_turns, *team)
         stage.strike(faults, producers)
         stage.wait("the producers and operators", lambda: saboteur.is_quiet and stage.is_idle)
@@ -83,6 +87,10 @@ def run(
         )
     findings = check(evidence)
     findings.problems[:0] = [*stage.problems, *_crashes(folder)]
+    if (done := stage.effective[FAILOVER]) < failovers:
+        findings.add(
+            "too few failovers", f"{done} took effect, of the {failovers} that were planned"
+        )
     return Result(evidence, findings, saboteur, stage.tried, stage.effective)
 
 

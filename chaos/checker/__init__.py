@@ -14,6 +14,7 @@ def check(evidence: Evidence) -> Findings:
         statuses.check(job, jobs, evidence, findings)
         low, high = job.attempts()
         fewest, most = fewest + low, most + high
+    statuses.check_repeated(jobs, evidence, findings)
     controls.check(evidence, findings)
 
     findings.checked["attempts in stat:processed"] += fewest

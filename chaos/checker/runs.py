@@ -15,6 +15,8 @@ def check(job: History, evidence: Evidence, findings: Findings) -> None:
     kind, every = job.order.kind, job.series()
     for series in every:
         _check_attempts(job, series, findings)
+        if len(series.runs) > 1:
+            _check_one_at_a_time(job, series, evidence, findings)
         if series.failures:
             _check_failures(job, series, findings)
         if kind is PAGED:
@@ -49,6 +51,18 @@ def _check_attempts(job: History, series: Series, findings: Findings) -> None:
     if is_repeated or max(attempts, default=0) > kind.retries + 1:
         step = f" of step {series.step}" if kind is FLOW else ""
         findings.add("step ran twice" if step else "ran twice", f"{job} made {attempts}{step}")
+
+
+def _check_one_at_a_time(
+    job: History, series: Series, evidence: Evidence, findings: Findings
+) -> None:
+    """A retry waits for all the work of the attempt before it, also that in a pool or in PHP."""
+    for before, run in itertools.pairwise(sorted(series.runs, key=lambda run: run.start)):
+        findings.checked["runs that followed another of their job"] += 1
+        if before.last_seen > run.start and evidence.may_have_lost_lease(before):
+            findings.set_apart(f"work beside its own retry, {LOST_LEASE}")
+        elif (late := before.last_seen - run.start) > 0:
+            findings.add("worked beside its retry", f"{job} did for {late:.3f} s")
 
 
 def _check_ended(job: History, series: Series, findings: Findings) -> None:

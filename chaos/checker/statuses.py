@@ -1,12 +1,13 @@
 """Whether a tracked job's status tells how it ended."""
 
+import itertools
 import re
 from collections.abc import Sequence
 
 from chaos.checker.findings import LOST_LEASE, Findings
 from chaos.checker.history import History
 from chaos.evidence import DEQUEUE, Evidence, Record
-from chaos.plan import DEBOUNCE_WINDOW, DEBOUNCED, FLOW, LOCKS
+from chaos.plan import DEBOUNCE_WINDOW, DEBOUNCED, FLOW, LOCKS, REPEATED
 
 WAITING, FAILED, COMPLETE = 1, 3, 4
 _LATE, _TOO_LATE = 5, 60
@@ -14,7 +15,7 @@ _MOST_IN_A_WINDOW = 10_000
 
 
 def check(job: History, jobs: Sequence[History], evidence: Evidence, findings: Findings) -> None:
-    if not job.order.token:
+    if not job.order.token or job.order.kind is REPEATED:
         return None
     status, delay = evidence.statuses.get(job.order.token), job.order.status_delay or 0
     findings.checked["statuses"] += 1
@@ -29,6 +30,23 @@ def check(job: History, jobs: Sequence[History], evidence: Evidence, findings: F
         return findings.set_apart("statuses written over a minute late")
     name = "late status" if is_waiting and delay >= _LATE else "wrong status"
     return findings.add(name, f"{job} reads {status}, first written after {delay:.1f} s")
+
+
+def check_repeated(jobs: Sequence[History], evidence: Evidence, findings: Findings) -> None:
+    """Under an id that was used again, the status is that of the job which was sent last."""
+    repeated = [job for job in jobs if job.order.kind is REPEATED]
+    for token, sharing in itertools.groupby(repeated, key=lambda job: job.order.token):
+        *older, last = sharing
+        status = evidence.statuses.get(token)
+        findings.checked["statuses of repeated ids"] += 1
+        is_overtaken = any(_last_seen(job) > _last_seen(last) for job in older)
+        findings.checked["statuses of repeated ids whose older job ended last"] += is_overtaken
+        if not _is_true(status, last):
+            findings.add("wrong status", f"{last} was the last of {token}, which reads {status}")
+
+
+def _last_seen(job: History) -> float:
+    return max((run.last_seen for run in job.runs), default=0)
 
 
 def check_others(evidence: Evidence, findings: Findings) -> None:

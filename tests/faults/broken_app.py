@@ -8,7 +8,9 @@ from chaos import plan
 from pyresque.jobs.batch import BatchDefinition
 from pyresque.jobs.context import JobRun
 from pyresque.lifecycle import Outcome, Verdict
-from pyresque.runner import admission
+from pyresque.php.definition import PhpDefinition
+from pyresque.php.slot import Slot
+from pyresque.runner import admission, interrupting
 from pyresque.runner.fetcher import Fetcher
 from pyresque.runner.performer import Performer
 from pyresque.runner.runner import Runner
@@ -40,7 +42,7 @@ def skip_some_jobs_and_repeat_others(run, performer, definition, job):
 @breaks(Performer, "open")
 def work_where_no_cancel_reaches(open_claim, performer, claim):
     definition, job = open_claim(performer, claim)
-    if job.class_name.startswith("Long") and os.fork() == 0:
+    if job.class_name in ("Long", "LongAsync") and os.fork() == 0:
         os.setsid()
         os.environ.clear()
         with app.Recorded(job.args["n"], run=job) as record:
@@ -85,8 +87,29 @@ def debounce_all_keys_together(digest, definition, _key):
 
 
 @breaks(Stopper, "watch")
-def ignore_timeouts(watch, stopper, job, _timeout, has_lock):
-    return watch(stopper, job, 0, has_lock)
+def ignore_timeouts(watch, stopper, job, timeout, has_lock):
+    is_ignored = job.class_name in ("OverrunsThread", "OverrunsTask")
+    return watch(stopper, job, 0 if is_ignored else timeout, has_lock)
+
+
+@breaks(Stopper, "has_ended")
+async def wait_for_no_pool(*_):
+    return True
+
+
+@breaks(interrupting, "is_safe")
+def interrupt_a_job_as_it_logs(*_):
+    return True
+
+
+@breaks(Slot, "kill")
+async def let_a_stopped_php_job_go_on(*_):
+    pass
+
+
+@breaks(PhpDefinition, "call")
+async def drop_the_results_of_php(call, *args):
+    await call(*args)
 
 
 @breaks(SharedQueues, "should_leave")

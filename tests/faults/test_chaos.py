@@ -3,6 +3,7 @@
 import os
 import pickle
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -16,6 +17,8 @@ ROOT = Path(__file__).parents[2]
 
 
 def chaos(tmp_path, monkeypatch, *options):
+    if not shutil.which("php"):
+        pytest.skip("needs php")
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     command = [sys.executable, "-m", "chaos", *options]
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as process:
@@ -42,10 +45,18 @@ def test_a_short_chaos_run_accounts_for_every_job(tmp_path, monkeypatch):
 IN_ANY_RUN = [
     *(r"lost: .*\(Plain", r"ran twice: .*\(Plain", r"wrong status: .*\(Plain", "step ran twice"),
     *(r"wrong status: .*\(Batched", "wrong debounce", "wrong checkpoint"),
+    r"wrong status: .*\(Php",
 ]
 WITH_GOOD_TIMING = [
     *("worked after cancel", "late status", "retry lost", "ran while paused", "unknown class"),
-    *("no timeout: .*Thread", "no timeout: .*Task", "over the limit"),
+    *(
+        "no timeout: .*Thread",
+        "no timeout: .*Task",
+        "over the limit",
+        "wrong failure: .*half written",
+    ),
+    *(r"worked after cancel: .*\(LongPooled", r"worked after cancel: .*\(PhpLong"),
+    *("worked beside its retry: .*Pooled", "worked beside its retry: .*Php"),
 ]
 
 

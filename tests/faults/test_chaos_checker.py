@@ -18,7 +18,7 @@ from chaos.evidence import (
     Pause,
 )
 from chaos.ledger import RETURNED, STOPPED, Run
-from chaos.plan import FLOW, HIGH, KINDS, LIMITED, LOCKS, PLAIN, Order
+from chaos.plan import FLOW, HIGH, KINDS, LIMITED, LOCKS, PLAIN, REPEATED, Order
 
 
 def failure(exception=DIRTY_EXIT):
@@ -43,6 +43,7 @@ def late(seconds):
 
 RUN = Run(0, attempt=1, worker=7, start=1, last_seen=3, ending=RETURNED, queued_at=1)
 STOPPED_RUN = replace(RUN, ending=STOPPED)
+LATER_RUN = replace(RUN, start=4, last_seen=5)
 DONE = Evidence([Order(PLAIN, token="t")], [RUN], [], reading(4, 0), 1, 0)
 FAILED = replace(DONE, runs=[], failures=[failure()], statuses=reading(3), failed=1)
 CANCELLED = replace(
@@ -57,7 +58,7 @@ DEQUEUED = replace(DONE, runs=[], statuses={}, processed=0, operations=after(DEQ
 DEQUEUED_BY_PHP = replace(DEQUEUED, statuses=reading(1), operations=after(PHP_DEQUEUE))
 RETRIED = replace(
     DONE,
-    runs=[STOPPED_RUN, replace(RUN, queued_at=4)],
+    runs=[STOPPED_RUN, replace(LATER_RUN, queued_at=4)],
     processed=2,
     failed=1,
     operations=after(RETRY, failure=failure()),
@@ -69,6 +70,16 @@ STEPS = [
 FLOWN = Evidence(
     [Order(PLAIN, is_sure=False), Order(FLOW, token="t")], STEPS, [], reading(4, 1), 6, 0
 )
+SECOND_TRY = replace(
+    DONE,
+    orders=[Order(KINDS["Retried"], token="t")],
+    runs=[STOPPED_RUN, replace(LATER_RUN, attempt=2)],
+    processed=2,
+)
+OVERLAPPING = [replace(STOPPED_RUN, last_seen=4.1), SECOND_TRY.runs[1]]
+OVERTAKEN = Evidence(
+    [Order(REPEATED, token="t")] * 2, [LATER_RUN, replace(RUN, n=1)], [], reading(4, 1), 2, 0
+)
 AWAY = [Absence(7, 2, 9)]
 
 
@@ -76,8 +87,8 @@ AWAY = [Absence(7, 2, 9)]
     ("sound", "change", "kind"),
     [
         (DONE, {"runs": [replace(RUN, ending=None)]}, "lost"),
-        (DONE, {"runs": [RUN, RUN]}, "ran twice"),
-        (DONE, {"runs": [RUN, replace(RUN, attempt=2)], "processed": 2}, "ran twice"),
+        (DONE, {"runs": [RUN, LATER_RUN]}, "ran twice"),
+        (DONE, {"runs": [RUN, replace(LATER_RUN, attempt=2)], "processed": 2}, "ran twice"),
         (DONE, {"statuses": {}}, "wrong status"),
         (DONE, {"statuses": reading(1)}, "wrong status"),
         (DONE, {"statuses": reading(4, 9)}, "wrong status"),
@@ -108,8 +119,17 @@ AWAY = [Absence(7, 2, 9)]
         (DEQUEUED_BY_PHP, {"statuses": reading(4, 0)}, "wrong status"),
         (RETRIED, {"runs": [STOPPED_RUN], "processed": 1}, "retry lost"),
         (RETRIED, {"failed": 0}, "wrong counter"),
-        (FLOWN, {"runs": [*STEPS, STEPS[-1]]}, "step ran twice"),
+        (FLOWN, {"runs": [*STEPS, replace(LATER_RUN, n=1, step=5)]}, "step ran twice"),
         (FLOWN, {"runs": [*STEPS[:-1], replace(STEPS[-1], start=2.5)]}, "step ran early"),
+        (SECOND_TRY, {"runs": OVERLAPPING}, "worked beside its retry"),
+        (
+            replace(SECOND_TRY, runs=OVERLAPPING, absences=AWAY),
+            {"absences": []},
+            "worked beside its retry",
+        ),
+        (OVERTAKEN, {"statuses": reading(4, 0)}, "wrong status"),
+        (OVERTAKEN, {"statuses": reading(1)}, "wrong status"),
+        (OVERTAKEN, {"runs": OVERTAKEN.runs[1:], "processed": 1}, "lost"),
         (FLOWN, {"runs": STEPS[:-1], "processed": 5}, "lost"),
     ],
 )
