@@ -18,9 +18,13 @@ from chaos.operators import Actions
 from chaos.plan import ADDED, HIGH, LIMITED, LOW, PLAIN
 from chaos.producers import Producers, id_of
 from chaos.servers import Servers
-from tests.support.waiting import eventually
 
 FAILOVER = "planned failover"
+_PATIENCE = 120
+
+
+class Stuck(Exception):
+    pass
 
 
 class Deploys:
@@ -46,7 +50,8 @@ class Deploys:
         first = random.choice([host for host in workers if not host.is_bulk])
         first.is_spared = True
         leaving = self._restart(first, release)
-        _until(lambda: not alive(leaving) and self._serves(first, f"{ADDED.name}{release}"))
+        _until_gone(leaving)
+        _until("a new class", lambda: self._serves(first, f"{ADDED.name}{release}"))
         lasts = [self._producers.add(ADDED, one, 150, suffix=str(release)) for one in (HIGH, LOW)]
         self._wait_for(lasts)
         for host in workers:
@@ -55,7 +60,7 @@ class Deploys:
                 self._producers.add(LIMITED, HIGH, 10)
                 time.sleep(0.2)
                 leaving += self._restart(host, release)
-        _until(lambda: not alive(leaving))
+        _until_gone(leaving)
         first.is_spared = False
         self.done.append(Deploy(release, start, time.time()))
         time.sleep(NEW_LIMIT_HOLDS_AFTER)
@@ -67,13 +72,13 @@ class Deploys:
         host = random.choice(self._hosts[1:])
         host.old_code = None if host.old_code else self._old_code
         leaving = self._restart(host, 0)
-        _until(lambda: not alive(leaving))
+        _until_gone(leaving)
         return True
 
     def fail_over(self) -> bool:
         """It has taken effect if the workers go on with the new master. The old one then needs
         some 20 s to become a replica that may be promoted."""
-        _until(self._servers.sentinel.is_settled)
+        _until("a replica to promote", self._servers.sentinel.is_settled)
         start, end = self._servers.fail_over()
         self.failovers.append(Absence(None, start, end + 3))
         return self._wait_for([self._producers.add(PLAIN, HIGH)])
@@ -85,7 +90,7 @@ class Deploys:
     def _wait_for(self, numbers: Sequence[int]) -> bool:
         """Not for ever, as an operator may dequeue one."""
         deadline = time.monotonic() + 15
-        _until(lambda: all(map(self._has_ended, numbers)) or time.monotonic() > deadline)
+        _until("jobs", lambda: all(map(self._has_ended, numbers)) or time.monotonic() > deadline)
         return all(map(self._has_ended, numbers))
 
     def _has_ended(self, n: int) -> bool:
@@ -100,6 +105,14 @@ class Deploys:
         return False
 
 
-def _until(condition: Callable[[], bool]) -> None:
-    """Looking at processes is costly, so this looks less often than the tests do."""
-    eventually(lambda: condition() or time.sleep(0.1), patience=120)
+def _until_gone(processes: list[psutil.Process]) -> None:
+    for process in processes:
+        _until(f"the end of {process}", lambda one=process: not alive([one]))
+
+
+def _until(what: str, condition: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + _PATIENCE
+    while not condition():
+        if time.monotonic() > deadline:
+            raise Stuck(f"waited {_PATIENCE} s for {what}")
+        time.sleep(0.1)

@@ -42,6 +42,7 @@ class Run:
     first_page: int = 0
     """The checkpoint that it started from."""
     last_page: int = 0
+    runner: int = 0
 
     @property
     def has_returned(self) -> bool:
@@ -65,7 +66,9 @@ def read(folder: Path) -> Iterator[Run]:
         if event == STARTED:
             if twin := running.get(key):
                 yield twin
-            running[key] = Run(n, attempt, worker, at, at, None, step, queued_at, flags, page, page)
+            running[key] = Run(
+                n, attempt, worker, at, at, None, step, queued_at, flags, page, page, runner
+            )
         elif run := running.get(key):
             run.last_seen, run.last_page = at, max(page, run.last_page)
             if event != PROGRESSED:

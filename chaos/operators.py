@@ -15,8 +15,11 @@ from chaos.plan import (
     FLOW,
     HIGH,
     LONG,
+    LONG_POOLED,
     LOW,
+    OVERRUNS_POOLED,
     PLAIN,
+    POOLED,
     QUEUES,
     REPEATED,
     Kind,
@@ -54,7 +57,9 @@ class Operators:
             for kind in LONG
             if phase.admits(kind)
         }
+        stops = {"stop jobs beside others of their pools": self.stop_among_neighbours}
         return [
+            *([(stops, 4)] if phase.admits(POOLED) else []),
             (cancels | dequeues | {"retry from failed": self.retry}, 0.25),
             (at_work, 1),
             ({f"dequeue {php.description()}": self.dequeue_by_php}, 1.5),
@@ -73,16 +78,23 @@ class Operators:
                 return self._cancel(operation, job_id)
         return False
 
-    def cancel_at_work(self, kind: Kind) -> bool:
+    def cancel_at_work(self, kind: Kind, queue: str = "") -> bool:
         """Other jobs are so short that most have ended by the time that they are cancelled."""
         watcher, deadline = ledger.Watcher(self._folder), time.monotonic() + _PATIENCE
-        n = self._producers.add(kind, random.choice((HIGH, HIGH, LOW, BULK)))
+        n = self._producers.add(kind, queue or random.choice((HIGH, HIGH, LOW, BULK)))
         while not watcher.has_seen(n) and time.monotonic() < deadline:
             time.sleep(0.02)
         if not (operation := self._begin(CANCEL, {"args": [{"n": n}]})):
             return False
         operation.was_running = True
         return self._cancel(operation, id_of(n))
+
+    def stop_among_neighbours(self) -> bool:
+        """Two by their timeout, and one by a cancel."""
+        self._producers.add(POOLED, HIGH, 4)
+        self._producers.add(OVERRUNS_POOLED, HIGH, 2)
+        self._producers.add(POOLED, HIGH, 4)
+        return self.cancel_at_work(LONG_POOLED, HIGH)
 
     def dequeue(self, state: str) -> bool:
         for queue, payload in self._removable(state):

@@ -71,13 +71,16 @@ REPEATED = Kind("Repeated", 0.5, retries=2, raises=2, raises_every=3, is_new=Tru
 LONG = (
     Kind("Long", 0, retries=2),
     Kind("LongAsync", 0),
-    Kind("LongPooled", 0, retries=2, is_new=True),
     Kind("PhpLong", 0, retries=2, is_new=True),
 )
+POOLED = Kind("Pooled", 0.02, is_new=True)
+LONG_POOLED = Kind("LongPooled", 0, retries=2, is_new=True)
+OVERRUNS_POOLED = Kind("OverrunsPooled", 0, retries=2, times_out=True, is_new=True)
 KINDS = {
     kind.name: kind
     for kind in (
         *(PLAIN, FLOW, PAGED, DEBOUNCED, LIMITED, ADDED, REPEATED, *LONG),
+        *(POOLED, LONG_POOLED, OVERRUNS_POOLED),
         Kind("Async", 35),
         Kind("Retried", 8, retries=2),
         Kind("Slow", 0.2),
@@ -93,8 +96,6 @@ KINDS = {
         Kind("BatchedAsync", 0.5, retries=2, raises=1, raises_every=10, is_held_unstarted=True),
         Kind("OverrunsThread", 0.03, times_out=True),
         Kind("OverrunsTask", 0.015, retries=2, times_out=True),
-        Kind("Pooled", 0.3, is_new=True),
-        Kind("OverrunsPooled", 0.01, retries=2, is_locked=True, times_out=True, is_new=True),
         Kind("PhpPlain", 0.3, is_new=True),
         Kind("PhpUnforked", 1, is_new=True),
         Kind("PhpFlaky", 0.1, retries=2, raises=1, is_new=True),

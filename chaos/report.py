@@ -1,10 +1,11 @@
 """Adding up the phases, and printing how often each fault, action and check really happened."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from chaos.checker.history import DIRTY_EXIT
-from chaos.ledger import BY_OLD_WORKER, BY_QUICK_CLAIM
+from chaos.evidence import Evidence
+from chaos.ledger import BY_OLD_WORKER, BY_QUICK_CLAIM, STOPPED, Run
 from chaos.run import Result
 
 _SHOWN_OF_A_KIND = 10
@@ -29,6 +30,7 @@ class Report:
             "runs in batches": sum(kinds[name] for name in kinds if "Batched" in name),
             "runs of PHP's classes": sum(kinds[name] for name in kinds if "Php" in name),
             "runs in shared pools": sum(kinds[name] for name in kinds if "Pooled" in name),
+            "of those, stopped beside another": _stopped_beside_neighbours(evidence),
             "runs killed midway": sum(run.ending is None for run in runs),
             "failed as planned or cancelled": len(failures) - interrupted,
             "failed as dirty exits": interrupted,
@@ -62,3 +64,20 @@ class Report:
     def _add(self, title: str, columns: Mapping[str, Mapping[str, int]]) -> None:
         for name, counts in columns.items():
             self._tables.setdefault(title, {}).setdefault(name, Counter()).update(counts)
+
+
+def _stopped_beside_neighbours(evidence: Evidence) -> int:
+    """The stopped runs that shared their pools with a run that went on to its end."""
+    by_runner: defaultdict[int, list[Run]] = defaultdict(list)
+    for run in evidence.runs:
+        if "Pooled" in evidence.orders[run.n].kind.name:
+            by_runner[run.runner].append(run)
+    return sum(
+        any(
+            one.has_returned and one.start < run.last_seen and run.start < one.last_seen
+            for one in runs
+        )
+        for runs in by_runner.values()
+        for run in runs
+        if run.ending == STOPPED
+    )

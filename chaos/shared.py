@@ -9,7 +9,7 @@ from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from pyresque import hooks
 
 _pools: list[Executor] = []
-_MOST_WAITS = 2500
+_MOST_WAITS = 1000
 
 
 class FragileHandler(logging.Handler):
@@ -21,7 +21,7 @@ class FragileHandler(logging.Handler):
         if self.is_writing:
             raise RuntimeError("A stop has left the log half written.")
         self.is_writing = True
-        time.sleep(0.002)
+        time.sleep(0.01)
         self.is_writing = False
 
 
@@ -33,7 +33,7 @@ log.addHandler(FragileHandler())
 def pools() -> Iterator[None]:
     """The first job to use a pool starts its threads or processes."""
     forking = multiprocessing.get_context("fork")
-    with ThreadPoolExecutor(4) as threads, ProcessPoolExecutor(2, forking) as processes:
+    with ThreadPoolExecutor(8) as threads, ProcessPoolExecutor(3, forking) as processes:
         _pools[:] = threads, processes
         yield
 
@@ -43,6 +43,6 @@ def in_pool(number: int, work: Callable[..., None], *args: object) -> None:
     future = _pools[number % len(_pools)].submit(work, *args)
     for _ in range(_MOST_WAITS):
         log.info("Waiting")
-        if wait([future], 0.002).done:
+        if wait([future], 0.005).done:
             break
     future.result(timeout=0)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import redis
 
+from chaos.deploys import Stuck
 from chaos.faults import Saboteur
 from chaos.fleet import Host, alive
 from chaos.operators import Actions
@@ -33,11 +34,13 @@ class Stage:
         return not any(thread.is_alive() for thread in self._threads)
 
     def start(self, work: Callable[..., None], *args: object) -> None:
-        """An error in the thread ends the run."""
+        """An error in the thread ends the run, unless it only has waited in vain."""
 
         def guarded() -> None:
             try:
                 work(*args)
+            except Stuck as stuck:
+                self.problems.append(f"stuck: {stuck}")
             except Exception as error:
                 self._errors.append(error)
 

@@ -98,8 +98,9 @@ async def wait_for_no_pool(*_):
 
 
 @breaks(interrupting, "is_safe")
-def interrupt_a_job_as_it_logs(*_):
-    return True
+def interrupt_a_job_as_it_logs(is_safe, stack):
+    """Only in the app's handler. Elsewhere it could leave a lock held, and the run stuck."""
+    return is_safe(stack) or any(frame.f_code.co_name == "emit" for frame, _ in stack)
 
 
 @breaks(Slot, "kill")

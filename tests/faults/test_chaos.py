@@ -71,7 +71,8 @@ def test_a_chaos_run_catches_a_broken_worker(tmp_path, monkeypatch):
     [saved] = tmp_path.glob("*/direct/evidence.pickle")
     problems = "\n".join(check(pickle.loads(saved.read_bytes())).problems)
     expected = IN_ANY_RUN + WITH_GOOD_TIMING if is_thorough else IN_ANY_RUN
-    assert [one for one in expected if not re.search(f"^{one}", problems, re.M)] == [], output
+    missed = [one for one in expected if not re.search(f"^{one}", problems, re.M)]
+    assert not missed, f"{output}\nNot found: {missed}"
 
 
 def test_a_checkout_without_the_old_commit_has_no_old_code(tmp_path, monkeypatch):
