@@ -1,6 +1,7 @@
 """The example pages, served by PHP itself."""
 
 import contextlib
+import shutil
 from pathlib import Path
 from urllib.error import URLError
 from urllib.request import ProxyHandler, build_opener
@@ -26,7 +27,9 @@ def shows(url, text):
 def submit(site, installation, example, form):
     """Serve an example, post its form, and return the address of the page that follows."""
     address = f"127.0.0.1:{free_port()}"
-    folder = EXAMPLES / example
+    folder = shutil.copytree(EXAMPLES / example, site.folder / example)
+    stubs = ("pyresque", "stubs", "php", "--yes", "-o", folder / "stubs.php")
+    assert site.start(*stubs, APP_INCLUDE=folder / "jobs.py").finish() == 0
     no_php_ini = ("-d", "display_errors=1", "-d", "error_reporting=-1", "-d", "output_buffering=0")
     site.start(
         "php", *no_php_ini, "-S", address, "-t", folder, PHP_RESQUE_AUTOLOAD=installation.autoload
@@ -35,7 +38,7 @@ def submit(site, installation, example, form):
     return visit(f"http://{address}", form).url
 
 
-@pytest.mark.needs("results")
+@pytest.mark.needs("handle")
 def test_the_page_enqueues_a_comment_and_shows_its_progress_and_result(site, installation):
     page = submit(site, installation, "comments", b"comment=%3Cb%3EHello")
     assert shows(page, "Waiting")
@@ -45,7 +48,22 @@ def test_the_page_enqueues_a_comment_and_shows_its_progress_and_result(site, ins
     eventually(lambda: shows(page, "Told 4 followers about <q>&lt;b&gt;Hello</q>"))
 
 
-@pytest.mark.needs("results")
+@pytest.mark.needs("handle")
+@pytest.mark.parametrize("device", [PHONE])
+def test_the_page_cancels_a_job_and_shows_why_one_failed(site, installation, tab):  # noqa: F811
+    tab.goto(submit(site, installation, "comments", b"comment=Hello"))
+    tab.get_by_role("button", name="Cancel").click()
+    expect(tab.locator("#job")).to_contain_text("as soon as a worker can")
+    site.worker(QUEUE="notification", APP_INCLUDE=EXAMPLES / "comments" / "jobs.py")
+    expect(tab.locator("#job")).to_have_text("Cancelled")
+    expect(tab.get_by_role("button", name="Cancel")).to_have_count(0)
+
+    tab.get_by_label("Comment").fill("See https://example.com")
+    tab.get_by_role("button", name="Post").click()
+    expect(tab.locator("#error")).to_have_text("ValueError: A comment must not contain a link.")
+
+
+@pytest.mark.needs("handle")
 @pytest.mark.parametrize("device", [PHONE])
 def test_on_a_phone_the_page_fits_and_keeps_what_is_being_typed(site, installation, tab):  # noqa: F811
     tab.goto(submit(site, installation, "comments", b"comment=Hello"))

@@ -65,6 +65,5 @@ def test_a_stub_enqueues_and_waits_for_the_reply(site, php):
     php("load", "stubs.php")
     site.worker()
     assert php(r"Python\Ask::enqueueAndWait", 2) == {"half": 0.5}
-    with pytest.raises(PhpError, match="failed"):
+    with pytest.raises(PhpError, match="ZeroDivisionError"):
         php(r"Python\Ask::enqueueAndWait", 0)
-    assert site.keys("*reply*") == []

@@ -7,7 +7,6 @@ from msgspec import Struct, structs
 from pyresque import config, display
 from pyresque.admin import lookup, queues
 from pyresque.admin.actions import Progress
-from pyresque.admin.cancel import Cancel
 from pyresque.admin.delayed import DelayedJobs
 from pyresque.admin.failures import FAILED, Failures
 from pyresque.admin.flows import Flows
@@ -20,10 +19,11 @@ from pyresque.admin.recurring import RecurringJobs
 from pyresque.admin.search import Search, in_queue
 from pyresque.admin.stored import Reader
 from pyresque.admin.workers import Workers
+from pyresque.client.cancel import TIMEOUT, Cancel
 from pyresque.client.resque import Resque
 from pyresque.masking import REVEALING, Masker
 from pyresque.settings import Settings
-from pyresque.store import holds, runnable, server, statuses
+from pyresque.store import holds, requests, runnable, server, statuses
 from pyresque.store.runnable import Runnable
 from pyresque.timing import Duration, seconds
 from pyresque.wire.records import Status, to_bytes
@@ -132,13 +132,15 @@ class Admin:
         why = "Only a whole id finds a job, and an untracked one leaves no trace once complete."
         if status := self.status(job_id, prefix=prefix):
             why = f"Its status reads {status.state.name.lower()}, so PHP may have dropped it."
+            if requests.count(self._store):
+                why = "It may be among PHP's requests, which wait for a worker or a scheduler."
         return f"No job has the id {job_id}. {why}"
 
     def status(self, job_id: str, *, prefix: str = "") -> Status | None:
         """As `Resque.status`, but masked, and under whichever prefix it is."""
         return lookup.status(self.search.reader(), job_id, prefix)
 
-    def cancel(self, job_id: str, timeout: Duration = 15) -> int:
+    def cancel(self, job_id: str, timeout: Duration = TIMEOUT) -> int:
         """Cancel each job with this id, and return how many have ended because of it.
 
         It waits up to `timeout` for a running job to stop, and then raises `CancelUnconfirmed`.

@@ -6,11 +6,11 @@ from itertools import islice
 
 from msgspec import Struct, structs
 
-from pyresque.admin.cancel import Cancel
 from pyresque.admin.failures import FAILED
 from pyresque.admin.jobs import JobInfo, describe
 from pyresque.admin.search import Search
 from pyresque.admin.stored import StoredJob, revived
+from pyresque.client.cancel import Cancel
 from pyresque.errors import BadRequest
 from pyresque.lifecycle import JobState
 from pyresque.store import cancels, flows

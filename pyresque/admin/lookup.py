@@ -13,10 +13,8 @@ from pyresque.admin.stored import STATES, Reader, StoredJob
 from pyresque.client.removal import matcher
 from pyresque.lifecycle import JobState, Verdict
 from pyresque.store import cancels, flows, scheduled, statuses
-from pyresque.store.base import Store
 from pyresque.store.flows import OpenFlow
 from pyresque.store.places import WAITING, Place, Walk
-from pyresque.wire.payload import parse
 from pyresque.wire.records import State, Status, to_text
 
 _FINAL_STATES = {
@@ -51,11 +49,6 @@ def status(reader: Reader, job_id: str, prefix: str) -> Status | None:
     job = job or JobInfo(job_id, JobState.COMPLETE)
     job = reader.finished(structs.replace(job, result=reader.result_in(found), error=found.reason))
     return structs.replace(found, result=job.result, reason=job.error)
-
-
-def status_of(store: Store, raw: bytes) -> Status | None:
-    payload = parse(raw)
-    return statuses.read(store, str(payload.id), payload.status_prefix)
 
 
 def ended(reader: Reader, job_id: str, prefix: str = "") -> JobInfo | None:
@@ -136,7 +129,7 @@ def _details(stored: StoredJob) -> JobInfo:
     job = structs.replace(stored.job, ref=stored.ref, waits_for=waits.of(stored))
     job.backtrace = stored.record.lines() if stored.record else []
     if job.state is JobState.RUNNING and stored.payload:
-        found = status_of(stored.reader.store, stored.raw)
+        found = statuses.of_payload(stored.reader.store, stored.raw)
         job.result = job.progress = found and found.result
     return job
 

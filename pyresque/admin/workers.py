@@ -11,9 +11,9 @@ from msgspec import Struct, structs
 
 from pyresque.admin.jobs import JobInfo
 from pyresque.admin.stored import Reader, StoredJob
-from pyresque.errors import PyresqueError
 from pyresque.jobs.record_dates import moment
 from pyresque.process import identity, php_processes
+from pyresque.process.php_processes import Unreachable as Unreachable
 from pyresque.store import places, routing, server, sessions
 from pyresque.store.base import Store
 from pyresque.store.sessions import SessionInfo, WorkerKeys
@@ -27,10 +27,6 @@ Command = Literal["stop", "pause", "resume"]
 _SIGNALS = {"stop": SIGQUIT, "pause": SIGUSR2, "resume": SIGCONT}
 _JOBS_SHOWN = 20
 _TIME_TO_RENEW, _TIME_TO_ANSWER = 1.5, 3
-
-
-class Unreachable(PyresqueError):
-    """A worker did not get a command. The message says why."""
 
 
 class WorkerInfo(Struct, frozen=True):
@@ -202,7 +198,7 @@ class Workers:
                 raise Unreachable(f"{name} has just ended.")
             return session, lease
         try:
-            _php_process(name).send_signal(_SIGNALS[command])
+            php_processes.reach(name).send_signal(_SIGNALS[command])
         except psutil.Error:
             raise Unreachable(f"{name} is gone, or belongs to another user.") from None
         return None
@@ -232,10 +228,6 @@ def _with_jobs(worker: _Registered, reader: Reader) -> WorkerInfo:
     return structs.replace(worker.info, jobs=[job.info for job in jobs], working_since=since)
 
 
-def kill_php_job(worker: str) -> None:
-    php_processes.kill_job(_php_process(worker))
-
-
 def queues_of(worker: str) -> tuple[str, ...]:
     """The names and patterns in a worker's id."""
     parsed = WorkerId.parse(worker)
@@ -251,11 +243,3 @@ def has_exited(session: SessionInfo) -> bool:
 
 def _state_of(session: SessionInfo, now: float) -> str:
     return "dead" if has_exited(session) else session.state if session.expires > now else "silent"
-
-
-def _php_process(worker: str) -> psutil.Process:
-    if process := php_processes.find(worker):
-        return process
-    if php_processes.is_local(worker):
-        raise Unreachable(f"{worker} is gone, or belongs to another user.")
-    raise Unreachable(f"{worker} is a PHP worker: run this on {worker.partition(':')[0]}.")

@@ -98,6 +98,7 @@ def handback(
 
 def _in_words(report: Report) -> list[str]:
     steps = [
+        (report.requests, "request", "from PHP carried out"),
         (
             report.dead_workers,
             "dead worker",

@@ -63,8 +63,10 @@ def php(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Write a PHP class with a typed enqueue for each Python job."""
-    jobs = registered_jobs()
+    """Write the class Pyresque\\Job, and a typed stub for each Python job."""
+    load_app()
+    if not (jobs := list(registry)):
+        console.note("No Python jobs were found, so there is only Pyresque\\Job.")
     if only:
         found = (registry.find(name) or console.fail(f"No job is named {name}.") for name in only)
         jobs = list(dict.fromkeys(found))

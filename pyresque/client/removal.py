@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 from pyresque.errors import InvalidPayload
 from pyresque.lifecycle import Verdict
@@ -58,28 +58,23 @@ def remove_matching(store: Store, queue: str, matches: Matcher) -> int:
 
     count = _remove_delayed_items(store, is_its_item)
     count += _remove_outside_queue(store, queue, matches, matches)
-    count += remove_from(store, [Place.QUEUED], queue, matches)
+    count += _remove_from(store, Place.QUEUED, queue, matches)
     # A worker may have blocked or retried a job before the search of the queue reached it.
     while late := _remove_outside_queue(store, queue, matches, matches):
-        count += late + remove_from(store, [Place.QUEUED], queue, matches)
+        count += late + _remove_from(store, Place.QUEUED, queue, matches)
     return count
 
 
-def remove_from(
-    store: Store,
-    where: Sequence[Place],
-    queue: str | None,
-    matches: Matcher,
-    verdict: Verdict = Verdict.REMOVED,
-) -> int:
-    """The jobs of one queue, or of all."""
-    name = None if queue is None else to_bytes(queue)
+def _remove_from(store: Store, place: Place, queue: str, matches: Matcher) -> int:
+    name = to_bytes(queue)
 
     def is_wanted(page: Page, at: int) -> bool:
         its_queue, raw = page.job(at)
-        return name in (None, its_queue) and matches(raw)
+        return its_queue == name and matches(raw)
 
-    return places.remove_matching(store, Walk(store, where, queue=name), is_wanted, verdict)
+    return places.remove_matching(
+        store, Walk(store, [place], queue=name), is_wanted, Verdict.REMOVED
+    )
 
 
 def clear(store: Store, queue: str, *, should_forget: bool) -> int:
@@ -134,8 +129,8 @@ def _remove_outside_queue(
     store: Store, queue: str, is_blocked: Matcher, is_scheduled: Matcher
 ) -> int:
     """This comes before the queue itself, as removing a blocked job may give the next its turn."""
-    count = remove_from(store, [Place.BLOCKED], queue, is_blocked)
-    return count + remove_from(store, [Place.SCHEDULED], queue, is_scheduled)
+    count = _remove_from(store, Place.BLOCKED, queue, is_blocked)
+    return count + _remove_from(store, Place.SCHEDULED, queue, is_scheduled)
 
 
 def _by_payload(is_wanted: Callable[[Payload], bool]) -> Matcher:

@@ -11,7 +11,6 @@ from math import ceil
 from msgspec import Struct
 
 from pyresque import display
-from pyresque.admin.lookup import status_of
 from pyresque.admin.workers import Workers, has_exited
 from pyresque.errors import PyresqueError
 from pyresque.migration import moved, rewriting
@@ -23,7 +22,9 @@ from pyresque.store import (
     flows,
     handback,
     limits,
+    maintenance,
     pauses,
+    requests,
     routing,
     scheduled,
     server,
@@ -38,6 +39,7 @@ from pyresque.store.scheduled import ScheduledJob
 from pyresque.store.sessions import SessionInfo
 from pyresque.wire.payload import parse, queued_now
 from pyresque.wire.records import to_bytes, to_text
+from pyresque.worker.requests import RequestServer
 
 _WAIT_FOR_LATE_STATUSES = 5
 
@@ -54,6 +56,8 @@ class Returned(Struct, frozen=True):
 
 class Report(Struct):
     dry_run: bool
+    requests: int = 0
+    """From PHP, which were waiting for a pyresque process."""
     dead_workers: int = 0
     held: int = 0
     """The jobs of those workers: each fails, or is retried if its policy says so."""
@@ -78,6 +82,7 @@ def hand_back(store: Store, *, dry_run: bool = False, early: float = 0) -> Repor
     """Jobs that keep their id and are due within `early` seconds are queued at once."""
     refuse_if_at_work(store)
     report = Report(dry_run)
+    _carry_out_requests(store, report)
     _recover_dead_workers(store, report)
     homes = Homes(routing.past_moves(store))
     # First, as PHP's scheduler may be promoting these meanwhile.
@@ -145,6 +150,13 @@ def _is_dead(session: SessionInfo, now: float) -> bool:
     return session.expires <= now or has_exited(session)
 
 
+def _carry_out_requests(store: Store, report: Report) -> None:
+    report.requests = requests.count(store)
+    serving = RequestServer(store)
+    while not report.dry_run and requests.count(store):
+        time.sleep(min(serving.step(maintenance.poll_due(store)), 0.05))
+
+
 def _recover_dead_workers(store: Store, report: Report) -> None:
     now = server.now(store)
     dead = [session for session in sessions.all_sessions(store) if _is_dead(session, now)]
@@ -180,7 +192,7 @@ def _give_to_php(store: Store, job: ScheduledJob, home: str, due_by: float, repo
         report.queued += report.dry_run or scheduled.release_now(store, job, home, raw)
         return
     was_there, was_tracked = (
-        (True, status_of(store, job.raw) is not None)
+        (True, statuses.of_payload(store, job.raw) is not None)
         if report.dry_run
         else handback.give_to_php(store, job, ceil(job.due), item)
     )

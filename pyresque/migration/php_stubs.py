@@ -1,16 +1,21 @@
-"""A PHP class for each Python job: it enqueues, and lets PHP's dashboards show the job."""
+"""`Pyresque\\Job`, and a PHP class for each Python job, which PHP's dashboards need too."""
 
+import contextlib
+import inspect
 import re
 from collections.abc import Iterable
 from inspect import Parameter
+from typing import Any, get_args
 
 from msgspec import Struct
 from msgspec import inspect as types
 
 from pyresque.handlers import ClassDefinition
-from pyresque.jobs.arguments.kinds import options_of
+from pyresque.jobs.arguments import kinds
+from pyresque.jobs.arguments.binding import annotation_of, signature_of
+from pyresque.jobs.arguments.coercion import coercion_for
 from pyresque.jobs.definition import Definition
-from pyresque.migration import php
+from pyresque.migration import php, php_types
 from pyresque.wire.payload import BUNDLE_CLASS
 
 _WORD = r"[A-Za-z_\x80-\U0010ffff][\w\x80-\U0010ffff]*"
@@ -26,16 +31,8 @@ _RESERVED = re.compile(
     re.IGNORECASE,
 )
 _RESERVED_VARIABLE = re.compile("this|GLOBALS|_(SERVER|GET|POST|FILES|COOKIE|SESSION|REQUEST|ENV)")
-_TYPES: dict[type | tuple[type, ...], str] = {
-    types.BoolType: "bool",
-    types.IntType: "int",
-    types.FloatType: "float",
-    (types.StrType, types.UUIDType, types.DecimalType): "string",
-    (types.DateTimeType, types.DateType): "\\DateTimeInterface",
-    (types.CollectionType, types.TupleType, types.DictType, types.NamedTupleType): "array",
-    (types.StructType, types.DataclassType, types.TypedDictType): "array",
-    types.NoneType: "null",
-}
+_OPTIONS = r"array{delay?: float, at?: float|\DateTimeInterface, unique?: bool, front?: bool}"
+_DEFAULT = r"\Pyresque\Job::DEFAULT"
 
 
 class Stubs(Struct, frozen=True):
@@ -45,14 +42,29 @@ class Stubs(Struct, frozen=True):
     """The names that the language does not allow."""
 
 
+class _Parameter(Struct, frozen=True):
+    variable: str
+    declared: str
+    documented: str
+    default: str = ""
+    entry: str = ""
+    """What it adds to the job's arguments. Without one, it is an array of them."""
+
+    def __str__(self) -> str:
+        return f"{self.declared} {self.variable} = {self.default}".strip(" =")
+
+
 def generate(definitions: Iterable[Definition], *, bundle: bool = False) -> Stubs:
     jobs = sorted(definitions, key=lambda job: job.name.lower())
     possible = [job for job in jobs if _is_class_name(job.name.removeprefix("\\"))]
-    return Stubs(
-        php.fill("stubs.php.in", classes="\n".join(_stub(job, bundle) for job in possible)),
-        [job.name for job in possible],
-        [job.name for job in jobs if job not in possible],
+    source = php.fill(
+        "stubs.php.in",
+        job=php.fill("job.php.in"),
+        traits=php.fill("traits.php.in") if possible else "",
+        classes="\n".join(_stub(job, bundle) for job in possible),
     )
+    skipped = [job.name for job in jobs if job not in possible]
+    return Stubs(source.rstrip() + "\n", [job.name for job in possible], skipped)
 
 
 def _is_class_name(name: str) -> bool:
@@ -61,88 +73,110 @@ def _is_class_name(name: str) -> bool:
 
 def _stub(job: Definition, bundle: bool) -> str:
     namespace, _, name = job.name.removeprefix("\\").rpartition("\\")
-    parameters, args = _interface(job)
-    values = {"parameters": parameters, "args": args, "queue": php.string(job.queue)}
-    members = php.fill("bundled.php.in" if bundle else "plain.php.in", **values).rstrip()
-    if job.policy.replies:
-        members += php.fill("reply.php.in", **values).rstrip()
+    parameters, result = _parameters(job), _result(job)
+    taken = {one.variable[1:] for one in parameters}
+    options = _Parameter(f"${_free('options', taken)}", "array", _OPTIONS, "[]")
+    listed = ", ".join(map(str, parameters))
+    methods = {
+        "enqueue": "string|false",
+        "enqueueTracked": "string|false",
+        "enqueueAndWait": result,
+    }
+    methods |= {"make": "self"} if bundle else {}
+    class_tags = [f"@method static {kind} {method}({listed})" for method, kind in methods.items()]
+    tags = [f"@param {one.documented} {one.variable}" for one in (*parameters, options)]
+    tags.append(rf"@return \Pyresque\Job<{result}>")
+    key = f", 'unique_key' => {php.string(job.unique_key)}" if job.unique_key else ""
     return php.fill(
         "class.php.in",
-        **values,
         namespace=f"{namespace} " if namespace else "",
         name=name,
         parent=f" extends \\{BUNDLE_CLASS}" if bundle else "",
-        members=members,
+        trait="BundleStub" if bundle else "Stub",
+        queue=php.string(job.queue),
+        options=f"['unique' => true{key}]" if job.unique else "[]",
+        class_doc=php.docblock("", class_tags, indent=4),
+        dispatch_doc=php.docblock(_docstring(job), tags, indent=8),
+        parameters=listed,
+        parameters_and_options=", ".join(map(str, [*parameters, options])),
+        variables=", ".join(one.variable for one in parameters),
+        options_variable=options.variable,
+        args=_arguments(parameters),
     )
 
 
-def _interface(job: Definition) -> tuple[str, str]:
-    """The parameter list, and the expression that makes the job's arguments of it."""
-    if isinstance(job, ClassDefinition) or job.batch_size:
-        return "array $args = []", "$args"
-    every = job.binder.signature.parameters.values()
-    if any(p.kind is p.VAR_POSITIONAL for p in every):
-        return "array $args = []", "$args"
-
-    declared: list[str] = []
-    required: list[str] = []
-    optional: list[str] = []
-    rest: list[str] = []
-    taken = {p.name for p in every}
-    for p in sorted(every, key=lambda p: (p.kind is p.VAR_KEYWORD, p.default is not p.empty)):
-        variable = _variable(p.name, taken)
-        if p.kind is p.VAR_KEYWORD:
-            declared.append(f"array {variable} = []")
-            rest.append(variable)
-        else:
-            is_optional = p.default is not p.empty
-            declared.append(_type(job, p) + variable + (" = null" if is_optional else ""))
-            pair = f"{php.string(p.name)} => {_sent(job, p, variable)}"
-            (optional if is_optional else required).append(pair)
-    parts = [f"[{', '.join(required)}]"] if required else []
-    parts += [f"self::given([{', '.join(optional)}])"] if optional else []
-    return ", ".join(declared), " + ".join(parts + rest) or "[]"
+def _arguments(parameters: list[_Parameter]) -> str:
+    """The expression that makes the job's arguments."""
+    parts = [one.variable for one in parameters if not one.entry]
+    if entries := ", ".join(one.entry for one in parameters if one.entry):
+        has_defaults = any(one.entry and one.default for one in parameters)
+        parts.insert(0, f"self::given([{entries}])" if has_defaults else f"[{entries}]")
+    return " + ".join(parts) or "[]"
 
 
-def _variable(name: str, taken: set[str]) -> str:
-    if _RESERVED_VARIABLE.fullmatch(name):
-        while name in taken:
-            name += "_"
-    return f"${name}"
+def _parameters(job: Definition) -> list[_Parameter]:
+    if job.batch_size:
+        return [_Parameter("$args", "array", _item(job.binder.coercions["item"].kind), "[]")]
+    every = () if isinstance(job, ClassDefinition) else job.binder.signature.parameters.values()
+    if isinstance(job, ClassDefinition) or any(p.kind is p.VAR_POSITIONAL for p in every):
+        return [_Parameter("$args", "array", "array<mixed>", "[]")]
+    in_order = sorted(every, key=lambda p: (p.kind is p.VAR_KEYWORD, p.default is not p.empty))
+    return [_parameter(job, one) for one in in_order]
 
 
-def _sent(job: Definition, parameter: Parameter, variable: str) -> str:
-    """A DateTime's own JSON is ambiguous in the hour that the clocks repeat, so send its offset."""
-    if "DateTimeInterface" in (declared := _type(job, parameter)):
-        options = options_of(job.binder.coercions[parameter.name].kind)
-        if any(isinstance(option, types.DateTimeType) for option in options):
-            text = f"{variable}->format('Y-m-d\\TH:i:s.uP')"
-            return f"{variable} ? {text} : null" if declared.startswith("?") else text
-    return variable
+def _parameter(job: Definition, parameter: Parameter) -> _Parameter:
+    name, coercion = parameter.name, job.binder.coercions.get(parameter.name)
+    is_reserved = _RESERVED_VARIABLE.fullmatch(name)
+    variable = f"${_free(name, job.binder.signature.parameters) if is_reserved else name}"
+    kind = coercion.kind if coercion else kinds.ANY
+    declared, documented = php_types.declared(kind), php_types.documented(kind)
+    if parameter.kind is parameter.VAR_KEYWORD:
+        return _Parameter(variable, "array", f"array<string, {documented}>", "[]")
+
+    is_moment = any(isinstance(one, types.DateTimeType) for one in kinds.options_of(kind))
+    entry = f"{php.string(name)} => {f'self::moment({variable})' if is_moment else variable}"
+    takes_null = php_types.takes_null(kind)
+    if parameter.default is parameter.empty:
+        declared = f"?{declared}" if declared and takes_null else declared
+        return _Parameter(variable, declared, documented, "", entry)
+    if takes_null and parameter.default is not None:  # null means None, and so not the default
+        return _Parameter(variable, "", php_types.union([documented, _DEFAULT]), _DEFAULT, entry)
+    documented = documented if takes_null else php_types.union([documented, "null"])
+    entry = f"{entry} ?? {_DEFAULT}"
+    return _Parameter(variable, declared and f"?{declared}", documented, "null", entry)
 
 
-def _type(job: Definition, parameter: Parameter) -> str:
-    """With its trailing space. Nothing where PHP 7 has no way to say it."""
-    if parameter.name not in job.binder.coercions:
-        return ""
-    names = _type_names(job.binder.coercions[parameter.name].kind)
-    mark = "?" if "null" in names or parameter.default is not parameter.empty else ""
-    names.discard("null")
-    return f"{mark}{names.pop()} " if len(names) == 1 and "" not in names else ""
+def _free(name: str, taken: Iterable[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
 
 
-def _type_names(kind: types.Type) -> set[str]:
-    match kind:
-        case types.UnionType(types=options):
-            return {name for option in options for name in _type_names(option)}
-        case types.Metadata(type=inner):
-            return _type_names(inner)
-        case types.LiteralType(values=values):
-            return _type_names_of(values)
-        case types.EnumType(cls=members):
-            return _type_names_of(member.value for member in members)
-    return {next((name for known, name in _TYPES.items() if isinstance(kind, known)), "")}
+def _item(kind: types.Type) -> str:
+    """Of a batch. PHP can only send an array, so a single value goes inside one."""
+    documented = php_types.documented(kind)
+    return documented if documented.startswith(("array", "list")) else f"array<{documented}>"
 
 
-def _type_names_of(values: Iterable[object]) -> set[str]:
-    return {name for value in values for name in _type_names(types.type_info(type(value)))}
+def _result(job: Definition) -> str:
+    function: Any = job.target.perform if isinstance(job, ClassDefinition) else job.target
+    with contextlib.suppress(Exception):  # no worker reads this annotation, so it may be anything
+        returned = signature_of(function).return_annotation
+        annotation = annotation_of(
+            function, Parameter("result", Parameter.KEYWORD_ONLY, annotation=returned)
+        )
+        options = [annotation]
+        if job.batch_size and annotation is not type(None):
+            [item] = get_args(annotation)
+            options = list(get_args(item)) if kinds.is_union(item) else [item]
+        return php_types.union(
+            php_types.documented(coercion_for(option).kind, is_result=True)
+            for option in options
+            if not (isinstance(option, type) and issubclass(option, BaseException))
+        )
+    return "mixed"
+
+
+def _docstring(job: Definition) -> str:
+    has_its_own = inspect.isroutine(job.target) or inspect.isclass(job.target)
+    return inspect.cleandoc(job.target.__doc__ or "") if has_its_own else ""

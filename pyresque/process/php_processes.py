@@ -6,9 +6,14 @@ from typing import Literal
 
 import psutil
 
+from pyresque.errors import PyresqueError
 from pyresque.process import identity
 from pyresque.process.forking import kill_tree
 from pyresque.wire.records import WorkerId
+
+
+class Unreachable(PyresqueError):
+    """A worker did not get a command. The message says why."""
 
 
 def is_local(worker: str) -> bool:
@@ -35,6 +40,14 @@ def find(worker: str) -> psutil.Process | None:
             process = psutil.Process(parsed.pid)
             return process if "resque" in _title(process) else None
     return None
+
+
+def reach(worker: str) -> psutil.Process:
+    if process := find(worker):
+        return process
+    if is_local(worker):
+        raise Unreachable(f"{worker} is gone, or belongs to another user.")
+    raise Unreachable(f"{worker} is a PHP worker: run this on {worker.partition(':')[0]}.")
 
 
 def is_another_program(worker: str) -> bool:

@@ -64,19 +64,21 @@ def run(
     maintenance = Maintenance(store, outage, app.retention)
     watchdog = Watchdog(lambda: signals.has_stop_come)
     set_title("scheduler", "Waiting")
-    wait, pause = 0.0, Pause()
+    wait, pause, doorbell = 0.0, Pause(), maintenance.requests.doorbell
     with watchdog.watching():
         log.info("Starting the scheduler on %s", store.backend)
-    while set(received := signals.wait(wait)).isdisjoint(STOPS):
+    while set(received := signals.wait(wait, *doorbell.descriptors)).isdisjoint(STOPS):
         with watchdog.watching():
             for number in received:
                 if pause.on_signal(number):
                     set_title("scheduler", "Paused" if pause.is_on else "Waiting")
+            doorbell.has_rung()  # the step comes either way
             try:
                 wait = min(POLL_EVERY if pause.is_on else scheduler.step(), maintenance.step())
+                doorbell.listen()
                 outage.succeeded()
                 on_step(wait > 0)
-                if settings.burst and wait > 0 and not maintenance.has_overdue_sessions:
+                if settings.burst and wait > 0 and not maintenance.has_loose_ends:
                     break
             except StoreError as error:
                 wait = outage.failed(error)

@@ -105,8 +105,13 @@ class Outline(Struct):
 def of_token(store: Store, token: str) -> Iterator[OpenFlow]:
     """The open flows of the jobs with this id, the newest first. See `flow_id_for` in Lua."""
     listed = store.call("ZRANGE", store.keys.flows_of(token), 0, -1)
-    ids = [*map(to_text, reversed(listed)), digest(to_bytes(token))[: Format.FLOW_ID_LENGTH]]
+    ids = [*map(to_text, reversed(listed)), id_for_token(token)]
     return filter(None, (read(store, flow) for flow in ids))
+
+
+def id_for_token(token: str) -> str:
+    """A token that may repeat gets a random one instead."""
+    return digest(to_bytes(token))[: Format.FLOW_ID_LENGTH]
 
 
 def has_lost_token(store: Store, flow: OpenFlow) -> bool:

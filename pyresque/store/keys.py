@@ -111,6 +111,12 @@ class Keys:
     awaited = KeyFamily(OWN + "awaited:{}")
     wakeup = KeyFamily(OWN + "wakeup:{}")
 
+    # What PHP asks of pyresque. PHP code names the first three, so they have no format number.
+    requests = Key("pyresque:requests")
+    doorbell = Key("pyresque:doorbell")
+    answer = KeyFamily("pyresque:answer:{}")
+    requested_cancels = Key(OWN + "cancels:requested")
+
     # Statuses that PHP has not written yet.
     awaiting_status = KeyFamily(OWN + "fresh:{}")
     new_pending_statuses = Key(OWN + "late:inbox")

@@ -18,6 +18,8 @@ class DueWork(Struct, frozen=True):
     has_pending_statuses: bool
     has_blocked_jobs: bool
     has_flows: bool
+    has_requests: bool
+    has_requested_cancels: bool
     overdue: dict[str, float]
     """The sessions whose lease has run out, each with the length of that lease."""
     workers: int
@@ -32,6 +34,8 @@ def poll_due(store: Store) -> DueWork:
         bool(reply.has_pending_statuses),
         bool(reply.has_blocked_jobs),
         bool(reply.has_flows),
+        bool(reply.has_requests),
+        bool(reply.has_requested_cancels),
         {to_text(session): float(lease) / 1000 for session, lease in reply.overdue},
         reply.workers,
     )

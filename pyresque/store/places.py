@@ -297,10 +297,15 @@ def remove(store: Store, page: Page, chosen: Sequence[int], verdict: Verdict) ->
 def remove_matching(
     store: Store, walk: Walk, matches: Callable[[Page, int], bool], verdict: Verdict
 ) -> int:
-    total = 0
+    return sum(remove_by_page(store, walk, matches, verdict))
+
+
+def remove_by_page(
+    store: Store, walk: Walk, matches: Callable[[Page, int], bool], verdict: Verdict
+) -> Iterator[int]:
     for page in walk:
+        count = 0
         if chosen := [at for at in range(len(page.entries)) if matches(page, at)]:
             count = remove(store, page, chosen, verdict)
             walk.note_removed(count, len(chosen) - count)
-            total += count
-    return total
+        yield count

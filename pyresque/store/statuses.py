@@ -5,6 +5,7 @@ from pyresque.store.base import Store
 from pyresque.store.constants import Format
 from pyresque.store.redis.scripts import Script
 from pyresque.wire import outgoing, records
+from pyresque.wire.payload import parse
 from pyresque.wire.records import Status, to_bytes, to_text
 
 _APPLY_PENDING = Script("statuses/apply_pending")
@@ -19,6 +20,11 @@ def key(store: Store, token: str, prefix: str) -> bytes:
 def read(store: Store, token: str, prefix: str) -> Status | None:
     raw = store.call("GET", key(store, token, prefix))
     return None if raw is None else records.status(raw)
+
+
+def of_payload(store: Store, raw: bytes) -> Status | None:
+    payload = parse(raw)
+    return read(store, str(payload.id), payload.status_prefix)
 
 
 def find(store: Store, token: str, prefix: str = "") -> tuple[Status | None, str]:

@@ -20,8 +20,9 @@ class Control:
         self._grace = grace
         self._terminated_by: set[str] = set()
 
-    def wait(self, timeout: float) -> None:
-        for number in self._signals.wait(timeout, *([self._pool.fileno()] if self._pool else [])):
+    def wait(self, timeout: float, *descriptors: int) -> None:
+        pool = [self._pool.fileno()] if self._pool else []
+        for number in self._signals.wait(timeout, *pool, *descriptors):
             if number in URGENT_STOPS:
                 self._terminate("signal")
             elif number == SIGQUIT:

@@ -19,6 +19,7 @@ from pyresque.wire.queue_names import matches
 from pyresque.wire.records import WorkerId, to_bytes, to_text
 from pyresque.worker import recovery
 from pyresque.worker.php_watch import PhpWatch
+from pyresque.worker.requests import RequestServer
 from pyresque.worker.retention import Trimmer
 
 log = logging.getLogger("pyresque")
@@ -53,9 +54,10 @@ class OutageGuard:
 
 class Maintenance:
     def __init__(self, store: Store, outage: Outage, retention: Retention | None = None) -> None:
-        self.has_overdue_sessions = False
-        """While it does, a BURST process must stay, or their jobs might never be recorded."""
+        self.has_loose_ends = False
+        """Overdue sessions or PHP's cancels. A BURST process stays, or nobody might see to them."""
         self.has_blocked_jobs = False
+        self.requests = RequestServer(store)
         self._store = store
         self._outage = outage
         self._guard = OutageGuard()
@@ -71,11 +73,13 @@ class Maintenance:
         if due.now < self._last_poll - Format.BIGGEST_CLOCK_SLIP:
             limits.refresh_all_soon(self._store)
         self._last_poll, self.has_blocked_jobs = due.now, due.has_blocked_jobs
+        self.has_loose_ends = bool(due.overdue) or due.has_requested_cancels
         if due.next_release <= due.now:
             self._outage.warn(scheduled.release_due(self._store))
         self._php.step(due.workers)
         self._publish_parameters()
         waits = (
+            self.requests.step(due),
             due.next_release - due.now,
             self._expire_a_session(due),
             self._refresh_limits(due),
@@ -96,7 +100,6 @@ class Maintenance:
     def _expire_a_session(self, due: DueWork) -> float:
         """One at a time, as recording the jobs of a whole fleet could cost us our own lease."""
         self._guard.observe(due.now)
-        self.has_overdue_sessions = bool(due.overdue)
         dead = [name for name, lease in due.overdue.items() if self._guard.may_expire(lease)]
         if dead:
             recovery.expire_session(self._store, dead[0], is_known_dead=False)

@@ -49,6 +49,7 @@ class Worker:
         self._outage = Outage()
         self._heartbeat = Heartbeat(settings, app.policies, self._store)
         self._maintenance = Maintenance(self._store, self._outage, app.retention)
+        self._requests = self._maintenance.requests
         self._runners = Runners(settings, self._heartbeat, control)
         self._scheduler = SchedulerProcess(run_scheduler, control) if settings.scheduler else None
         self._watchdog = Watchdog(lambda: control.is_stopping, self._while_held_up)
@@ -72,7 +73,8 @@ class Worker:
                 with self._watchdog.watching():
                     wake_at = self._step()
                 if not self._is_done():
-                    self._control.wait(max(min(wake_at - time.monotonic(), _SUPERVISE_EVERY), 0))
+                    wait = max(min(wake_at - time.monotonic(), _SUPERVISE_EVERY), 0)
+                    self._control.wait(wait, *self._requests.doorbell.descriptors)
         finally:
             with self._watchdog.watching():
                 self._leave()
@@ -87,13 +89,13 @@ class Worker:
             if self._scheduler:
                 self._scheduler.on_exit(pid, exit_code)
         self._note_changes()
-        if time.monotonic() >= self._poll_at:
+        if self._requests.doorbell.has_rung() or time.monotonic() >= self._poll_at:
             self._with_redis(self._poll)
         elif not self._outage.delay or (self._control.is_stopping and not runners.alive):
             self._with_redis(self._record_ended)
         runners.supervise()
         self._update_active_runner()
-        if not self._outage.delay:
+        if self._requests.has_caught_up and not self._outage.delay:
             self._with_redis(
                 lambda: runners.start_if_needed(self._detach, self._update_active_runner)
             )
@@ -138,7 +140,7 @@ class Worker:
     def _update_active_runner(self) -> None:
         is_work_due = (
             self._has_more_maintenance
-            or self._maintenance.has_overdue_sessions
+            or self._maintenance.has_loose_ends
             or (self._scheduler is not None and not self._scheduler.has_caught_up)
         )
         self._runners.share_out_slots(may_end_burst=self._settings.burst and not is_work_due)
@@ -161,6 +163,7 @@ class Worker:
         while self._heartbeat.session.commands:
             self._control.apply(self._heartbeat.session.commands.pop(0))
         wait = self._maintenance.step()
+        self._requests.doorbell.listen()
         now, self._has_more_maintenance = time.monotonic(), wait == 0
         self._poll_at = now + min(
             wait, _SUPERVISE_EVERY if now < self._busy_until else self._renewal
@@ -175,6 +178,7 @@ class Worker:
     def _detach(self) -> None:
         """In a new child, close what is the worker's."""
         self._store.close()
+        self._requests.doorbell.close()
         self._control.close()
         self._runners.close()
         if self._scheduler:

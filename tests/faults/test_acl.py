@@ -8,6 +8,7 @@ import pytest
 
 from pyresque import Call, Resque, chain
 from pyresque.store import (
+    cancels,
     claims,
     cron,
     delayed,
@@ -17,7 +18,9 @@ from pyresque.store import (
     flows,
     limits,
     maintenance,
+    places,
     queues,
+    requests,
     scanning,
     scheduled,
     sessions,
@@ -121,6 +124,10 @@ def test_a_prefix_that_the_user_may_not_touch_is_an_error_at_start(site):
                 scanning,
                 limits,
                 maintenance,
+                requests,
+                cancels,
+                places,
+                SimpleNamespace(a=queues._REMOVE, b=queues._SIZES),
                 scheduled,
                 sessions,
                 statuses,

@@ -1,16 +1,22 @@
 """Generated PHP and Python."""
 
 import ast
+import enum
 import json
+import re
 import shutil
 import subprocess
+from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Literal, NotRequired, TypedDict
 
+import pydantic
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from pyresque.jobs.arguments.binding import Binder
+from pyresque.jobs.batch import BatchDefinition
 from pyresque.jobs.definition import Definition
 from pyresque.migration import handover, php_stubs, python_stubs
 from pyresque.migration.samples import Sample
@@ -28,8 +34,14 @@ HOSTILE = [
     "é\u202e\0\nLUA;",
 ]
 RECORDER = """
+    class Resque_Event { static function trigger() {} }
     class Resque {
-        static function enqueue(...$all) { echo json_encode($all), "\\n"; }
+        static function redis() { return new self(); }
+        function getPrefix() { return ''; }
+        function eval($script, $keys, $argv) {
+            $job = json_decode($argv[1], true);
+            echo json_encode([$argv[0], $job['class'], $job['args'][0], (bool) $argv[2]]), "\\n";
+        }
     }
 """
 
@@ -84,6 +96,82 @@ def test_php_stubs_enqueue_what_the_python_job_takes(site):
         "typed",
         [True, "Pid"],
     ]
+
+
+class Size(enum.Enum):
+    SMALL = "s"
+    LARGE = "l"
+
+
+@dataclass
+class Part:
+    sku: str
+    parts: list["Part"] = field(default_factory=list)
+
+
+class Hit(TypedDict):
+    score: float
+    seen: NotRequired[datetime]
+
+
+class Buyer(pydantic.BaseModel):
+    user_id: int = pydantic.Field(alias="userId")
+    note: str | None = None
+
+
+def test_a_stubs_docblock_has_the_handlers_types_and_docstring():
+    def find(size: Size, buyer: Buyer, ids: dict[int, tuple[int, bool]], *, options=1) -> list[Hit]:
+        """Finds things.
+
+        In the catalogue.
+        """
+
+    def weigh(parts: list[Part]) -> list[int | ValueError]: ...
+
+    def embed(texts: list[str]) -> "OnlyForTypeCheckers": ...  # noqa: F821
+
+    jobs = [Definition("Find", find), BatchDefinition("Weigh", weigh, 8)]
+    source = php_stubs.generate([*jobs, BatchDefinition("Embed", embed, 8)]).source
+    for line in (
+        "Finds things.",
+        "In the catalogue.",
+        "@param 's'|'l' $size",
+        "@param array{userId: int, note?: string|null} $buyer",
+        "@param array<int, array{int, bool}> $ids",
+        "@param mixed $options",
+        r"@return \Pyresque\Job<list<array{score: float|int, seen?: string}>>",
+        "@param array{sku: string, parts?: list<array{sku: string, parts?: list<mixed>}>} $args",
+        r"@return \Pyresque\Job<int>",
+        "@param array<string> $args",
+        r"@return \Pyresque\Job<mixed>",
+    ):
+        assert f"* {line}\n" in source
+    assert r"$options = \Pyresque\Job::DEFAULT, array $options_ = []): \Pyresque\Job" in source
+
+
+@needs_php
+def test_with_no_python_jobs_there_is_still_the_handle(site):
+    (site.folder / "jobs.py").unlink()
+    assert "No Python jobs" in site.cli("stubs", "php", "-o", "stubs.php")
+    calls = r"require 'stubs.php'; require 'stubs.php'; Pyresque\Job::enqueue('q', 'A');"
+    assert php(site.folder, RECORDER + calls) == [["q", "A", None, True]]
+
+
+@needs_php
+def test_docstrings_values_and_keys_stay_text_in_php_stubs(tmp_path):
+    def handler(): ...
+
+    def typed(value, record): ...
+
+    handler.__doc__ = "\n".join([*HOSTILE, "@return never", "ends in *"])
+    record = TypedDict("Record", dict.fromkeys(HOSTILE, int))
+    typed.__annotations__ = {"value": Literal[*HOSTILE], "record": record}
+    jobs = [Definition("A", handler), Definition("B", typed, unique=True, unique_key=HOSTILE[2])]
+    (tmp_path / "stubs.php").write_text(php_stubs.generate(jobs).source, encoding="utf-8")
+    code = "require 'stubs.php'; $doc = (new ReflectionMethod('A::dispatch'))->getDocComment();"
+    [[doc, options]] = php(tmp_path, f"{code} echo json_encode([$doc, B::OPTIONS]);")
+    assert "ends in *" in doc and re.findall(r"\s(@\w+)", doc) == ["@param", "@return"]
+    assert options == {"unique": True, "unique_key": HOSTILE[2]}
 
 
 @needs_php

@@ -6,7 +6,9 @@
 -- reply:
 --   is_done
 
-if call('EXISTS', keys.leases, keys.scheduled, keys.routes) > 0 then return false end
+if call('EXISTS', keys.leases, keys.scheduled, keys.routes, keys.requests, keys.requested_cancels) > 0 then
+  return false
+end
 for _, id in ipairs(call('ZRANGE', keys.flows, -100, -1)) do
   if is_flow_running(id) then return false end
 end

@@ -1,6 +1,16 @@
 -- While `pyresque cancel` looks for a job, `cancelling:ID` keeps it from starting or being retried.
 -- So the job either stays where the search will find it, or ends at its next move.
 
+-- The marks expire by themselves, in case the caller dies before it removes them.
+local function begin_cancel(id)
+  bypass_maxmemory()
+  upgrade_quick_claims()
+  call('SET', keys.cancelling(id), '', 'EX', 60)
+  call('SET', keys.any_cancel, '', 'EX', 60)
+  call('SADD', keys.open_cancels, id)
+  call('EXPIRE', keys.open_cancels, 60)
+end
+
 local function is_flow_being_cancelled(job)
   local flow = slot_of(job.id)
   local members = flow and member_prefix(flow)

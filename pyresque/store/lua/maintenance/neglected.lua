@@ -48,6 +48,7 @@ if not is_any_up(keys.schedulers) then
     note_scheduled_jobs()
     note_wait_lists()
     if call('EXISTS', keys.launching, keys.queues_with_watched_members) > 0 then note(nil) end
+    if call('EXISTS', keys.requests, keys.requested_cancels) > 0 then note(nil) end
   end
 end
 return {queues = queues, has_upkeep = has_upkeep}

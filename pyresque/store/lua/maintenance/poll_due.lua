@@ -7,6 +7,8 @@
 --   has_pending_statuses
 --   has_blocked_jobs
 --   has_flows
+--   has_requests
+--   has_requested_cancels
 --   overdue             the sessions whose lease has run out, each with the length of that lease
 --   workers             how many are registered
 
@@ -26,6 +28,8 @@ return {
     keys.older_pending_statuses) > 0,
   has_blocked_jobs = call('EXISTS', keys.blocked_counts) == 1,
   has_flows = call('EXISTS', keys.flows, keys.launching, keys.stages, keys.queues_with_watched_members) > 0,
+  has_requests = (try('LLEN', keys.requests) or 0) > 0,
+  has_requested_cancels = call('EXISTS', keys.requested_cancels) == 1,
   overdue = overdue,
   workers = try('SCARD', keys.workers) or 0,
 }

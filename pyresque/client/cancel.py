@@ -1,22 +1,25 @@
 """Cancelling a job in whatever state it is, and saying so only once it has really ended."""
 
 import time
+from collections.abc import Iterator
 
 from msgspec import Struct
 
-from pyresque.admin.lookup import status_of
-from pyresque.admin.stored import Reader
-from pyresque.admin.workers import kill_php_job
-from pyresque.client.removal import id_prefix_matcher, matcher, remove_from
+from pyresque.client import requests
+from pyresque.client.removal import id_prefix_matcher, matcher
 from pyresque.errors import CancelUnconfirmed
 from pyresque.lifecycle import Verdict
-from pyresque.store import cancels, failed, flows, places, scheduled, sessions
+from pyresque.process import php_processes
+from pyresque.store import cancels, failed, flows, places, scheduled, sessions, statuses
 from pyresque.store.base import Store
-from pyresque.store.places import Place, Position, Walk
+from pyresque.store.places import Page, Place, Position, Walk
 from pyresque.store.sessions import HeldJob
 from pyresque.timing import Delays
 from pyresque.wire.payload import FLOW_PREFIX, parse
-from pyresque.wire.records import State, to_text
+from pyresque.wire.records import FailureRecord, State, to_text
+
+TIMEOUT = 15
+"""The usual seconds to wait for a running job to stop."""
 
 
 class _InPhp(Struct, frozen=True):
@@ -39,15 +42,23 @@ class Cancel:
 
     def run(self) -> int:
         """Returns how many ended as cancelled, and so not one that completed or failed first."""
-        before, failures_before = self._count_cancelled(), failed.size(self._store)
+        before = self._count_cancelled()
         try:
-            self._cancel_everywhere()
-            # Jobs can still be moved between queues, and only our own workers heed a cancel.
-            if self._told_to_stop or self._member_prefixes or self._count_cancelled() == before:
-                self._cancel_everywhere()
+            for wait in self.steps():
+                time.sleep(wait)
         finally:
-            for name in (*([] if self._only_flow else [self._id]), *self._member_prefixes):
-                cancels.end(self._store, name)
+            self.end()
+        return max(self._count_cancelled() - before, 0)
+
+    def steps(self) -> Iterator[float]:
+        """Each is short, and gives the seconds to wait before the next. Call `end` afterwards."""
+        before, failures_before = self._count_cancelled(), failed.size(self._store)
+        if before and not self._only_flow:  # that cancel may have ended a flow, and then died
+            self._search_for_members(flows.id_for_token(self._id))
+        yield from self._cancel_everywhere()
+        # Jobs can still be moved between queues, and only our own workers heed a cancel.
+        if self._told_to_stop or self._member_prefixes or self._count_cancelled() == before:
+            yield from self._cancel_everywhere()
         for job, worker in self._told_to_stop.items():
             if isinstance(job, HeldJob) and sessions.may_still_run(self._store, job.session):
                 raise CancelUnconfirmed(
@@ -58,17 +69,23 @@ class Cancel:
             for job in self._told_to_stop:
                 if isinstance(job, _InPhp) and self._was_killed(job, failures_before):
                     cancels.confirm(self._store, job.queue, job.raw)
-        return max(self._count_cancelled() - before, 0)
 
-    def _cancel_everywhere(self) -> None:
+    def end(self) -> None:
+        for name in (*([] if self._only_flow else [self._id]), *self._member_prefixes):
+            cancels.end(self._store, name)
+
+    def _cancel_everywhere(self) -> Iterator[float]:
         """The places are searched in the order in which a job can pass through them."""
         store = self._store
         if not self._only_flow:
             cancels.begin(store, self._id)
+            yield from (0 for _ in requests.carry_out(store))  # one of them may be for this job
             scheduled.remove_follower(store, self._id, Verdict.CANCELLED)
         self._cancel_flows()
         self._stop_running_jobs()
-        remove_from(store, places.WAITING, None, self._matches, Verdict.CANCELLED)
+        waiting = Walk(store, places.WAITING)
+        for _ in places.remove_by_page(store, waiting, self._matches_entry, Verdict.CANCELLED):
+            yield 0
 
         deadline, delays = time.monotonic() + self._timeout, Delays(0.01, 0.25)
         while workers := self._stop_running_jobs():
@@ -77,7 +94,7 @@ class Cancel:
                     f"Job {self._id} is still running on {workers[0]}, unless that worker "
                     "has died. It has been told to stop the job, which will not be retried."
                 )
-            time.sleep(delays.next())
+            yield delays.next()
 
     def _cancel_flows(self) -> None:
         """From then on their jobs are searched for too."""
@@ -85,10 +102,16 @@ class Cancel:
         for flow in [self._only_flow] if self._only_flow else of_token:
             # The flow ends first, or a job of it that a worker cancelled would make it fail.
             if flows.cancel(self._store, flow):
-                self._member_prefixes.append(prefix := f"{FLOW_PREFIX}{flow}-")
-                self._matchers.append(id_prefix_matcher(prefix))
+                self._search_for_members(flow)
         for prefix in self._member_prefixes:
             cancels.begin(self._store, prefix)
+
+    def _search_for_members(self, flow: str) -> None:
+        self._member_prefixes.append(prefix := f"{FLOW_PREFIX}{flow}-")
+        self._matchers.append(id_prefix_matcher(prefix))
+
+    def _matches_entry(self, page: Page, at: int) -> bool:
+        return self._matches(page.job(at)[1])
 
     def _matches(self, raw: bytes) -> bool:
         return any(matches(raw) for matches in self._matchers)
@@ -114,18 +137,19 @@ class Cancel:
                 f"Job {self._id} was left running: the PHP worker {worker} would retry it "
                 "under a new id."
             )
-        kill_php_job(worker)
+        php_processes.kill_job(php_processes.reach(worker))
 
     def _was_killed(self, job: _InPhp, failures_before: int) -> bool:
         """A PHP worker records a job that it kills only as a failure."""
         store, start = self._store, Position(Place.FAILED, b"", failures_before)
         for page in Walk(store, [Place.FAILED], is_forward=True, start=start):
-            for one in (stored.job for stored in Reader(store).jobs(page)):
+            for record in map(FailureRecord.parse, page.entries):
                 # php-resque's develop branch has moved its exception into a namespace.
-                if one.id == self._id and str(one.exception).endswith("DirtyExitException"):
+                is_kill = str(record.exception).endswith("DirtyExitException")
+                if is_kill and matcher({"id": self._id})(bytes(record.payload)):
                     return True
         # Before 1.3, php-resque records nothing at all, and leaves the status at "running".
-        status = status_of(store, job.raw)
+        status = statuses.of_payload(store, job.raw)
         return status is not None and status.state is State.RUNNING
 
     def _count_cancelled(self) -> int:

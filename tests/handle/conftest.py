@@ -1,0 +1,58 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from compat.support.php import Interpreter
+
+HERE = Path(__file__).parent
+ROOT = HERE.parents[1]
+
+
+class Application(Interpreter):
+    """Calling it calls a function of application.php."""
+
+    def enqueue(self, class_name, args=None, **options):
+        return self("enqueue", class_name, args, options)
+
+    def on(self, token, method, *args):
+        return self("on", token, method, *args)
+
+    def evaluate(self, expression, *values):
+        return self("evaluate", expression, *values)
+
+
+@pytest.fixture(scope="session")
+def stubs():
+    command = [Path(sys.executable).with_name("pyresque"), "stubs", "php"]
+    env = {**os.environ, "APP_INCLUDE": "tests.handle.app", "PYTHONPATH": ROOT}
+    return subprocess.check_output(command, env=env, text=True)
+
+
+@pytest.fixture
+def library():
+    """php-resque's autoloader, and what to put in PHP's environment. compat/ has the real ones."""
+    return {"PHP_RESQUE_AUTOLOAD": HERE / "stand_in.php"}
+
+
+@pytest.fixture
+def start_app(site, stubs, library):
+    site.write("stubs.php", stubs)
+    site.env |= {"APP_INCLUDE": "tests.handle.app", "PYTHONPATH": str(ROOT)}
+    started = []
+
+    def start(**env):
+        env = {**os.environ, **site.env, **library, **env}
+        started.append(Application(HERE / "application.php", cwd=site.folder, env=env))
+        return started[-1]
+
+    yield start
+    for one in started:
+        one.close()
+
+
+@pytest.fixture
+def app(start_app):
+    return start_app()
