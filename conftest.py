@@ -2,6 +2,7 @@ import compileall
 import contextlib
 import os
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -23,8 +24,19 @@ settings.load_profile("seeded")
 
 
 def pytest_sessionstart():
-    """The tests start thousands of processes, which may be told to write no bytecode."""
-    compileall.compile_dir(Path(__file__).parent / "pyresque", quiet=1)
+    """Python could take a job file that changes within a second for the one that it compiled."""
+    os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
+    for package in ("pyresque", "chaos"):
+        compileall.compile_dir(Path(__file__).parent / package, quiet=1)
+
+
+def pytest_unconfigure(config):
+    """The last line says what was skipped. Each reason reads "needs ..."."""
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and (skipped := reporter.stats.get("skipped")):
+        needs = Counter(report.longrepr[2].split("needs ", 1)[-1] for report in skipped)
+        listed = "; ".join(f"{need} ({count})" for need, count in needs.most_common())
+        reporter.write_line(f"To run the skipped tests, provide {listed}.")
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ import pytest
 
 from compat.support.php import TWINS, PhpSide, installations
 
-ABSENT = "needs real php-resque: set PHP_RESQUE_AUTOLOAD to its vendor/autoload.php"
+ABSENT = "needs php-resque's vendor/autoload.php in PHP_RESQUE_AUTOLOAD"
 
 
 def pytest_configure(config):

@@ -50,11 +50,11 @@ class Installation:
     def lacks(self, feature):
         """Why a test that needs "results", "scheduler", "bundle" or the like cannot run, if so."""
         if feature == "results":
-            return self.version in ("1.2", "2017") and "results, pids and prefixes came with 1.3"
+            return self.version in ("1.2", "2017") and "needs php-resque 1.3"
         if self.version == "1.2":
-            return f"the {feature} needs a later php-resque than 1.2"
+            return "needs a later php-resque than 1.2"
         if feature in ("scheduler", "bundle") and not (self.scheduler and getattr(self, feature)):
-            return f"this autoloader does not load the {feature}"
+            return f"needs an autoloader that loads the {feature}"
         return False
 
 

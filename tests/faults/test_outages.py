@@ -78,7 +78,7 @@ def test_a_long_outage_costs_little_cpu_and_one_line_each_way(site):
     assert "sesame" not in worker.output
 
 
-@needs_redis(6, 2, "A load that can be slowed down")
+@needs_redis(6, 2, "a load that can be slowed down")
 def test_a_redis_that_is_loading_is_waited_for(site):
     site.redis.mset({f"ballast:{n}": "." * 2000 for n in range(400)})
     token = site.push("Mark")

@@ -26,7 +26,8 @@ def pem(tmp_path_factory):
     def make(name, *extensions, authority=None):
         subprocess.run(
             [
-                *("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2"),
+                *("openssl", "req", "-x509", "-nodes", "-days", "2"),
+                *("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1"),
                 *("-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem"),
                 *(("-CA", f"{authority}.pem", "-CAkey", f"{authority}.key") if authority else ()),
                 *(word for extension in extensions for word in ("-addext", extension)),
@@ -56,7 +57,7 @@ def site(start_redis, site_on, pem):
     except RuntimeError as error:
         if "Bad directive" not in str(error):
             raise
-        pytest.skip("this server was built without TLS")
+        pytest.skip("needs a Redis that was built with TLS")
     files = f"ca={pem}/ca.pem&cert={pem}/client.pem&key={pem}/client.key"
     return site_on(server, f"rediss://127.0.0.1:{port}?{files}")
 

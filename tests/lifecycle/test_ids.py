@@ -38,8 +38,9 @@ def test_an_ending_is_not_taken_for_the_late_status_of_a_later_job(site, gap):
 def test_a_chosen_id_gets_its_own_late_status_and_only_the_last_ending(site, job_id):
     for value in ("old", "new"):
         site.push("Mark", [value], id=job_id, track=False)
+    pushed_at = time.time()  # a status that is seconds younger would be a later job's
     site.drain()
-    site.track(job_id)
+    site.track(job_id, pushed_at)
     statuses.apply_all_pending(site.resque.store)
     assert (site.status(job_id)["status"], site.status(job_id)["result"]) == (4, "new")
 

@@ -53,9 +53,8 @@ def test_it_finds_new_queues_pauses_and_stops_on_a_signal(site, stop):
     assert not (site.folder / "pid").exists()
 
 
+@pytest.mark.usefixtures("start_redis")
 def test_it_rides_out_an_outage(site):
-    if site.server is None:
-        pytest.skip("needs a Redis of its own")
     router = site.start("pyresque", "route", *RULES)
     eventually(lambda: routing.routers(site.resque.store))
     site.server.stop()

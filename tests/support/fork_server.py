@@ -3,6 +3,7 @@
 Usage: python -P fork_server.py COMMAND. Requests and replies are lines of JSON.
 """
 
+import atexit
 import contextlib
 import gc
 import json
@@ -10,16 +11,15 @@ import os
 import runpy
 import sys
 import tempfile
+from importlib import import_module
 from pathlib import Path
 
 from setproctitle import setproctitle
 
-from pyresque.store.redis import scripts
-
 
 def load(command):
     main = runpy.run_path(str(command))["main"]
-    scripts.prepare_all()
+    import_module("pyresque.store.redis.scripts").prepare_all()
     if command.name == "pyresque":  # Typer imports more when it first parses
         with contextlib.redirect_stdout(None):
             main.__globals__["app"](["--version"], standalone_mode=False)
@@ -51,7 +51,20 @@ def become(argv, cwd, env, log):
             os.dup2(file.fileno(), number)
 
 
+def exit_early():
+    """After the threads and the other exit hooks, but before Python's slow freeing of all else."""
+    sys.stdout.flush()
+    os._exit(exit_code)
+
+
 if __name__ == "__main__":
+    exit_code = 1
+    atexit.register(exit_early)  # first, so that it runs last
     main = load(Path(sys.argv[1]))
     become(**serve())
-    sys.exit(main())
+    try:
+        exit_code = main() or 0
+    except SystemExit as error:
+        if isinstance(error.code, str):
+            raise
+        exit_code = error.code or 0

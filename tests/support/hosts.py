@@ -67,7 +67,7 @@ def second_host(site):
     if os.geteuid() or subprocess.run(probe, capture_output=True).returncode:
         pytest.skip("needs the right to make namespaces and a veth")
     if server_version() < (6, 2):
-        pytest.skip("Redis can change its addresses since 6.2")
+        pytest.skip("needs Redis 6.2 for a change of its addresses")
     host = Host(site)
     yield host
     host.power_off()
@@ -81,7 +81,7 @@ def _free_subnet():
         first = _FOR_TESTS[4 * secrets.randbelow(_FOR_TESTS.num_addresses // 4)]
         if not any(map((subnet := ipaddress.ip_network((first, 30))).overlaps, used)):
             return subnet
-    pytest.skip(f"this machine uses {_FOR_TESTS}")
+    pytest.skip(f"needs a machine that does not use {_FOR_TESTS}")
 
 
 def _ip(words, prefix=()):

@@ -109,8 +109,9 @@ class Site:
         self.redis.sadd("resque:queues", queue)
         self.redis.rpush(f"resque:queue:{queue}", *payloads)
 
-    def track(self, job_id):
-        status = '{"status":1,"updated":%d,"started":%d,"result":null}' % ((time.time(),) * 2)  # noqa: UP031
+    def track(self, job_id, at=None):
+        now = int(at or time.time())
+        status = f'{{"status":1,"updated":{now},"started":{now},"result":null}}'
         self.redis.set(f"resque:job:{job_id}:status", status)
 
     def status(self, job_id):

@@ -18,5 +18,5 @@ def server_version():
 
 
 def needs_redis(major, minor, feature):
-    reason = f"{feature} came with Redis {major}.{minor}"
+    reason = f"needs Redis {major}.{minor} for {feature}"
     return pytest.mark.skipif(server_version() < (major, minor), reason=reason)

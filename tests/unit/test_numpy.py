@@ -1,12 +1,11 @@
 from dataclasses import dataclass
 
+import numpy as np
 import pytest
 
 from pyresque.errors import ArgumentError, UnreadableValue
 from pyresque.jobs.arguments.binding import Binder
 from pyresque.wire import phpjson
-
-np = pytest.importorskip("numpy")
 
 
 @dataclass

@@ -97,6 +97,7 @@ def test_a_payload_keeps_its_arguments_and_unknown_fields_through_a_retry(data, 
 
 
 @given(anything)
+@example(b'{"class":"A","queue":7,"args":[{"n":1},true]}')
 def test_any_delayed_item_is_refused_or_becomes_a_payload_of_its_class_and_queue(item):
     try:
         job = promoted(item)

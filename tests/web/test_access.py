@@ -86,9 +86,8 @@ def test_logging_out_ends_every_copy_of_that_login_and_no_other(site, serve, web
     assert 0 < site.redis.ttl(key) <= access.LOGIN_SECONDS + 1
 
 
+@pytest.mark.usefixtures("start_redis")
 def test_a_logout_that_redis_missed_says_so(site, web):
-    if site.server is None:
-        pytest.skip("needs a Redis that it can stop")
     cookie = web.log_in()
     site.server.stop()
     reply = web.post("/logout", token=None, Cookie=cookie, Origin=web.address)

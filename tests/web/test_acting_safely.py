@@ -100,9 +100,8 @@ def test_on_a_phone_a_dismissed_dialog_holds_nothing_and_a_tap_tells_the_time(si
     expect(page.get_by_role("status")).to_contain_text("15 Nov 2023, 07:13:20")
 
 
+@pytest.mark.usefixtures("start_redis")
 def test_a_page_that_was_loaded_during_an_outage_recovers_by_itself(site, web, page):
-    if site.server is None:
-        pytest.skip("needs a Redis that it can stop")
     site.server.stop()
     page.goto(f"{web.address}/failed")
     expect(page.locator("main")).to_contain_text("tries again by itself")
@@ -110,9 +109,8 @@ def test_a_page_that_was_loaded_during_an_outage_recovers_by_itself(site, web, p
     expect(page.get_by_role("heading", name="Failed jobs")).to_be_visible()
 
 
+@pytest.mark.usefixtures("start_redis")
 def test_a_page_tries_again_while_redis_is_frozen(site, serve):
-    if site.server is None:
-        pytest.skip("needs a Redis that it can stop")
     web = serve(create_app(Resque(site.server.address, timeout=0.3), token=TOKEN))
     assert web.get("/failed").status == 200
     with frozen(site.redis.info()["process_id"]):

@@ -97,9 +97,8 @@ def test_a_lost_reply_is_told_apart_from_an_outage(site, web, monkeypatch):
     assert web.enqueue().status == 504
 
 
+@pytest.mark.usefixtures("start_redis")
 def test_redis_being_down_is_a_plain_503_until_it_is_back(site, web):
-    if site.server is None:
-        pytest.skip("needs a Redis that it can stop")
     site.server.stop()
     for reply in map(web.get, PAGES):
         assert reply.status == 503

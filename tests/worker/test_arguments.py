@@ -39,7 +39,6 @@ def test_every_spelling_of_a_key_takes_the_same_lock(site, handler):
 
 
 def test_numpy_results_reach_the_status(site):
-    pytest.importorskip("numpy")
     site.jobs("""
         import numpy
 
