@@ -1,4 +1,4 @@
-"""`pyresque.toml`: the operator's retry table, recurring jobs, secret names, retention and PHP."""
+"""`pyresque.toml`: the retry table, recurring jobs, secret names, retention, alerts and PHP."""
 
 import re
 import tomllib
@@ -11,12 +11,14 @@ from msgspec import Struct
 
 from pyresque.errors import ConfigurationError
 from pyresque.jobs.cron import Recurring
+from pyresque.jobs.limits import Limit
 from pyresque.jobs.policies import RetryTable
 from pyresque.masking import Masker
 from pyresque.settings import Settings
 from pyresque.timing import Backoff, seconds
 from pyresque.wire import retry
 from pyresque.wire.payload import class_key
+from pyresque.wire.queue_names import matches
 
 T = TypeVar("T")
 _RetrySpec = int | list[float | str] | Backoff
@@ -37,11 +39,17 @@ class _FailedSection(Struct, forbid_unknown_fields=True):
     max_count: Any = None
 
 
+class _AlertsSection(Struct, forbid_unknown_fields=True):
+    queue_age: Any = {}
+    failures: Any = None
+
+
 class _File(Struct, forbid_unknown_fields=True):
     retry: Any = {}
     cron: dict[str, Any] = {}
     mask: Any = {}
     failed: Any = {}
+    alerts: Any = {}
     php: dict[str, Any] = {}
 
 
@@ -52,6 +60,18 @@ class Retention(Struct, frozen=True):
     max_count: int | None = None
 
 
+class Thresholds(Struct, frozen=True):
+    """Past these, the checks find a problem. None is no limit."""
+
+    queue_ages: tuple[tuple[str, float | None], ...] = (("*", 300),)
+    """By pattern. The first that fits counts."""
+    failures: tuple[int, float] | None = (20, 300)
+    """So many within so many seconds."""
+
+    def age_of(self, queue: str) -> float | None:
+        return next(age for pattern, age in self.queue_ages if matches(pattern, queue))
+
+
 class Config(Struct, frozen=True):
     retry: RetryTable = RetryTable()
     recurring: tuple[Recurring, ...] = ()
@@ -60,6 +80,7 @@ class Config(Struct, frozen=True):
     path: Path | None = None
     php: dict[str, Any] = {}
     """As it was written. Only a process with a PHP app reads it."""
+    thresholds: Thresholds = Thresholds()
 
 
 def load(named: str = "") -> Config:
@@ -103,9 +124,44 @@ def _interpret(document: dict[str, Any], path: Path) -> Config:
         )
         for name, entry in file.cron.items()
     ]
+    masker, retention = _masker(file.mask), _retention(file.failed)
     return Config(
-        table, tuple(entries), _masker(file.mask), _retention(file.failed), path, file.php
+        table, tuple(entries), masker, retention, path, file.php, _thresholds(file.alerts)
     )
+
+
+def _thresholds(table: object) -> Thresholds:
+    section, default = _convert(table, _AlertsSection, "[alerts]"), Thresholds()
+    typed = section.queue_age if type(section.queue_age) is dict else {"*": section.queue_age}
+    ages = dict(default.queue_ages) | {
+        pattern: _threshold(age, _queue_age, 'queue_age must be a duration such as "5m"')
+        for pattern, age in renamed(typed, str.strip).items()
+    }
+    patterns = sorted(ages, key=lambda pattern: ("*" in pattern, -len(pattern)))
+    rate = default.failures
+    if section.failures is not None:
+        rate = _threshold(section.failures, _rate, 'failures must be a rate such as "20/5m"')
+    return Thresholds(tuple((pattern, ages[pattern]) for pattern in patterns), rate)
+
+
+def _threshold(value: object, parse: Callable[[str], T], rule: str) -> T | None:
+    if (text := str(value).strip().lower()) in ("off", "false"):
+        return None
+    try:
+        return parse(text)
+    except ValueError:
+        raise ValueError(f'[alerts] {rule}, or "off", not {value!r}.') from None
+
+
+def _queue_age(text: str) -> float:
+    if (age := seconds(text)) <= 0:
+        raise ValueError
+    return age
+
+
+def _rate(text: str) -> tuple[int, float]:
+    rate = Limit.rate(text, "")
+    return rate.count, rate.period
 
 
 def _retention(table: object) -> Retention:

@@ -152,6 +152,7 @@ class Settings:
     php_command: str = _setting("php", str, "runs the .php files in APP_INCLUDE (php)")
     log_format: str = _setting("text", _one_of("text", "json"), "text or json (text)")
     log_dir: str = _setting("", str, "also write daily log files here")
+    notify: str = _setting("", str, "Apprise URLs to send alerts to", secret=True)
     log_secrets: bool = _setting(False, switch, "do not mask passwords, tokens and keys in the log")
 
     @classmethod

@@ -1,6 +1,7 @@
 """`Admin`, which brings the parts of the admin API together."""
 
 import time
+from functools import cached_property
 
 from msgspec import Struct, structs
 
@@ -51,9 +52,11 @@ class Cleanup(Struct, frozen=True):
 
 
 def configured_masker(*, reveal: bool = False) -> Masker:
-    if reveal:
-        return REVEALING
-    return config.load(Settings.read(only=("pyresque_config",)).pyresque_config).masker
+    return REVEALING if reveal else _configuration().masker
+
+
+def _configuration() -> config.Config:
+    return config.load(Settings.read(only=("pyresque_config",)).pyresque_config)
 
 
 class Admin:
@@ -74,6 +77,11 @@ class Admin:
         self.workers = Workers(store, reader)
         self.history = History(store)
         self.pauses = Pauses(store)
+
+    @cached_property
+    def thresholds(self) -> config.Thresholds:
+        """`[alerts]`, for the checks."""
+        return _configuration().thresholds
 
     def revealing(self) -> "Admin":
         """An `Admin` on the same connections that masks nothing."""

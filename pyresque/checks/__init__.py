@@ -1,4 +1,4 @@
-"""The one list of checks, for `doctor` and the dashboard. They only read."""
+"""The one list of checks, for `doctor`, the dashboard and the alerts. They only read."""
 
 from collections.abc import Iterator
 

@@ -15,3 +15,5 @@ class Finding(Struct, frozen=True):
     cure: str = ""
     since: float | None = None
     """None if Redis does not say."""
+    topic: str = ""
+    """Problems with one subject and one topic are one alert, however their texts change."""

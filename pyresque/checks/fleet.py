@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pyresque.admin import Admin, JobInfo, QueueInfo, WorkerInfo
 from pyresque.admin.pauses import php_warning
 from pyresque.admin.waits import OVERDUE_AFTER, is_released
+from pyresque.checks import thresholds
 from pyresque.checks.finding import Finding, Level
 from pyresque.display import counted, duration, first_few
 from pyresque.flows.monitor import STALLED_AFTER
@@ -33,6 +34,7 @@ def findings(admin: Admin) -> Iterator[Finding]:
     yield Finding("ok", "workers", text)
     yield from filter(None, map(_worker, workers))
     yield from _queues(admin, workers, now)
+    yield from thresholds.failures(admin, now)
     yield from _routes(store)
     yield from _overdue(store, now)
     yield from _recurring(admin, workers)
@@ -41,22 +43,26 @@ def findings(admin: Admin) -> Iterator[Finding]:
 
 def _worker(worker: WorkerInfo) -> Finding | None:
     name, since = worker.id, worker.state_since
+    serving = ",".join(worker.queues)  # its topic, as each restart gives it another id
     if not worker.is_alive:
         text = f"{name} {'is dead' if worker.state == 'dead' else 'has gone silent'}"
         text += f", and holds {_names(worker.jobs)}." if worker.jobs else "."
         cure = "`pyresque workers prune` unregisters it, and records its jobs."
         level: Level = "problem" if worker.jobs else "warning"
-        return Finding(level, "workers", text, cure, since or worker.working_since)
+        return Finding(
+            level, "workers", text, cure, since or worker.working_since, f"dead {serving}"
+        )
     if worker.state == "paused":
         cure = f"`pyresque workers resume {shlex.quote(name)}` has it go on."
         return Finding("warning", "workers", f"{name} is paused.", cure, since)
     if worker.state == "stuck":
         text = f"{name} is stuck: a hook, its event loop or its output hangs."
-        return Finding("problem", "workers", text, "Its log has the stacks. Restart it.", since)
+        cure = "Its log has the stacks. Restart it."
+        return Finding("problem", "workers", text, cure, since, f"stuck {serving}")
     if worker.error:
         text = f"{name} cannot start a runner: {worker.error.rstrip('.')}."
         cure = "Mend its `lifespan` or `after_fork` hook, or what that needs. It keeps trying."
-        return Finding("problem", "workers", text, cure, since)
+        return Finding("problem", "workers", text, cure, since, f"unable {serving}")
     return None
 
 
@@ -70,8 +76,11 @@ def _queues(admin: Admin, workers: Sequence[WorkerInfo], now: float) -> Iterator
         is_routed = any(matches(pattern, name) for pattern in routed)
         if queues[name].paused_since is not None:
             yield from _paused(queues[name])
-        elif not is_routed:
-            yield from _unserved(queues[name], serving, now)
+        else:
+            found = [] if is_routed else list(_unserved(queues[name], serving, now))
+            yield from found
+            if not any(one.level == "problem" for one in found):  # or else that is why it is behind
+                yield from thresholds.queue_age(admin, queues[name], now)
         if not all(one.is_python for one in serving) and not all(one.runs_php for one in serving):
             text = f"PHP and Python workers both serve {name}, so either may get any class."
             cure = "Give pyresque the PHP app in APP_INCLUDE, or use `pyresque handover`."
@@ -95,11 +104,12 @@ def _unserved(queue: QueueInfo, serving: Sequence[WorkerInfo], now: float) -> It
     if not serving:
         cure = f"Start a worker with QUEUE={shlex.quote(queue.name)}."
         level: Level = "problem" if size else "warning"
-        yield Finding(level, "queues", f"Nobody serves {holds}.", cure, since)
+        yield Finding(level, "queues", f"Nobody serves {holds}.", cure, since, queue.name)
     elif size and not any(worker.takes_jobs or _is_about_to(worker, now) for worker in serving):
         states = first_few([f"{one.id} is {one.condition}" for one in serving], _NAMES_SHOWN)
         cure = "Resume or mend one of them, or start another."
-        yield Finding("problem", "queues", f"Nobody takes from {holds}: {states}.", cure, since)
+        text = f"Nobody takes from {holds}: {states}."
+        yield Finding("problem", "queues", text, cure, since, queue.name)
     elif (
         queue.size
         and (queue.age or 0) > STALLED_AFTER
@@ -160,7 +170,7 @@ def _recurring(admin: Admin, workers: Sequence[WorkerInfo]) -> Iterator[Finding]
             cure = _if_dead(worker)
         text += f" on {worker.id}." if worker else "."
         level: Level = "warning" if is_at_work else "problem"
-        yield Finding(level, "recurring", text, cure, entry.last_run)
+        yield Finding(level, "recurring", text, cure, entry.last_run, entry.name)
 
 
 def _flows(admin: Admin, workers: Sequence[WorkerInfo], now: float) -> Iterator[Finding]:

@@ -13,6 +13,7 @@ from rich.console import Group
 from pyresque import Resque, config
 from pyresque import app as application
 from pyresque.admin import Admin
+from pyresque.alerts.notifier import Notifier
 from pyresque.checks import Finding, examine
 from pyresque.cli import console
 from pyresque.cli.console import AsJson
@@ -100,7 +101,7 @@ def check(
 def doctor(as_json: AsJson = False) -> None:
     """Look for what keeps jobs from running, or could lose them. Exits 1 on a problem."""
     findings = [Finding("warning", "settings", text) for text in without_effect(os.environ)]
-    findings.extend(_php_app())
+    findings += [*_php_app(), *_notifiers()]
     try:
         findings.extend(examine(Admin(), is_thorough=True))
         code = console.NOT_FOUND_OR_FAILED if any(f.level == "problem" for f in findings) else 0
@@ -129,3 +130,12 @@ def _php_app() -> Iterator[Finding]:
             yield Finding("ok", "app", "The PHP app loads, and uses this Redis and prefix.")
     except ConfigurationError as error:
         yield Finding("problem", "app", str(error))
+
+
+def _notifiers() -> Iterator[Finding]:
+    try:
+        if notify := Settings.read(only=("notify",)).notify:
+            names = ", ".join(notifier.name for notifier in Notifier.all_in(notify))
+            yield Finding("ok", "alerts", f"They go to {names}.")
+    except ConfigurationError as error:
+        yield Finding("problem", "alerts", str(error))

@@ -8,6 +8,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from pyresque.cli import (
+    alerts,
     console,
     cron,
     delayed,
@@ -31,7 +32,7 @@ from pyresque.version import __version__
 _PURPOSES = {
     "Jobs": ("show", "search", "status", "cancel", "failed", "delayed", "flows", "enqueue"),
     "Queues and workers": ("queues", "workers", "cron", "cleanup"),
-    "Monitoring": ("stats", "history", "trends", "health", "doctor", "web"),
+    "Monitoring": ("stats", "history", "trends", "health", "doctor", "alerts", "web"),
     "Development": ("jobs", "run", "stubs", "demo"),
     "Migrating from PHP": ("check", "handover", "route", "handback"),
 }
@@ -104,6 +105,7 @@ for part in (
     delayed,
     cron,
     inspection,
+    alerts,
     migration,
     stubs,
     demo,

@@ -1,5 +1,6 @@
 """`pyresque-scheduler`."""
 
+from pyresque.alerts.child import alerting
 from pyresque.cli.daemon import exiting_plainly, load_app, read_settings
 from pyresque.process import identity
 from pyresque.process.signals import Signals
@@ -9,7 +10,7 @@ from pyresque.settings import CONNECTION
 _SETTINGS = (
     *CONNECTION,
     *("interval", "app_include", "pidfile", "logging", "verbose", "vverbose"),
-    *("burst", "pyresque_config", "log_format", "log_dir"),
+    *("burst", "pyresque_config", "log_format", "log_dir", "notify"),
 )
 
 
@@ -18,7 +19,7 @@ def main() -> None:
         signals = Signals()
         settings = read_settings("Queue delayed and recurring jobs when they are due.", _SETTINGS)
         identity.set_title("scheduler", "Starting")
-        with identity.pidfile(settings.pidfile):
+        with identity.pidfile(settings.pidfile), alerting(settings, signals):
             scheduler.run(settings, load_app(settings, signals), signals)
 
 

@@ -6,6 +6,7 @@ import sys
 from dataclasses import replace
 from functools import partial
 
+from pyresque.alerts.child import alerting
 from pyresque.app import App
 from pyresque.cli.daemon import exiting_plainly, load_app, read_settings
 from pyresque.errors import ConfigurationError
@@ -43,6 +44,11 @@ def _run(settings: Settings, signals: Signals) -> int:
         logs.configure(settings)
         return reloader.run(settings, signals)
     identity.set_title(",".join(settings.queue), "Starting")
+    with alerting(settings, signals):
+        return _load_and_work(settings, signals)
+
+
+def _load_and_work(settings: Settings, signals: Signals) -> int:
     app = load_app(settings, signals)
     if app.php:
         with signals.interrupting():

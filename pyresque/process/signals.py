@@ -5,7 +5,7 @@ import logging
 import os
 import selectors
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from signal import SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2
 
 log = logging.getLogger("pyresque")
@@ -47,6 +47,7 @@ def blocked() -> Iterator[None]:
 class Signals:
     def __init__(self) -> None:
         self.has_stop_come = False
+        self.on_child_exit: Callable[[], None] = do_nothing
         self._reader, self._writer = os.pipe()
         os.set_blocking(self._reader, False)
         os.set_blocking(self._writer, False)
@@ -62,9 +63,10 @@ class Signals:
             for descriptor in (self._reader, *others):
                 selector.register(descriptor, selectors.EVENT_READ)
             ready = selector.select(timeout)
-        return (
-            list(os.read(self._reader, 512)) if any(k.fd == self._reader for k, _ in ready) else []
-        )
+        came = os.read(self._reader, 512) if any(k.fd == self._reader for k, _ in ready) else b""
+        if SIGCHLD in came:
+            self.on_child_exit()
+        return list(came)
 
     @contextlib.contextmanager
     def interrupting(self) -> Iterator[None]:

@@ -150,6 +150,10 @@ class Keys:
     trend = KeyFamily(OWN + "trend:{}")
     last_recurring = Key(OWN + "recurring")
 
+    # Alerts.
+    alert_seat = KeyFamily(OWN + "alerts:seat:{}")
+    alert_ledger = KeyFamily(OWN + "alerts:ledger:{}")
+
     # The dashboard.
     logged_out = KeyFamily(OWN + "logout:{}")
     parameters = Key(OWN + "parameters")

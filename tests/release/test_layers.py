@@ -7,7 +7,7 @@ LAYERS = [
     *("version", "timing", "errors", "display", "lifecycle", "wire", "masking", "settings"),
     *("store", "telemetry", "jobs", "config", "php", "app", "process", "client"),
     *("flows", "handlers", "runner", "worker", "scheduler", "integrations", "admin", "checks"),
-    *("migration", "deferring", "django", "testing", "__init__", "demo", "web", "cli"),
+    *("alerts", "migration", "deferring", "django", "testing", "__init__", "demo", "web", "cli"),
 ]
 
 
