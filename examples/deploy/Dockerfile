@@ -2,7 +2,7 @@
 FROM python:3.13-slim
 COPY pyproject.toml README.md LICENSE /src/
 COPY pyresque /src/pyresque
-RUN pip install --no-cache-dir '/src[web]'
+RUN pip install --no-cache-dir '/src[alerts,web]'
 
 WORKDIR /app
 COPY examples/comments/jobs.py .

@@ -64,7 +64,10 @@ class Ledger(Struct):
         seen = set()
         for topic, text in problems.items():
             if topic not in self.alerts and len(self.alerts) >= _MOST_ALERTS:
-                topic, text = _OVERFLOW, "There are more problems, which `pyresque doctor` lists."
+                topic, text = (
+                    _OVERFLOW,
+                    "There are too many problems to count. See `pyresque doctor`.",
+                )
             self.alerts.setdefault(topic, Alert(text, now)).seen(text, now)
             seen.add(topic)
         for topic in self.alerts.keys() - seen if is_complete else ():
@@ -77,8 +80,10 @@ class Ledger(Struct):
         recent = sum(abs(now - at) < _MESSAGE_WINDOW for at in self.sent_at)
         if recent >= _MOST_MESSAGES or 0 < self.retry_at - now <= _LONGEST_RETRY:
             return []
-        news = [alert for alert in self.alerts.values() if alert.is_news]
-        return sorted(news, key=lambda alert: not alert.is_open)
+        topics = sorted(
+            self.alerts, key=lambda one: (not self.alerts[one].is_open, one != _OVERFLOW)
+        )
+        return [self.alerts[topic] for topic in topics if self.alerts[topic].is_news]
 
     def delivered(self, news: list[Alert], now: float) -> None:
         for alert in news:

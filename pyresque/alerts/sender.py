@@ -5,6 +5,7 @@ ledger there for whoever follows it. Without Redis they cannot agree, so each te
 only when it has lasted as long as its seat says. That gives reminders, and survives a lost host.
 """
 
+import contextlib
 import logging
 import math
 import secrets
@@ -23,7 +24,7 @@ from pyresque.wire.records import to_text
 
 log = logging.getLogger("pyresque")
 
-_LEASE = LONGEST_SEND + 5
+_LEASE = 5
 _SPEAKS_AFTER = (SETTLES_AFTER, 5 * 60, 30 * 60, 2 * 3600, 8 * 3600)
 """For each seat, in seconds."""
 _NEWCOMER_SPEAKS_AFTER = 60
@@ -58,23 +59,27 @@ class Sender:
             self._send(self._outages, now)
 
     def _with_redis(self, examination: Examination | None, now: float) -> None:
-        store, digest = self._store, self.notifier.digest
-        seat = alerts.take_seat(store, digest, self._name, len(_SPEAKS_AFTER), _LEASE)
+        seat = self._take_seat(_LEASE)
         # The seats are dealt anew each time Redis comes back, which in one outage may be often.
         if not any(outage.is_open for outage in self._outages.alerts.values()):
             self._speaks_after = math.inf if seat is None else _SPEAKS_AFTER[seat]
-        was_in_charge, self.is_in_charge = self.is_in_charge, seat == 0
+        self.is_in_charge = seat == 0
         if not self.is_in_charge:
             return
-        if not was_in_charge and (stored := alerts.read_ledger(store, digest)):
-            self._ledger = msgspec.json.decode(stored, type=Ledger)
+        stored = alerts.read_ledger(self._store, self.notifier.digest)
+        with contextlib.suppress(msgspec.DecodeError):  # if Redis has lost it, our copy stands
+            self._ledger = msgspec.json.decode(stored or b"", type=Ledger)
         if examination and examination is not self._last_examination:
             self._ledger.update(examination.problems, now, examination.is_complete)
             self._last_examination = examination
             self._save()  # before sending, in case this process dies meanwhile
-        if self._ledger.due(now):
+        if self._ledger.due(now) and self._take_seat(LONGEST_SEND + _LEASE) == 0:
             self._send(self._ledger, now)
             self._save()
+
+    def _take_seat(self, seconds: int) -> int | None:
+        seats = len(_SPEAKS_AFTER)
+        return alerts.take_seat(self._store, self.notifier.digest, self._name, seats, seconds)
 
     def _save(self) -> None:
         ledger = msgspec.json.encode(self._ledger)

@@ -25,7 +25,7 @@ from pyresque.wire.records import digest, to_bytes
 
 log = logging.getLogger("pyresque")
 
-_STEP, _EXAMINE_EVERY = 2, 5
+_STEP, _EXAMINE_EVERY = 1, 5
 _REST_PER_SECOND_OF_CHECKS = 4
 """However large Redis is, the checks take no more than a fifth of one connection's time."""
 _LONGEST_TEXT = 600
