@@ -11,6 +11,8 @@ from pyresque.alerts.ledger import Ledger, body_of
 from pyresque.alerts.notifier import Notifier
 from pyresque.alerts.watcher import Watcher
 from pyresque.errors import ConfigurationError
+from tests.faults.tools import ACL_LINES
+from tests.support.versions import needs_redis
 
 
 class Fleet:
@@ -168,3 +170,13 @@ def test_urls_are_parted_as_people_write_them():
         assert [notifier.digest for notifier in Notifier.all_in(text)] == [
             Notifier(url, 1).digest for url in (one, two)
         ]
+
+
+@needs_redis(6, 2, "the ACL line")
+def test_a_workers_rights_are_enough_even_in_a_full_redis(site, fleet, monkeypatch):
+    site.redis.execute_command(*ACL_LINES["worker"])
+    monkeypatch.setenv("REDIS_BACKEND", f"redis://worker:secret@{site.env['REDIS_BACKEND']}")
+    site.push("Mark")
+    site.redis.config_set("maxmemory", 1)
+    [message] = fleet(hosts=1).after(30)
+    assert message.startswith("failure: Nobody serves q") and "checks" not in message
