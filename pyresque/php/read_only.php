@@ -32,7 +32,7 @@ final class ReadOnlyRedis extends Redis
         if (preg_match(self::READS, $command)) {
             return $this->real()->$command(...$args);
         }
-        $key = json_encode($args[0] ?? '', JSON_UNESCAPED_SLASHES);
+        $key = json_encode($args[stripos($command, 'eval') === 0 ? 1 : 0] ?? '', JSON_UNESCAPED_SLASHES);
         fwrite(STDERR, 'Would send ' . strtoupper($command) . " $key to Redis\n");
         return stripos($command, 'pop') === false ? 1 : null; // a loop of pops has to end
     }
