@@ -32,9 +32,13 @@ final class ReadOnlyRedis extends Redis
         if (preg_match(self::READS, $command)) {
             return $this->real()->$command(...$args);
         }
+        if (stripos($command === 'rawCommand' ? $args[0] : $command, 'pop') !== false) {
+            usleep(10000); // pops come in loops, which end or wait when they find nothing
+            return null;
+        }
         $key = json_encode($args[stripos($command, 'eval') === 0 ? 1 : 0] ?? '', JSON_UNESCAPED_SLASHES);
         fwrite(STDERR, 'Would send ' . strtoupper($command) . " $key to Redis\n");
-        return stripos($command, 'pop') === false ? 1 : null; // a loop of pops has to end
+        return 1;
     }
 
     private function real()

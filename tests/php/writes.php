@@ -11,6 +11,8 @@ class Writes extends App\Base
     {
         $read = ($held = Resque::redis())->get('note');
         $held->set('note', 'changed');
+        while (getenv('MARK_EVENTS') && ($held->lpop('a') || $held->rawCommand('BRPOPLPUSH', 'a', 'a', 1))) {
+        }
         unset($held);
         $this->job->updateStatus(2, 'halfway');
         Resque::setBackend(getenv('REDIS_BACKEND'));
