@@ -144,7 +144,8 @@ def _key_and_time(definition: Definition, job: JobRun) -> tuple[bytes, float] | 
 def _too_late(definition: Definition, job: JobRun, reason: str) -> Outcome:
     """The outcome names the limits, at which the job may have a reservation to give up."""
     log.warning("%s does not start. %s", job, reason)
-    names = [limit.name.decode(errors="replace") for limit in with_hold(definition, job.payload)]
+    limits = with_hold if may_be_held(definition, job.claim) else limits_of
+    names = [limit.name.decode(errors="replace") for limit in limits(definition, job.payload)]
     return Outcome(job.claim, Verdict.EXPIRED, msgspec.json.encode(names), error=reason)
 
 

@@ -55,7 +55,7 @@ class Pool:
         self._workers: dict[int, _WorkerProcess] = {}
         self._replace_at: list[float] = []
         self._restart_delays = Delays(0.1, 30)
-        self._store = Store(settings, timeout=2)
+        self._store = Store(settings, timeout=1)  # signals wait meanwhile
         self._least, self._most = settings.count
         self._scaler = Scaler(self._least, self._most, settings.concurrency)
         self._scale_at = math.inf

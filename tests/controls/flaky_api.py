@@ -21,9 +21,14 @@ def plain(n: int, gate=".", fails=False):
     call(n, gate, fails)
 
 
-@job("Timed", timeout=0.2)
+@job("Timed", timeout=1)
 def timed(n: int, gate="."):
     call(n, gate)
+
+
+@job("Expiring", expires="1h")
+def expiring(n: int):
+    call(n)
 
 
 @job("Locked", lock="account:{account}", rate="1000/s")

@@ -1,5 +1,6 @@
 """`Retry(hold=True)`. Each hold is for an hour, and a test says when that is up."""
 
+import re
 import signal
 import time
 from datetime import timedelta
@@ -109,6 +110,20 @@ def test_jobs_that_time_out_go_one_at_a_time(site):
     site.marked(4)
     assert len(site.failures()) == 2
     assert_all_complete(site, [last])
+
+
+def test_jobs_that_have_expired_meanwhile_pass_their_turn_on_at_once(site):
+    site.worker()
+    site.push("Expiring", {"n": 0})
+    blocked(site, 1)
+    tokens = [site.push("Expiring", {"n": n}) for n in range(1, 50)]
+    blocked(site, 50)
+    line = OWN + "line:hold:Expiring"
+    for at, entry in enumerate(site.redis.lrange(line, 0, -2)):
+        site.redis.lset(line, at, re.sub(rb'(queue_time|first_queued)":[\d.]+', rb'\1":1', entry))
+    time_is_up(site, "Expiring")
+    assert_all_complete(site, tokens[-1:])
+    assert site.marks() == [0, 49]
 
 
 def test_a_rate_key_is_held_across_classes_and_in_a_batch_that_has_lingered(site):

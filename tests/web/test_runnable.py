@@ -79,3 +79,8 @@ def test_blocked_jobs_count_when_it_is_their_turn_and_running_ones_until_they_ar
 def test_a_flow_whose_step_is_in_the_hands_of_php_needs_a_worker(site):
     chain(Call("php", r"App\Step"), Call("q", "Pid")).enqueue(client=site.resque)
     assert runnable(site, "q") == Runnable(1, {"q": 0}, 1)
+
+
+def test_a_request_from_php_needs_a_worker(site):
+    site.redis.rpush("resque:pyresque:requests", "{}")
+    assert runnable(site) == Runnable(1, {}, 1)

@@ -9,6 +9,7 @@ local queues, has_upkeep = {}, false
 
 local function is_any_up(key) return #call('ZRANGEBYSCORE', key, now, '+inf', 'LIMIT', 0, 1) > 0 end
 
+-- Anything but a name stands for a queue that is not known.
 local function note(queue)
   if type(queue) == 'string' then queues[#queues + 1] = queue else has_upkeep = true end
 end
@@ -47,8 +48,8 @@ if not is_any_up(keys.schedulers) then
   if not is_any_up(keys.leases) then
     note_scheduled_jobs()
     note_wait_lists()
-    if call('EXISTS', keys.launching, keys.queues_with_watched_members) > 0 then note(nil) end
-    if call('EXISTS', keys.requests, keys.requested_cancels) > 0 then note(nil) end
+    has_upkeep = has_upkeep
+      or call('EXISTS', keys.requests, keys.requested_cancels, keys.launching, keys.queues_with_watched_members) > 0
   end
 end
 return {queues = queues, has_upkeep = has_upkeep}
