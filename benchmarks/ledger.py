@@ -35,6 +35,14 @@ class Ledger:
     def count(self) -> int:
         return self.path.stat().st_size // ENTRY_BYTES
 
+    def by_number(self) -> dict[int, float]:
+        """When each job ran, for a run in which not all do."""
+        entries = array("d", self.path.read_bytes())
+        found = dict(zip(map(int, entries[::2]), entries[1::2], strict=True))
+        if repeated := len(entries) // 2 - len(found):
+            raise BenchmarkError(f"{repeated} jobs were repeated.")
+        return found
+
     def times(self, count: int) -> list[float]:
         """When each of the first `count` jobs ran, earliest first. Raises unless each ran once."""
         entries = array("d", self.path.read_bytes())

@@ -20,6 +20,9 @@ class Metric(Enum):
     IDLE_COMMANDS = "idle commands/s"
     REDIS_MEMORY = "Redis grew by, MB"
     REQUESTS = "round trips/job"
+    SEEN = "backlog seen in, s"
+    SMALL_WAIT = "a small tenant's longest wait, ms"
+    SHARES = "larger share / smaller"
     STOLEN = "CPU time taken by the host, %"
 
 

@@ -84,6 +84,13 @@ def targets(results: Results) -> list[Target]:
         Target("Median wake-up / Sidekiq's", _divide(*wake_ups), most=1.5),
         Target("Idle CPU", ours("idle", Metric.IDLE_CPU), most=1, unit="%"),
         Target("PSS of a worker and its runner", ours("noop", Metric.MEMORY), most=60, unit=" MB"),
+        ratio("With `fair` / without", "tenants-two", ours("tenants-unfair"), 0.9),
+        Target("Seeing two tenants' backlog", ours("tenants-two", Metric.SEEN), most=3, unit=" s"),
+        Target(
+            "A small tenant's wait", ours("tenants-two", Metric.SMALL_WAIT), most=250, unit=" ms"
+        ),
+        Target("Two large tenants' shares", ours("tenants-two", Metric.SHARES), most=1.1),
+        Target("Longest script with 10,000 tenants", worst("tenants-many"), most=10, unit=" ms"),
         ratio("Promotion / php-resque's scheduler", "promotion", php_scheduler, 8),
         Target("Longest script with 1,000,000 items due", worst("stall"), most=10, unit=" ms"),
         Target("Latest that a delayed job left", worst("lateness"), most=100, unit=" ms"),

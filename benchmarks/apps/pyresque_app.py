@@ -14,6 +14,15 @@ job("burn")(work.burn)
 job("answer")(work.answer)
 
 
+def export(n: int, tenant: str) -> None:
+    work.noop(n)
+    time.sleep(0.02)
+
+
+job("export")(export)
+job("fair_export", fair="{tenant}")(export)
+
+
 @job("model", batch=32, linger=0.005)
 def model(numbers: list[int]) -> None:
     for number in numbers:

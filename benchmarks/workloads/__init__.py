@@ -7,7 +7,7 @@ from functools import partial
 from benchmarks.arena import Arena
 from benchmarks.contestant import Contestant, Mode
 from benchmarks.results import Figures, Metric
-from benchmarks.workloads import delayed, scale, slots, wake
+from benchmarks.workloads import delayed, scale, slots, tenants, wake
 from benchmarks.workloads.crowd import BesideIdle, serving_star
 from benchmarks.workloads.drain import Drain
 from benchmarks.workloads.enqueue import Enqueue
@@ -119,6 +119,27 @@ WORKLOADS = [
     Workload("idle", "Idle for a whole `INTERVAL`", wake.idle, OURS, (Metric.IDLE_CPU,), once=True),
     Workload("deep", "No-op, 100,000 queued", Drain(depth=100_000), OURS, WITH_MEMORY),
     Workload("deeper", "No-op, 1,000,000 queued", Drain(depth=1_000_000), OURS, WITH_MEMORY),
+    Workload("tenants-unfair", "20 ms jobs on 8 slots, without `fair`", tenants.without_fair),
+    *(
+        Workload(
+            f"tenants-{name}",
+            f"With `fair` and {title}",
+            partial(tenants.behind, large=large, env=env),
+            metrics=(Metric.RATE, Metric.SEEN, Metric.SMALL_WAIT, Metric.SHARES),
+        )
+        for name, title, large, env in (
+            ("one", "a tenant of 20,000 jobs", 1, {"CONCURRENCY": "8"}),
+            ("two", "two such tenants", 2, {"CONCURRENCY": "8"}),
+            ("pool", "two such tenants, on `COUNT=8`", 2, {"COUNT": "8"}),
+        )
+    ),
+    Workload(
+        "tenants-many",
+        "`fair`: the longest script with 1,000,000 jobs of 10,000 tenants",
+        tenants.longest_script,
+        metrics=(Metric.WORST, Metric.SEEN, Metric.REDIS_MEMORY),
+        once=True,
+    ),
     Workload("promotion", "Scheduler: promoting overdue jobs", delayed.promotion, OURS_AND_PHP),
     Workload(
         "stall",

@@ -8,7 +8,7 @@ from pyresque.admin.history import ClassStats
 from pyresque.admin.jobs import JobInfo
 from pyresque.admin.pauses import Pause
 from pyresque.admin.query import SEARCHED_STATES, Query
-from pyresque.admin.queues import BlockedKey, QueueInfo
+from pyresque.admin.queues import BlockedKey, FairKey, QueueInfo
 from pyresque.admin.recurring import RecurringInfo, WouldOverlap
 from pyresque.admin.search import MoreThanConfirmed
 from pyresque.admin.steps import SearchStep
@@ -29,6 +29,7 @@ __all__ = [
     "ClassStats",
     "Cleanup",
     "FailureGroup",
+    "FairKey",
     "FlowDetail",
     "FlowInfo",
     "FlowStep",

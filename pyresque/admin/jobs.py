@@ -29,6 +29,7 @@ class JobInfo(Struct):
     """Names this very record to an action, while it waits or is in the failed list."""
     due: float | None = None
     blocked_by: str | None = None
+    """Its limit, or for a queued job the share in which it waits for its fair turn."""
     """The lock or rate limit that it waits for, such as `lock:account:7`."""
     worker: str | None = None
     ended: float | None = None

@@ -87,7 +87,7 @@ class Query(Struct, frozen=True, kw_only=True):
         if self.exception is not None:
             wanted &= {*STATES[Place.FAILED]}
         if self.blocked_by is not None:
-            wanted &= {*STATES[Place.BLOCKED]}
+            return [] if wanted.isdisjoint(STATES[Place.BLOCKED]) else [Place.BLOCKED]
         return [place for place in Place if not wanted.isdisjoint(STATES[place])]
 
 

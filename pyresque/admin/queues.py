@@ -1,6 +1,7 @@
 """Queues, with the jobs that locks and rate limits keep out of them."""
 
-from collections import Counter
+import heapq
+from collections import Counter, defaultdict
 
 from msgspec import Struct, structs
 
@@ -9,14 +10,30 @@ from pyresque.admin.pauses import Pauses
 from pyresque.admin.query import Query
 from pyresque.admin.search import Search
 from pyresque.lifecycle import JobState
-from pyresque.store import limits, queues, server
+from pyresque.store import limits, queues, server, turns
 from pyresque.store.base import Store
 from pyresque.wire.records import to_bytes, to_text
+
+_LARGEST_SHOWN = 5
+
+
+class FairKey(Struct, frozen=True):
+    """The jobs of one key of `fair=` that wait for their turns."""
+
+    key: str | None
+    """Empty for the jobs that lack the argument, and None for the classes without `fair=`."""
+    jobs: int
+    age: float | None
+
+    @property
+    def label(self) -> str:
+        return "(other classes)" if self.key is None else self.key or "(no key)"
 
 
 class QueueInfo(Struct, frozen=True):
     name: str
     size: int
+    """With the jobs that wait for their fair turn."""
     blocked: int
     """Its jobs that wait for a lock or a rate limit. They are not part of `size`."""
     age: float | None
@@ -24,6 +41,9 @@ class QueueInfo(Struct, frozen=True):
     paused_since: int | None = None
     php_workers: list[str] = []
     """While it is paused, the PHP workers that go on taking its jobs."""
+    fair_keys: int = 0
+    """How many keys are taking turns."""
+    largest_keys: list[FairKey] = []
 
 
 class BlockedKey(Struct, frozen=True):
@@ -38,14 +58,20 @@ class BlockedKey(Struct, frozen=True):
 def all_queues(store: Store, search: Search) -> list[QueueInfo]:
     paused = {pause.queue: pause for pause in Pauses(store).all()}
     names, now = sorted({*queues.names(store), *paused}), server.now(store)
-    blocked_ages: dict[str, float] = {}
-    for key in _blocked_keys(store, search):
-        if key.age is not None:
-            blocked_ages[key.queue] = max(key.age, blocked_ages.get(key.queue, 0))
+    keys_of = defaultdict[str, list[BlockedKey]](list)
+    for key in _blocked_keys(store, search, with_shares=True):
+        keys_of[key.queue].append(key)
     found = []
     for name, (size, blocked, since) in zip(names, queues.sizes(store, names), strict=True):
-        ages = [age for age in (_age(since, now), blocked_ages.get(name)) if age is not None]
-        info = QueueInfo(name, size, blocked, max(ages, default=None))
+        ages = [_age(since, now), *(key.age for key in keys_of[name])]
+        oldest = max((age for age in ages if age is not None), default=None)
+        shares = [key for key in keys_of[name] if turns.is_share(to_bytes(key.key))]
+        largest = heapq.nlargest(_LARGEST_SHOWN, shares, key=lambda share: share.jobs)
+        shown = [
+            FairKey(turns.key_of(share.key), share.jobs, share.age)
+            for share in _masked(store, search, largest)
+        ]
+        info = QueueInfo(name, size, blocked, oldest, fair_keys=len(shares), largest_keys=shown)
         if pause := paused.get(name):
             info = structs.replace(info, paused_since=pause.since, php_workers=pause.php_workers)
         found.append(info)
@@ -53,9 +79,13 @@ def all_queues(store: Store, search: Search) -> list[QueueInfo]:
 
 
 def blocked_keys(store: Store, search: Search) -> list[BlockedKey]:
+    return _masked(store, search, _blocked_keys(store, search, with_shares=False))
+
+
+def _masked(store: Store, search: Search, keys: list[BlockedKey]) -> list[BlockedKey]:
     """A key is made of a job's arguments, so it is shown as the first job's record has it."""
     reader, found = search.reader(), []
-    for blocked in _blocked_keys(store, search):
+    for blocked in keys:
         if first := limits.first_job(store, to_bytes(blocked.key)):
             job = describe(JobState.BLOCKED, blocked.queue, first.raw)
             shown = reader.finished(structs.replace(job, blocked_by=blocked.key))
@@ -63,9 +93,9 @@ def blocked_keys(store: Store, search: Search) -> list[BlockedKey]:
     return found
 
 
-def _blocked_keys(store: Store, search: Search) -> list[BlockedKey]:
+def _blocked_keys(store: Store, search: Search, *, with_shares: bool) -> list[BlockedKey]:
     now, found = server.now(store), []
-    for wait_list in limits.wait_lists(store):
+    for wait_list in limits.wait_lists(store, with_shares=with_shares):
         key = to_text(wait_list.limit)
         if wait_list.queue is not None:
             age = _age(wait_list.first_queued_at, now)

@@ -17,6 +17,7 @@ from pyresque.masking import MASK, REVEALING, Masker
 from pyresque.store import cancels, flows, parameters, scheduled
 from pyresque.store.base import Store
 from pyresque.store.places import Page, Place
+from pyresque.store.turns import is_share
 from pyresque.wire import records
 from pyresque.wire.payload import Payload, RetryState, amend, class_key, parse
 from pyresque.wire.records import FailureRecord, Status, exception_name, to_text
@@ -24,7 +25,7 @@ from pyresque.wire.records import FailureRecord, Status, exception_name, to_text
 STATES = {
     Place.DELAYED: (JobState.SCHEDULED,),
     Place.SCHEDULED: (JobState.SCHEDULED,),
-    Place.BLOCKED: (JobState.BLOCKED,),
+    Place.BLOCKED: (JobState.BLOCKED, JobState.QUEUED),
     Place.QUEUED: (JobState.QUEUED,),
     Place.RUNNING: (JobState.RUNNING,),
     Place.FLOW: (JobState.RUNNING,),
@@ -119,6 +120,11 @@ class Reader:
         return parameters.by_class(self.store)
 
 
+def _state_in(page: Page) -> JobState:
+    """Nothing blocks a job that only waits for its fair turn."""
+    return JobState.QUEUED if is_share(page.limit) else STATES[page.place][0]
+
+
 def _was_passed_text(args: Any) -> bool:
     """`previous` may repeat the secrets of earlier steps, unless it is only a group's counts."""
     previous = args.get("previous") if isinstance(args, dict) else None
@@ -144,7 +150,7 @@ class StoredJob:
     @cached_property
     def job(self) -> JobInfo:
         page = self.page
-        job = describe(STATES[page.place][0], self.queue, self.raw, self.payload)
+        job = describe(_state_in(page), self.queue, self.raw, self.payload)
         job.worker, job.is_flow = page.worker, page.place is Place.FLOW
         job.flow = to_text(page.name) if job.is_flow else None
         job.blocked_by = to_text(page.limit) if page.limit else None
@@ -175,7 +181,7 @@ class StoredJob:
 
     @property
     def state(self) -> JobState:
-        return self.job.state if self.record else STATES[self.page.place][0]
+        return self.job.state if self.record else _state_in(self.page)
 
     @property
     def queue(self) -> str:

@@ -3,7 +3,7 @@
 from pyresque import display
 from pyresque.admin.stored import Reader, StoredJob
 from pyresque.admin.workers import Workers
-from pyresque.store import cron, holds, limits, pauses, server
+from pyresque.store import cron, holds, limits, pauses, server, turns
 from pyresque.store.base import Store
 from pyresque.store.places import Place, Walk
 from pyresque.wire.records import to_text
@@ -18,6 +18,10 @@ def of(stored: StoredJob) -> str | None:
     store, page = stored.reader.store, stored.page
     if page.place in (Place.DELAYED, Place.SCHEDULED):
         return _of_scheduled(store, stored)
+    if turns.is_share(page.limit):
+        ahead = page.first + stored.at
+        what = _hold_up(store, stored.queue) or "its fair turn"
+        return what + (f", with {ahead:,} of its key ahead of it" if ahead else "")
     if page.limit:
         limit = _of_blocked(stored.reader, page.limit)
         hold_up = _hold_up(store, stored.queue)

@@ -32,9 +32,15 @@ def _state(queue: QueueInfo) -> Text:
 
 @console.default_command(app)
 def list_queues(as_json: AsJson = False) -> None:
-    """Show each queue's size and the age of its oldest job."""
+    """Show each queue's size, the age of its oldest job, and its largest keys of fair=."""
     queues = Admin().queues()
-    console.show(queues, as_json, queue_table(queues))
+    shares = [
+        (queue.name, share.label, share.jobs, console.span(share.age))
+        for queue in queues
+        for share in queue.largest_keys
+    ]
+    largest = console.table(("Queue", "Largest fair keys", "Waiting>", "Oldest>"), shares, "")
+    console.show(queues, as_json, queue_table(queues), *(("", largest) if shares else ()))
 
 
 @app.command()
@@ -117,7 +123,7 @@ def remove(queue: str, yes: Yes = False, as_json: AsJson = False) -> None:
 def _empty(queue: str, yes: bool, as_json: bool, *, forget: bool) -> None:
     admin = Admin()
     resque, listed = admin.resque, [one for one in admin.queues() if one.name == queue]
-    size = resque.size(queue) + sum(one.blocked for one in listed)
+    size = sum(one.size + one.blocked for one in listed) or resque.size(queue)
     size += count_retries(resque.store, queue)
     if not (size or listed):
         console.fail(f"There is no queue named {queue}.")

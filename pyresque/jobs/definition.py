@@ -66,6 +66,7 @@ class Definition:
         self.unique = options.get("unique", False)
         self.unique_key = options.get("unique_key")
         self.debounce_key = options.get("debounce_key")
+        self.fair = options.get("fair")
         self._logged_keys: set[str] = set()
         try:
             check_job_options(options)
@@ -112,7 +113,7 @@ class Definition:
         """Refuse at start-up what would otherwise fail every job."""
         if (names := self._key_names()) is None:
             return
-        for key in self.keys:
+        for key in filter(None, (*self.keys, self.fair)):
             if unknown := argument_names(key).difference(names):
                 raise ConfigurationError(
                     f"Job {self.name}: the key {key!r} names no parameter: {min(unknown)!r}."

@@ -56,3 +56,11 @@ def key_for(key: str, arguments: Mapping[str, object]) -> str:
         return key.format_map(_AnySpelling(arguments))
     except (LookupError, AttributeError, TypeError, ValueError) as error:
         raise ArgumentError(f"The key {key!r} does not fit the arguments: {error}.") from None
+
+
+def fair_key(key: str, arguments: Mapping[str, object]) -> str:
+    """Empty for a job that lacks an argument of the key, or has null for it."""
+    try:
+        return key_for(key, {name: value for name, value in arguments.items() if value is not None})
+    except ArgumentError:
+        return ""

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Literal, TypedDict
 
+from pyresque.jobs.limits import argument_names
 from pyresque.timing import Backoff, Duration, seconds
 from pyresque.wire import retry
 
@@ -26,6 +27,7 @@ class JobOptions(TypedDict, total=False):
     limit: int
     rate: str
     rate_key: str
+    fair: str
     unique: bool
     unique_key: str
     debounce: Duration
@@ -34,7 +36,7 @@ class JobOptions(TypedDict, total=False):
     reply: bool
 
 
-_KEYS = ("lock", "rate_key", "unique_key", "debounce_key")
+_KEYS = ("lock", "rate_key", "fair", "unique_key", "debounce_key")
 _NAMES = ("queue", "on_shutdown", "cron", "timezone", "rate", *_KEYS)
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     option: (types, words)
@@ -87,6 +89,8 @@ def check_job_options(options: JobOptions) -> None:
     for option, needed in _NEEDS.items():
         if option in options and not options.get(needed):
             raise ValueError(f"{option}= needs {needed}=.")
+    if "fair" in options:
+        _check_fair(options["fair"])
     if "overlap" in options and not ("cron" in options or "every" in options):
         raise ValueError("overlap= needs cron= or every=.")
     if options.get("on_shutdown", "fail") not in ("fail", "requeue"):
@@ -100,3 +104,11 @@ def _check_key(key: str) -> None:
         list(string.Formatter().parse(key))
     except ValueError as error:
         raise ValueError(f"the key {key!r} is no format string: {error}.") from None
+
+
+def _check_fair(key: str) -> None:
+    """No job fails for a wrong key, so nothing else would show the mistake."""
+    fields = [part for part in string.Formatter().parse(key) if part[1] is not None]
+    is_named = all(name and not name.isdecimal() for name in argument_names(key))
+    if not (fields and is_named and all(part[3] in (None, "r", "s", "a") for part in fields)):
+        raise ValueError(f'fair must name an argument, as in "{{tenant}}", not {key!r}.')

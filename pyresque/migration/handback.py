@@ -30,6 +30,7 @@ from pyresque.store import (
     server,
     sessions,
     statuses,
+    turns,
 )
 from pyresque.store.base import Store
 from pyresque.store.handback import BATCH
@@ -90,6 +91,9 @@ def hand_back(store: Store, *, dry_run: bool = False, early: float = 0) -> Repor
     names = [] if dry_run else limits.names(store)
     for limit in reversed(names):  # a job with a turn at both belongs in the rate limit's wait list
         limits.reblock(store, limit)
+    if not dry_run:
+        turns.reblock(store)
+        names = limits.names(store)
     counts = moved.return_all(store, homes, dry_run)
     report.moved = [Returned(*route, jobs) for route, jobs in sorted(counts.items())]
 

@@ -19,6 +19,7 @@ from pyresque.runner.limiter import has_lock
 from pyresque.runner.shared import RunnerConfig
 from pyresque.runner.slots import Slots
 from pyresque.runner.stopper import Stopper
+from pyresque.runner.turns import Turns
 from pyresque.store import queues
 from pyresque.store.base import Store
 from pyresque.store.best_effort import best_effort
@@ -67,14 +68,16 @@ def _runs_alone(payload: Payload) -> bool:
 
 
 class Batches:
-    def __init__(self, config: RunnerConfig, store: Store, slots: Slots, stopper: Stopper) -> None:
+    def __init__(
+        self, config: RunnerConfig, store: Store, slots: Slots, stopper: Stopper, turns: Turns
+    ) -> None:
         self.open: list[Batch] = []
         self.next_members: tuple[Batch, list[bytes]] | None = None
         """The payloads that the next fetch is to claim, which are at the head of their queue."""
         self._orders, self._slots = config.orders, slots
         self._is_burst = config.settings.burst
         self._store = store
-        self._stopper = stopper
+        self._stopper, self._turns = stopper, turns
 
     def add(self, definition: BatchDefinition, job: JobRun) -> None:
         is_alone = _runs_alone(job.payload)
@@ -136,13 +139,15 @@ class Batches:
         queue, room, size = batch.run.claim.queue, batch.room, len(batch.run.claim.raw)
         found: list[bytes] = []
         seen = bytes_seen = last = 0
-        while len(found) < room:
+        dealt = self._turns.deal(queue, room)
+        while len(found) < room and seen != dealt:
             if seen >= _MOST_LOOKED_AT or bytes_seen >= _MOST_BYTES_LOOKED_AT:
                 # New jobs would be out of reach, so there is nothing to linger for.
                 batch.is_search_complete = not found
                 batch.due = batch.gather_at = 0
                 break
             count = min(max(room, seen), _MOST_BYTES_LOOKED_AT // (4 * size) + 1)
+            count = min(count, dealt - seen) if dealt else count
             page = queues.items(self._store, to_text(queue), seen, seen + count - 1)
             for at, raw in enumerate(page, seen):
                 if len(found) < room and batch.takes(raw):
@@ -152,6 +157,8 @@ class Batches:
             size = max(size, bytes_seen // max(seen, 1))
             if len(page) < count:
                 break
+        if found and len(found) == dealt:  # the next deal may bring more
+            batch.is_search_complete, batch.gather_at = False, 0
         if found and last >= len(found):
             del found[queues.move_to_head(self._store, queue, 0, last, found) :]
         return found

@@ -16,7 +16,7 @@ from pyresque.lifecycle import Claim, Outcome
 from pyresque.runner.holds import hold_of
 from pyresque.runner.session import Session
 from pyresque.settings import Settings
-from pyresque.store import holds, limits, queues
+from pyresque.store import holds, limits, queues, turns
 from pyresque.store.best_effort import best_effort
 from pyresque.store.constants import Admission
 from pyresque.store.limits import BlockedJob, LimitSize
@@ -117,7 +117,9 @@ class Limiter:
     def check_wait_lists(self) -> None:
         """Jobs that an earlier deploy blocked must follow this app's rules."""
         with best_effort("check the wait lists"):
-            for wait_list in limits.wait_lists(self._store, self._rules):
+            for queue in filter(self._serves, turns.counts(self._store)):
+                turns.deal(self._store, queue, 0)  # in case PHP or an operator has emptied its list
+            for wait_list in limits.wait_lists(self._store, self._rules, with_shares=False):
                 if not wait_list.fits_rules and (
                     not wait_list.queue or self._serves(wait_list.queue)
                 ):

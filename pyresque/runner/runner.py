@@ -27,6 +27,7 @@ from pyresque.runner.slots import Slots
 from pyresque.runner.stop import StopState
 from pyresque.runner.stopper import Stopper
 from pyresque.runner.title import Title
+from pyresque.runner.turns import Turns
 from pyresque.runner.watched import WatchedJobs
 from pyresque.store.fetch import Fetched
 from pyresque.store.history.buffer import HistoryBuffer
@@ -57,12 +58,13 @@ class Runner:
         self.retirement = Retirement(config, slots)
         stopper = self.stopper = stopper_type(config, watched, slots, self.retirement)
         session = self.session = Session(config, slots)
+        self._turns = Turns(settings, session, slots)
         self._shared_queues = SharedQueues(session.store, config.worker)
         self._limiter = Limiter(settings, session)
         self._admission = Admission(settings, session, self._limiter, self._shared_queues)
         self.fetcher = Fetcher(settings, session, slots, self._shared_queues.skipped)
         self.idling = Idling(config, session, self.fetcher, self._shared_queues)
-        self.batches = Batches(config, session.store, slots, stopper)
+        self.batches = Batches(config, session.store, slots, stopper, self._turns)
         self.performer = Performer(
             settings,
             config.policies,
@@ -92,6 +94,8 @@ class Runner:
         """Admit, run and finish one job. The job of a batch handler only joins its batch."""
         definition, job = self.performer.open(claim)
         self.stopper.add(job)
+        if definition.fair:
+            self._turns.note(claim.queue)
         must_ask = definition.needs_admission or claim.may_be_cancelled or definition is UNKNOWN
         if must_ask or (claim.held_classes and may_be_held(definition, claim)):
             refusal = await self._admission.check(definition, job, loop.call_redis)
@@ -160,6 +164,8 @@ class Runner:
             return self.take_history()
         if self._shared_queues.skipped and self._is_time_to_look():
             return self._shared_queues.look
+        if self._turns.to_sort and self._turns.is_time_to_sort:
+            return self._turns.sort
         return None
 
     def take_history(self) -> Callable[[], None]:

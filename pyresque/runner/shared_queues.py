@@ -15,7 +15,7 @@ from msgspec import Struct
 from pyresque.errors import InvalidPayload
 from pyresque.jobs.registry import ANY_CLASS, registry
 from pyresque.process import identity
-from pyresque.store import queues, sessions
+from pyresque.store import queues, sessions, turns
 from pyresque.store.base import Store
 from pyresque.store.best_effort import best_effort
 from pyresque.wire.payload import class_key, parse
@@ -118,6 +118,8 @@ class SharedQueues:
     def _search(self, queue: bytes, left: _Left) -> bool:
         """One page at a time. Returns whether it has moved any job to the head."""
         first, last = left.searched, left.searched + _PAGE - 1
+        if dealt := turns.deal(self._store, queue, _PAGE):  # it is not yet the others' turn
+            first, last = 0, dealt - 1
         page = queues.items(self._store, to_text(queue), first, last)
         ours = [raw for raw in page if _unknown_class(raw) is None]
         moved = queues.move_to_head(self._store, queue, first, last, ours) if ours else 0

@@ -10,12 +10,14 @@ class FetchCode(IntEnum):
     DRAINED = 0
     MORE = 1
     QUEUES_CHANGED = 2
+    TURNS = 3
+    """It stopped at a queue that takes turns, of which it claims only the jobs that were dealt."""
     # With any of the following, the fetch has done nothing.
-    REPEATED = 3
-    UNREPORTED = 4
+    REPEATED = 4
+    UNREPORTED = 5
     """The report that was sent ahead of it has failed."""
-    EXPIRED = 5
-    UNKNOWN_SESSION = 6
+    EXPIRED = 6
+    UNKNOWN_SESSION = 7
 
 
 class LeaseState(StrEnum):
@@ -84,6 +86,10 @@ class Format(IntEnum):
     """A pending status keeps a longer result in a key of its own."""
     PENDING_BATCH = 500
     """Pending statuses that one script checks."""
+    MOST_SORTED = 150
+    """Jobs that one script moves to their shares."""
+    MOST_DEALT = 100
+    """Jobs that one script takes from their shares."""
     BIGGEST_CLOCK_SLIP = 5
     """Seconds. If Redis's clock goes back further, the times stored before that were wrong."""
 

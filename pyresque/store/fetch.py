@@ -13,6 +13,7 @@ from pyresque.store.base import Store
 from pyresque.store.claims import UnknownSession, outcome_row, parse_claims
 from pyresque.store.constants import FetchCode
 from pyresque.store.redis.scripts import Argument, Request, Script
+from pyresque.store.turns import DEAL
 from pyresque.wire.records import to_bytes
 
 FETCH = Script("claims/fetch")
@@ -21,7 +22,7 @@ _FORWARD = Script("routing/forward")
 _REPLAY = Script("claims/replay")
 _RESTORE = Script("claims/restore")
 
-_FIRST_REFUSAL = int(FetchCode.REPEATED)
+_FIRST_REFUSAL, _TURNS = int(FetchCode.REPEATED), int(FetchCode.TURNS)
 
 Fetched = tuple[int, bytes | None, list[Claim], Sequence[bytes]]
 """A `FetchCode`, a warning, the new claims, and the queues passed over as paused."""
@@ -57,6 +58,8 @@ class FetchScripts:
         """The number of the fetch that is next or under way."""
         self.first_claim = 1
         """The number that it gives its first claim."""
+        self.takes_turns = False
+        """Whether one of its queues did at the last fetch, so that the next must deal jobs."""
         self._session, self._worker, self._pid = session.encode(), to_bytes(worker), b"%d" % pid
         self._forwarding = forwarding
         self._has_more_to_forward = forwarding is not None
@@ -78,6 +81,8 @@ class FetchScripts:
             last_reported = outcomes[-1].claim.number
         if self._forwarding:
             requests.append(self._forward(self._forwarding, want, queues))
+        if self.takes_turns:
+            requests.append(DEAL.request(want=want, queues=queues))
         # In the order of the script's header. `FETCH.request` would take a tenth of Python's time.
         argv: list[Argument] = [
             self._session,
@@ -119,7 +124,8 @@ class FetchScripts:
         if type(replies[0]) is bytes:  # the report's
             warning = replies[0]
         if self._forwarding:
-            self._has_more_to_forward = bool(replies[-2])
+            self._has_more_to_forward = bool(replies[-3 if self.takes_turns else -2])
+        self.takes_turns = code == _TURNS or (self.takes_turns and replies[-2] is not None)
         numbers, each = itertools.count(self.first_claim), iter(fields)
         doubts, held = itertools.repeat(is_cancel_open == 1), itertools.repeat(held_classes or b"")
         claims = list(map(Claim, numbers, each, each, each, each, doubts, held))

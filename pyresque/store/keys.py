@@ -138,6 +138,13 @@ class Keys:
     holds = Key(OWN + "holds")
     held_classes = Key(OWN + "holds:classes")
 
+    # Fair turns.
+    any_turns = Key(OWN + "any_turns")
+    turn_counts = Key(OWN + "turns")
+    turns = KeyFamily(OWN + "turns:{}")
+    ahead = KeyFamily(OWN + "ahead:{}")
+    sorting = KeyFamily(OWN + "sorting:{}")
+
     # Schedulers and history.
     schedulers = Key(OWN + "schedulers")
     scheduler = KeyFamily(OWN + "scheduler:{}")

@@ -12,6 +12,7 @@ from pyresque.store.base import Store, Stretch, count_of, unpair
 from pyresque.store.claims import UnknownSession
 from pyresque.store.constants import Admission
 from pyresque.store.redis.scripts import Script
+from pyresque.store.turns import is_share
 from pyresque.wire.records import digest, to_bytes, to_text
 
 ADMIT = Script("limits/admit")
@@ -100,10 +101,11 @@ def names(store: Store) -> list[bytes]:
     return sorted(store.call("ZRANGE", store.keys.limits, 0, -1))
 
 
-def wait_lists(store: Store, rules: str = "") -> list[WaitList]:
+def wait_lists(store: Store, rules: str = "", *, with_shares: bool = True) -> list[WaitList]:
     if not store.call("EXISTS", store.keys.blocked_counts):
         return []
-    limits, found, at = names(store), list[WaitList](), 0
+    limits = [name for name in names(store) if with_shares or not is_share(name)]
+    found, at = list[WaitList](), 0
     while page := limits[at : at + _PAGE]:
         count, described = store.run(_WAIT_LISTS, rules=rules, limits=page)
         at += count

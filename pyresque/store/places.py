@@ -8,7 +8,7 @@ from itertools import islice
 from msgspec import Struct, structs
 
 from pyresque.lifecycle import Verdict
-from pyresque.store import delayed, failed, flows, limits, queues, scheduled, sessions
+from pyresque.store import delayed, failed, flows, limits, queues, scheduled, sessions, turns
 from pyresque.store.base import Store, Stretch, pair, unpair
 from pyresque.store.redis.scripts import Script
 from pyresque.store.sessions import SessionInfo
@@ -208,7 +208,9 @@ class Walk:
             return [(self._queue, queues.size(self._store, to_text(self._queue)))]
         names = queues.names(self._store)
         sizes = zip(names, queues.sizes(self._store, names), strict=True)
-        return sorted((to_bytes(name), queued) for name, (queued, *_) in sizes)
+        lengths = Counter({to_bytes(name): queued for name, (queued, *_) in sizes})
+        lengths.subtract(turns.counts(self._store))
+        return sorted(lengths.items())
 
     def _size(self, place: Place) -> int:
         match place:

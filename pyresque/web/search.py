@@ -62,7 +62,7 @@ def queue(context: RequestContext) -> Response:
     name = context.required("name")
     stats, size = context.admin.stats(), context.admin.resque.size(name)
     info = next((one for one in stats.queues if one.name == name), QueueInfo(name, size, 0, None))
-    paging = Page.asked(context, size + info.blocked)
+    paging = Page.asked(context, info.size + info.blocked)
     jobs = context.admin.peek(name, paging.size, paging.offset)
     return page(context, "queue", stats, queue=info, jobs=jobs, paging=paging)
 

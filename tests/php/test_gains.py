@@ -179,3 +179,13 @@ def test_a_rate_holds_php_jobs_back(site):
     site.worker()
     site.reaches(site.push(r"App\Tidies"), 4)
     assert [site.status(one)["status"] for one in ids] == [4, 1, 1]
+
+
+def test_the_tenants_of_a_php_class_take_turns(site):
+    site.write("pyresque.toml", "[php.'App\\*']\nfair = '{tenant_id}'")
+    for tenant in (1, 1, 1, 1, 2, "2", None):
+        site.push(r"App\Echoes", {"tenantId": tenant})
+    site.jobs("hooks.before_perform(lambda job: mark(str(job.args['tenantId'])))")
+    site.drain(APP_INCLUDE="app.php,jobs.py")
+    marks = [mark for mark in site.marks() if mark in ("1", "2", "None")]
+    assert marks == ["1", "1", "2", "None", "1", "2", "1"]

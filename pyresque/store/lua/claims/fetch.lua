@@ -31,8 +31,8 @@ if args.last_reported ~= '' and call('HEXISTS', held, args.last_reported) == 1 t
   return {FetchCode.UNREPORTED}
 end
 
-local is_any_awaited, is_cancel_open, held_classes =
-  unpack(call('MGET', keys.any_awaited, keys.any_cancel, keys.held_classes))
+local is_any_awaited, is_cancel_open, held_classes, has_turns =
+  unpack(call('MGET', keys.any_awaited, keys.any_cancel, keys.held_classes, keys.any_turns))
 
 -- running -> complete
 local count = 0
@@ -54,12 +54,15 @@ end
 local claims, paused, is_shown = {}, false, not args.holds_no_job
 for _, queue in ipairs(args.queues) do
   if room == 0 then break end
-  local length = try('LLEN', keys.queue(queue)) or 0
+  local length, most = try('LLEN', keys.queue(queue)) or 0, room
+  if has_turns and takes_turns(queue) and is_list(queue) and not is_paused(queue) then
+    code, most = FetchCode.TURNS, use_turns(queue, room)
+  end
   if length > 0 and try('HEXISTS', keys.paused_queues, queue) == 1 then
     paused = paused or {}
     paused[#paused + 1] = queue
-  elseif length > 0 then
-    for _, raw in ipairs(claim(held, args.first_claim + args.want - room, queue, room)) do
+  elseif length > 0 and most > 0 then
+    for _, raw in ipairs(claim(held, args.first_claim + args.want - room, queue, most)) do
       local id, prefix, queue_time = identify(raw)
       local pid_key, status_key = keys_of(id, prefix)
       local status = read_string(status_key)
@@ -78,6 +81,7 @@ for _, queue in ipairs(args.queues) do
       room = room - 1
     end
   end
+  if code == FetchCode.TURNS then room = 0 end -- It has more jobs, so no later queue is served.
 end
 
 if not is_shown then call('DEL', keys.working(args.worker)) end

@@ -26,6 +26,7 @@ end
 local function push(queue, command, ...)
   local length = call(command, keys.queue(queue), ...)
   try('SADD', keys.queues, queue)
+  if command == 'LPUSH' and takes_turns(queue) then mark_ahead(queue, ...) end
   return length
 end
 

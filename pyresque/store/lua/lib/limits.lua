@@ -72,6 +72,7 @@ end
 
 -- Lets the wait list move up, and notes when to refresh the limit. An unused limit is deleted.
 local function advance(limit)
+  if is_share(limit) then return recount_share(limit) end
   local room, reserved, period, held_until = room_at(limit)
   -- Turns are given one group at a time, or a later group would be put ahead of an earlier one.
   if room > 0 and reserved == 0 then give_turns(limit, math.min(room, MOST_TURNS_AT_ONCE)) end

@@ -10,6 +10,7 @@
 --   count
 
 local key, count, limits = keys.queue(args.queue), 0, {}
+if takes_turns(args.queue) then return 0 end -- They would pass the earlier jobs in their shares.
 bypass_maxmemory()
 for i, raw in ipairs(read_some('LRANGE', key, 0, #args.jobs)) do
   local job, limit, hold = job_of(args.queue, raw), args.jobs[i].limit, args.jobs[i].hold

@@ -9,8 +9,8 @@ local sizes, bytes = {}, 0
 for i, queue in ipairs(args.queues) do
   local head = try('LINDEX', keys.queue(queue), 0)
   sizes[i] = {
-    head and call('LLEN', keys.queue(queue)) or 0,
-    tonumber(call('HGET', keys.blocked_counts, queue) or 0),
+    count_queued(queue),
+    tonumber(call('HGET', keys.blocked_counts, queue) or 0) - count_in_shares(queue),
     tostring(job_of(queue, head or '').queue_time or 0),
   }
   bytes = bytes + #(head or '')
