@@ -3,7 +3,7 @@
 import pytest
 
 from compat.support.php import PhpError
-from pyresque import Call, JobFailed, chain, group
+from pyresque import Call, JobFailed, chain, group, job
 from pyresque.admin import Admin
 from tests.support.waiting import eventually
 
@@ -27,7 +27,10 @@ def test_a_failure_in_php_stops_the_chain_and_its_retry_carries_it_on(site, php)
     with pytest.raises(JobFailed, match=r"Its job Compat\\Fail \(flow-\S+\) failed: Exception: no"):
         site.resque.wait(token, 45)
 
-    site.jobs('job(r"Compat\\Fail")(lambda message: "mended")')
+    @site.jobs
+    def _():
+        job(r"Compat\Fail")(lambda message: "mended")
+
     site.cli("failed", "retry", "--all", "--yes")
     site.drain(QUEUE="php")
     site.reaches(token, 4)
@@ -56,11 +59,12 @@ def test_a_cancel_stops_the_job_that_a_php_worker_runs(site, php):
 
 @pytest.mark.needs("blocking pop")
 def test_a_stub_enqueues_and_waits_for_the_reply(site, php):
-    site.jobs(r"""
+    @site.jobs
+    def _():
         @job(r"Python\Ask", queue="q", reply=True)
         def ask(n: int):
             return {"half": 1 / n}
-    """)
+
     site.cli("stubs", "php", "--class", r"Python\Ask", "-o", "stubs.php")
     php("load", "stubs.php")
     site.worker()

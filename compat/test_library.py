@@ -2,7 +2,17 @@
 
 import pytest
 
-from pyresque import DontCreate, RedisUnavailable, Resque, UnreadableValue, hooks
+from pyresque import (
+    DontCreate,
+    DontPerform,
+    Job,
+    RedisUnavailable,
+    Resque,
+    UnreadableValue,
+    hooks,
+    job,
+)
+from tests.support.marks import mark
 from tests.support.processes import stop
 
 
@@ -37,14 +47,15 @@ def test_dont_create_cancels_an_enqueue(site):
 
 
 def test_the_fork_hooks_fire_and_before_perform_can_skip_a_job(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         for name in ("before_first_fork", "before_fork", "after_fork"):
             getattr(hooks, name)(lambda name=name: mark(name))
 
         @hooks.before_perform
         def skip(job):
             raise DontPerform
-    """)
+
     tokens = [site.push("Mark"), site.push("Mark")]
     site.drain()
     assert site.marks() == ["before_first_fork", "before_fork", "after_fork"]
@@ -66,10 +77,11 @@ def test_an_enqueue_raises_when_redis_is_away(start_redis):
 
 
 def test_a_class_without_perform_stops_the_worker_from_starting(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Idle")
         class Idle(Job): ...
-    """)
+
     site.push("Idle")
     worker = site.worker()
     assert worker.finish() != 0

@@ -6,8 +6,9 @@ import os
 import pytest
 
 from compat.support.php import PROGRAMS, Interpreter, PhpError
-from pyresque import Resque
+from pyresque import Resque, current_job, job
 from pyresque.store import routing
+from tests.support.marks import mark, wait_at
 from tests.support.migration import payload
 from tests.support.processes import stop
 from tests.support.waiting import eventually
@@ -16,13 +17,14 @@ pytestmark = pytest.mark.needs("hand-over script")
 
 MAIL, CLASSIFY, SIGN = r"App\Mail", r"App\Classify", r"Compat\Sign"
 INCLUDE, PLAIN = PROGRAMS / "migration/include.php", PROGRAMS / "migration/plain.php"
-PYTHON_JOBS = r"""
+
+
+def python_jobs():
     @job(r"App\Classify")
     def classify(n: int, fail: int = 0):
         mark(["python", n])
         if fail >= current_job().attempt:
             raise ValueError("again")
-"""
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +37,7 @@ def app(site, php):
     """The PHP side, with ResqueBundle."""
     if reason := php.installation.lacks("bundle"):
         pytest.skip(reason)
-    site.jobs(PYTHON_JOBS)
+    site.jobs(python_jobs)
     php.application.close()
     env = {**os.environ, **site.env, **php.env}
     php.application = Interpreter("migration/application.php", cwd=site.folder, env=env)
@@ -178,12 +180,13 @@ def test_killing_the_script_at_any_moment_loses_no_listed_job(site, php, blockin
 
 @pytest.mark.parametrize("form", [[], ["--bundle"]], ids=["plain", "bundle"])
 def test_stubs_enqueue_python_jobs_and_keep_the_dashboard_working(site, app, form):
-    site.jobs(r"""
+    @site.jobs
+    def _():
         @job(r"Python\Only", queue="q")
         def only(path: str, width: int = 200):
             mark([path, width])
             wait_at()
-    """)
+
     site.resque.enqueue("q", r"Python\Only", {"path": "a"})
     with pytest.raises(PhpError, match="Could not find job class"):
         app("bundle_queues")
@@ -205,7 +208,10 @@ def test_stubs_enqueue_python_jobs_and_keep_the_dashboard_working(site, app, for
 
 
 def test_a_stubs_job_is_handed_over_by_whichever_worker_is_installed(site, php):
-    site.jobs(r'job(r"Python\Only", queue="q")(lambda path: mark(["python", path]))')
+    @site.jobs
+    def _():
+        job(r"Python\Only", queue="q")(lambda path: mark(["python", path]))
+
     site.cli("stubs", "php", "--class", r"Python\Only", "-o", "stubs.php")
     php("load", "stubs.php")
     tokens = [php(r"Python\Only::enqueueTracked", "a"), php.enqueue(SIGN, {"n": 1})]

@@ -6,9 +6,11 @@ import time
 import pytest
 from rich.console import Console
 
+from pyresque import hooks, job
 from pyresque.admin import Admin
 from pyresque.cli import console
 from pyresque.store.redis.local import free_port
+from tests.support.marks import mark, wait_at
 from tests.support.site import BIN
 from tests.support.waiting import eventually
 
@@ -74,8 +76,8 @@ def test_delayed_jobs_of_both_kinds_are_listed_run_and_removed(site):
     assert (tracked["id"], last["args"]) == (token, ["last"])
     site.cli("delayed", "run", plain["ref"])
     site.cli("delayed", "run", plain["ref"], code=1)
-    for job in (tracked, last):
-        site.cli("delayed", "remove", job["ref"], "-y")
+    for one in (tracked, last):
+        site.cli("delayed", "remove", one["ref"], "-y")
     site.drain()
     assert (site.marks(), site.status(token)) == (["plain"], {})
     assert site.keys("*delayed*") == site.keys("*waiting") == []
@@ -143,7 +145,10 @@ def test_waiting_and_delayed_jobs_are_cancelled(site):
 
 
 def test_history_is_capped_and_counts_every_run(site):
-    site.jobs("job('Nap', retry=[0])(lambda: time.sleep(0.05) or 1 / 0)")
+    @site.jobs
+    def _():
+        job("Nap", retry=[0])(lambda: time.sleep(0.05) or 1 / 0)
+
     site.resque.enqueue_many("q", "Pid", [None] * 1500)
     site.push("Nobody")
     token = site.push("Nap")
@@ -176,13 +181,14 @@ def test_cleanup_never_touches_a_pending_job(site):
 
 
 def test_health_is_ready_only_after_lifespan_and_live_through_an_outage(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @hooks.lifespan
         def load():
             mark("loading")
             wait_at()
             yield
-    """)
+
     site.env["PIDFILE"] = "pid"
     site.cli("health", "--live", code=1)
     site.worker()
@@ -226,14 +232,20 @@ def test_a_groups_name_alone_takes_the_options_of_its_list(site):
 
 @pytest.mark.parametrize("command", ["jobs", "cron"])
 def test_what_the_app_prints_at_import_is_no_part_of_the_json(site, command):
-    site.jobs('print("loading")')
+    @site.jobs
+    def _():
+        print("loading")
+
     run = site.start("sh", "-c", f"{BIN}/pyresque {command} --json 2>/dev/null")
     assert run.finish() == 0
     assert isinstance(json.loads(run.output), list)
 
 
 def test_run_shows_a_result_that_json_has_no_form_for(site):
-    site.jobs('job("Odd")(lambda: {(1, 2): 3})')
+    @site.jobs
+    def _():
+        job("Odd")(lambda: {(1, 2): 3})
+
     assert "{(1, 2): 3}" in site.cli("run", "Odd")
 
 

@@ -1,19 +1,24 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
 
+from pyresque import current_job, job
 from pyresque.admin import Admin
+from tests.support.marks import mark
 from tests.support.records import failure_record
 
 OLD_DATE = "Thu Jan 01 04:21:26 UTC 2015"
 
 
 def test_a_retry_keeps_the_id_and_resets_the_attempts(site):
-    site.jobs("""
+    @site.jobs
+    def _():
+        from pathlib import Path
+
         @job("Flaky", retry=[0])
         def flaky():
             mark(current_job().attempt)
-            assert os.path.exists("gate")
-    """)
+            assert Path("gate").exists()
+
     token = site.push("Flaky")
     site.drain()
     assert "AssertionError" in site.cli("failed", "show", token)

@@ -5,14 +5,16 @@ import time
 
 import pytest
 
-from pyresque import chain, group
+from pyresque import chain, group, job
 from pyresque.admin import Admin, Query
 from pyresque.client.call import Call
 from pyresque.store import cancels
+from tests.support.marks import mark, wait_at
 from tests.support.records import failure_record
 from tests.support.waiting import eventually
 
-JOBS = """
+
+def app_jobs():
     @job("Locked", lock="one")
     def locked(tenant=None, hold=False):
         mark(tenant)
@@ -26,7 +28,6 @@ JOBS = """
     @job("Broken")
     def broken(tenant):
         raise ValueError("Disk Full")
-"""
 
 
 @pytest.fixture
@@ -52,7 +53,7 @@ def steps(take, between=lambda: None):
 
 
 def test_one_tenant_is_found_in_every_state_and_purged(site, admin):
-    site.jobs(JOBS)
+    site.jobs(app_jobs)
     site.push("Locked", {"hold": True})
     tokens = {}
     for tenant in (7, 70):
@@ -236,10 +237,12 @@ def test_a_purge_that_is_unclear_is_refused(site, words):
 
 def test_memory_does_not_grow_with_the_failed_list(site):
     """In a process of its own, where no table that earlier tests have filled can grow meanwhile."""
-    site.write(
-        "peak.py",
-        """
-        import sys, tracemalloc
+
+    @site.module("peak.py")
+    def _():
+        import sys
+        import tracemalloc
+
         from pyresque.admin import Admin
 
         admin = Admin()
@@ -248,8 +251,6 @@ def test_memory_does_not_grow_with_the_failed_list(site):
         assert admin.show("j6").state == "failed"
         assert admin.cleanup(-1e9).failures == int(sys.argv[1]) - 1
         print(tracemalloc.get_traced_memory()[1])
-        """,
-    )
 
     def peak_with(count):
         site.redis.rpush("resque:failed", *(failure_record(f"j{n}") for n in range(count)))

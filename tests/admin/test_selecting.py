@@ -2,16 +2,22 @@
 
 import pytest
 
-from pyresque import chain, group
+from pyresque import chain, group, job
 from pyresque.admin import MoreThanConfirmed, Query
 from pyresque.cli import console, daemon
 from pyresque.client.call import Call
 from pyresque.store import cancels, flows
+from tests.support.marks import mark, wait_at
 from tests.support.waiting import eventually
 
 
 def test_the_failed_jobs_of_a_cancelled_flow_are_not_retried_in_bulk(site, admin, cli):
-    site.jobs('@job("Row")\ndef row(tenant): raise ValueError("bad row")')
+    @site.jobs
+    def _():
+        @job("Row")
+        def row(tenant):
+            raise ValueError("bad row")
+
     rows = [Call(queue, "Row", {"tenant": 55}) for queue in ("q", "idle")]
     token, other = group(rows).enqueue(client=site.resque), site.push("Row", {"tenant": 55})
     site.drain()
@@ -31,16 +37,18 @@ def test_the_failed_jobs_of_a_cancelled_flow_are_not_retried_in_bulk(site, admin
 
 @pytest.mark.parametrize("fails_first", [True, False])
 def test_a_python_job_that_fails_around_a_cancel_counts_as_cancelled(site, admin, fails_first):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Import")
-        def start(): return group([row.prepare()])
+        def start():
+            return group([row.prepare()])
 
         @job("Row")
         def row():
             mark("started")
             wait_at()
             raise ValueError("bad row")
-    """)
+
     token = site.push("Import")
     site.worker(QUEUE="*")
     site.marked(1)
@@ -92,7 +100,12 @@ def test_a_name_matches_at_the_top_level_and_a_path_inside(site, admin):
 
 
 def test_a_purge_names_the_matching_jobs_that_are_running(site, admin, cli):
-    site.jobs('@job("Step")\ndef step(tenant): wait_at()')
+    @site.jobs
+    def _():
+        @job("Step")
+        def step(tenant):
+            wait_at()
+
     chain(*[Call("q", "Step", {"tenant": 56})] * 2).enqueue(client=site.resque)
     site.worker()
     eventually(lambda: admin.stats().working)
@@ -104,7 +117,12 @@ def test_a_purge_names_the_matching_jobs_that_are_running(site, admin, cli):
 
 
 def test_a_dead_end_says_where_to_go_on(site, admin, cli):
-    site.jobs('@job("Sync", retry=[3600])\ndef sync(): raise OSError("no route")')
+    @site.jobs
+    def _():
+        @job("Sync", retry=[3600])
+        def sync():
+            raise OSError("no route")
+
     token = site.push("Sync", track=False)
     site.drain()
     assert admin.search.act("delete", Query(ids=[token])) == 1

@@ -4,10 +4,11 @@ import json
 
 import pytest
 
-from pyresque import chain, group
+from pyresque import chain, current_job, group, job
 from pyresque.admin import Query
 from pyresque.client.call import Call
 from pyresque.store import cancels
+from tests.support.marks import mark, wait_at
 from tests.support.records import failure_record
 from tests.support.waiting import PATIENCE, eventually
 
@@ -15,7 +16,8 @@ SECRET = "hunter2-xyzzy"
 
 
 def test_a_job_is_followed_through_its_attempts_without_its_prefix(site, admin):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Export", retry=[3600])
         def export(account):
             if current_job().attempt == 1:
@@ -24,7 +26,7 @@ def test_a_job_is_followed_through_its_attempts_without_its_prefix(site, admin):
             current_job().progress("half")
             wait_at()
             return "done"
-    """)
+
     token = site.resque.enqueue("q", "Export", {"account": 7}, track=True, status_prefix="shop")
     admin.pauses.pause("q")
     assert admin.show(token).waits_for == "its queue to be resumed"
@@ -32,25 +34,25 @@ def test_a_job_is_followed_through_its_attempts_without_its_prefix(site, admin):
     site.worker()
     eventually(lambda: admin.show(token).attempts)
     eventually(lambda: admin.show(token).state != "running")  # the history may be written first
-    job = admin.show(token)
-    assert (job.state, job.waits_for, job.attempt) == ("scheduled", "its next attempt", 2)
-    assert job.due == pytest.approx(job.attempts[0].started + 3600, abs=60)
-    shown = site.cli("show", token)
-    assert ["ConnectionError: no route" in shown, '{"page": 3}' in shown] == [True, True]
+    shown = admin.show(token)
+    assert (shown.state, shown.waits_for, shown.attempt) == ("scheduled", "its next attempt", 2)
+    assert shown.due == pytest.approx(shown.attempts[0].started + 3600, abs=60)
+    printed = site.cli("show", token)
+    assert ["ConnectionError: no route" in printed, '{"page": 3}' in printed] == [True, True]
 
-    assert admin.search.act_on("run", [job.ref]) == 1
+    assert admin.search.act_on("run", [shown.ref]) == 1
     eventually(lambda: admin.show(token).progress == "half")
-    job = admin.show(f"shop_{token}")
-    assert (job.id, job.state) == (token, "running")
-    assert (job.args, job.checkpoint) == ({"account": 7}, {"page": 3})
-    assert job.worker == admin.workers.all()[0].id
+    shown = admin.show(f"shop_{token}")
+    assert (shown.id, shown.state) == (token, "running")
+    assert (shown.args, shown.checkpoint) == ({"account": 7}, {"page": 3})
+    assert shown.worker == admin.workers.all()[0].id
 
     site.open_gate()
     eventually(lambda: len(admin.show(token).attempts) == 2)
     site.resque.wait(token, PATIENCE, prefix="shop")
-    for job in (admin.show(token), admin.show(f"shop_{token}")):
-        assert (job.state, job.result, job.status_prefix) == ("complete", "done", "shop")
-        assert [attempt.outcome for attempt in job.attempts] == ["retry", "done"]
+    for shown in (admin.show(token), admin.show(f"shop_{token}")):
+        assert (shown.state, shown.result, shown.status_prefix) == ("complete", "done", "shop")
+        assert [attempt.outcome for attempt in shown.attempts] == ["retry", "done"]
     assert site.json("status", token)["result"] == "done"
 
 
@@ -61,7 +63,12 @@ def test_a_status_that_php_wrote_is_found_under_any_prefix(site, admin):
 
 
 def test_a_failed_flow_is_listed_explained_and_carried_on(site, admin):
-    site.jobs("""
+    @site.jobs
+    def _():
+        from pathlib import Path
+
+        from samples import mark_value
+
         @job("Import")
         def start():
             rows = group(row.prepare(number) for number in range(4))
@@ -69,8 +76,8 @@ def test_a_failed_flow_is_listed_explained_and_carried_on(site, admin):
 
         @job("Row")
         def row(number):
-            assert number % 2 or os.path.exists("gate"), f"row {number} is bad"
-    """)
+            assert number % 2 or Path("gate").exists(), f"row {number} is bad"
+
     token, stranger = site.push("Import"), site.push("Fail")
     site.drain(QUEUE="*")
     [flow] = site.json("flows")
@@ -118,7 +125,8 @@ def test_a_flow_is_cancelled_whether_it_runs_or_has_failed(site, admin):
 
 
 def test_secrets_are_masked_everywhere_but_in_what_is_stored(site, admin):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Login", lock="{password}")
         def login(password, user):
             mark(password)
@@ -126,7 +134,7 @@ def test_secrets_are_masked_everywhere_but_in_what_is_stored(site, admin):
             if user == "holder":
                 wait_at()
             raise ValueError(f"{password} was refused")
-    """)
+
     args = {"password": SECRET, "user": "ann"}
     failed = site.push("Login", args)
     running, blocked = site.push("Login", args | {"user": "holder"}), site.push("Login", args)
@@ -179,7 +187,8 @@ def test_shared_flags_go_before_or_after_the_command(site):
 
 
 def test_a_secret_that_an_earlier_step_passed_on_is_masked(site, admin):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Connect")
         def connect(password):
             return f"logged in with {password}"
@@ -187,7 +196,7 @@ def test_a_secret_that_an_earlier_step_passed_on_is_masked(site, admin):
         @job("Use")
         def use(previous):
             raise ValueError(f"cannot use {previous}")
-    """)
+
     steps = Call("q", "Connect", {"password": SECRET}), group([Call("q", "Use"), Call("b", "Use")])
     chain(*steps).enqueue(client=site.resque)
     site.drain()
@@ -204,22 +213,32 @@ def test_a_secret_that_an_earlier_step_passed_on_is_masked(site, admin):
 
 
 def test_a_flow_ends_when_its_status_does(site, admin):
-    site.jobs('@job("Import")\ndef start(): return chain(mark_value.prepare("only"))')
+    @site.jobs
+    def _():
+        from samples import mark_value
+
+        @job("Import")
+        def start():
+            return chain(mark_value.prepare("only"))
+
     token = site.push("Import")
     site.drain(QUEUE="*")
     later = site.status(token) | {"updated": site.status(token)["updated"] + 600}
     site.redis.set(f"resque:job:{token}:status", json.dumps(later))
-    job = admin.show(token)
-    assert (job.state, job.class_name, job.ended) == ("complete", "Import", later["updated"])
+    shown = admin.show(token)
+    assert (shown.state, shown.class_name, shown.ended) == ("complete", "Import", later["updated"])
 
 
 def test_an_untracked_job_that_completed_on_a_retry_stays_complete(site, admin):
-    site.jobs('job("Flaky", retry=[0])(lambda: 1 / (current_job().attempt - 1))')
+    @site.jobs
+    def _():
+        job("Flaky", retry=[0])(lambda: 1 / (current_job().attempt - 1))
+
     job_id = site.push("Flaky", track=False)
     site.drain()
     site.redis.delete("resque:pyresque:1:history")  # as a thousand later runs do
-    job = admin.show(job_id)
-    assert (job.state, len(job.attempts)) == ("complete", 2)
+    shown = admin.show(job_id)
+    assert (shown.state, len(shown.attempts)) == ("complete", 2)
 
 
 def test_a_job_that_was_cancelled_while_running_has_its_traceback_and_its_ref(site, admin):
@@ -228,19 +247,20 @@ def test_a_job_that_was_cancelled_while_running_has_its_traceback_and_its_ref(si
     site.redis.rpush("resque:failed", record)
     payload = json.loads(record)["payload"]
     cancels.confirm(site.resque.store, b"q", json.dumps(payload).encode())
-    job = admin.show("a")
-    assert (job.state, job.backtrace, bool(job.ref)) == ("cancelled", ["in wait_at"], True)
+    shown = admin.show("a")
+    assert (shown.state, shown.backtrace, bool(shown.ref)) == ("cancelled", ["in wait_at"], True)
 
     cancels.confirm(site.resque.store, b"q", json.dumps(payload | {"queue_time": 9}).encode())
     assert (admin.show("a").queued_at, admin.show("a").ref) == (9, None)  # another with its id
 
 
 def test_a_secret_by_position_is_masked_without_the_app(site, admin):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Login")
         def login(user, password):
             raise ValueError(f"{password} was refused")
-    """)
+
     site.push("Login", ["ann", SECRET])
     site.drain()
     site.push("login", {"0": "ann", "1": SECRET})
@@ -255,8 +275,8 @@ def test_a_secret_by_position_is_masked_without_the_app(site, admin):
 def test_every_list_gives_the_record_that_show_adds_to(site, admin):
     site.push_raw(*(json.dumps({"class": "Mark", "id": f"q{n}"}) for n in range(2500)))
     site.redis.rpush("resque:failed", *(failure_record(f"f{n}") for n in range(2500)))
-    assert [job.id for job in admin.peek("q", 2, 1999)] == ["q1999", "q2000"]
-    assert [job.id for job in admin.failed.latest(2, 2499)] == ["f0"]
+    assert [one.id for one in admin.peek("q", 2, 1999)] == ["q1999", "q2000"]
+    assert [one.id for one in admin.failed.latest(2, 2499)] == ["f0"]
     assert admin.peek("q", 2, 2500) == admin.failed.latest(2, 2500) == []
     for [listed] in (admin.peek("q", 1, 7), admin.failed.latest(1, 7)):
         shown = admin.show(listed.id)

@@ -4,18 +4,23 @@ import time
 
 import pytest
 
+from pyresque import job
+from tests.support.marks import wait_at
 from tests.support.processes import frozen
 from tests.support.waiting import eventually
 
 
 def test_a_job_says_what_it_really_waits_for(site, admin):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Locked", lock="account")
-        def locked(): wait_at()
+        def locked():
+            wait_at()
 
         @job("Rated", rate="1/h")
-        def rated(): pass
-    """)
+        def rated():
+            pass
+
     holder, behind, _, limited = map(site.push, ("Locked", "Locked", "Rated", "Rated"))
     assert admin.show(behind).waits_for == "a worker, as none serves its queue, with 1 ahead of it"
     worker = site.worker(CONCURRENCY=4)

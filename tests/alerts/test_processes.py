@@ -3,7 +3,9 @@
 import os
 import re
 import signal
+import sys
 
+from pyresque import job
 from tests.support.processes import is_alive, stop, title
 from tests.support.waiting import eventually
 
@@ -17,9 +19,11 @@ def watcher_of(command):
 def test_a_fleet_sends_once_past_a_killed_watcher_and_a_service_that_hangs(site, inbox, new_inbox):
     (hanging := new_inbox()).answers.clear()
     site.env |= {"NOTIFY": f"{hanging.url},{inbox.url}", "TMPDIR": site.folder}
-    site.jobs(
-        'job("Loaded")(lambda: [m for m in ("apprise", "pyresque.admin") if m in sys.modules])'
-    )
+
+    @site.jobs
+    def _():
+        job("Loaded")(lambda: [m for m in ("apprise", "pyresque.admin") if m in sys.modules])
+
     pool = site.worker(COUNT=2)
     first = eventually(lambda: watcher_of(pool))
     os.kill(first, signal.SIGKILL)

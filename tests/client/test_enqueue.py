@@ -21,6 +21,7 @@ from pyresque import (
     State,
     UnreadableValue,
     hooks,
+    job,
 )
 from pyresque.store.redis.local import free_port
 from tests.support.waiting import eventually
@@ -150,7 +151,12 @@ def test_dequeue_takes_only_what_matches_and_its_status(site):
 
 
 def test_beside_a_worker_a_job_is_dequeued_or_run_and_the_order_holds(site):
-    site.jobs("job('Other')(mark_value)")
+    @site.jobs
+    def _():
+        from samples import mark_value
+
+        job("Other")(mark_value)
+
     for start in range(0, 12_000, 20):
         site.resque.enqueue_many("q", "Mark", ([n] for n in range(start, start + 10)))
         site.resque.enqueue_many("q", "Other", ([n] for n in range(start + 10, start + 20)))
@@ -189,10 +195,14 @@ def test_the_asyncio_client_does_the_same(site):
 
 
 def test_an_async_job_can_enqueue_another_by_its_handler(site):
-    site.jobs("""
+    @site.jobs
+    def _():
+        from samples import mark_value
+
         @job("Chain")
-        async def chain(): await mark_value.using(queue="q").enqueue_async("next")
-    """)
+        async def chain():
+            await mark_value.using(queue="q").enqueue_async("next")
+
     site.push("Chain")
     site.drain()
     assert site.marks() == ["next"]

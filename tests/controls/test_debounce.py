@@ -5,12 +5,15 @@ import time
 
 import pytest
 
-from pyresque import JobCancelled, JobFailed
+from pyresque import Call, JobCancelled, JobFailed, current_job, job
 from pyresque.admin import Admin
+from tests.support.marks import mark, wait_at
 from tests.support.records import OWN
+from tests.support.source import paste
 from tests.support.waiting import eventually
 
-JOBS = """
+
+def app_jobs():
     @job("Reindex", debounce=60, debounce_key="product:{id}", retry=[0], lock="index")
     def reindex(id: int, version: int = 0, fails: int = 0):
         mark([id, version])
@@ -21,12 +24,11 @@ JOBS = """
     job("Same", debounce=0.3)(lambda a, b: mark([a, b]))
     job("Stale", expires=60, retry=[0], rate="1/h")(lambda: mark("ran"))
     job("Late", expires=2, retry=[2])(lambda: mark("ran") or 1 / 0)
-"""
 
 
 @pytest.fixture
 def site(site):
-    site.jobs(JOBS)
+    site.jobs(app_jobs)
     return site
 
 
@@ -92,7 +94,7 @@ def test_an_operators_retry_of_an_old_job_displaces_no_newer_one(site):
     site.jobs("")
     old = site.push("Reindex", {"id": 1, "version": 1})
     site.drain()
-    site.jobs(JOBS)
+    site.jobs(app_jobs)
     new = site.push("Reindex", {"id": 1, "version": 2})
     site.cli("failed", "retry", old)
     site.drain()
@@ -105,12 +107,13 @@ def test_an_operators_retry_of_an_old_job_displaces_no_newer_one(site):
     "options", ["debounce=0.01, debounce_key='{id}'", "unique=True, unique_key='{id}'"]
 )
 def test_a_newer_job_supersedes_the_retry_of_an_older_one(site, options):
-    site.jobs(f"""
-        @job("Price", {options}, retry=[3600], lock="price:{{id}}")
+    @site.jobs
+    def _():
+        @job("Price", **paste(options), retry=[3600], lock="price:{id}")
         def price(id: int, cents: int):
             assert cents == 20 or current_job().attempt == 2
             mark([id, cents])
-    """)
+
     site.worker()
     old, other = (site.push("Price", {"id": n, "cents": 10}) for n in (1, 2))
     eventually(lambda: site.stat("processed") == 2)
@@ -123,7 +126,10 @@ def test_a_newer_job_supersedes_the_retry_of_an_older_one(site, options):
 
 
 def test_a_job_does_not_wait_until_it_has_expired(site):
-    site.jobs('job("Soon", debounce=50, expires=60)(lambda: None)')
+    @site.jobs
+    def _():
+        job("Soon", debounce=50, expires=60)(lambda: None)
+
     site.push("Soon", queue_time=time.time() - 30)
     site.drain()
     [(_, due)] = site.redis.zrange(OWN + "waiting", 0, -1, withscores=True)
@@ -146,7 +152,10 @@ def test_older_tokens_end_when_php_has_run_or_dequeued_the_newest(site):
 
 
 def test_older_tokens_wait_for_the_flow_that_the_newest_returns(site):
-    site.jobs('job("Plan", debounce=60)(lambda: Call("later", "Mark", ["step"]))')
+    @site.jobs
+    def _():
+        job("Plan", debounce=60)(lambda: Call("later", "Mark", ["step"]))
+
     older, newest = site.push("Plan"), site.push("Plan")
     site.drain()
     end_the_wait(site)
@@ -192,7 +201,10 @@ def test_a_retry_expires_by_the_first_enqueue(site):
 
 
 def test_blocked_jobs_that_expire_pass_their_turn_on(site):
-    site.jobs('job("Turn", expires=60, lock="one")(lambda: mark("ran") or wait_at())')
+    @site.jobs
+    def _():
+        job("Turn", expires=60, lock="one")(lambda: mark("ran") or wait_at())
+
     site.worker(CONCURRENCY=4)
     site.push("Turn")
     site.marked(1)

@@ -4,8 +4,11 @@ import time
 
 import pytest
 
+from pyresque import group, job
+from tests.support.marks import mark
 from tests.support.processes import frozen
 from tests.support.site import both_modes
+from tests.support.source import paste
 from tests.support.waiting import eventually
 
 
@@ -14,13 +17,14 @@ from tests.support.waiting import eventually
     [(1, "1 / 0"), (4, "1 / 0"), (1, "os._exit(9)"), (1, "time.sleep(60)")],
 )
 def test_a_bad_item_fails_alone(site, concurrency, trouble):
-    site.jobs(f"""
+    @site.jobs
+    def _():
         @job("Each", batch=8, linger=30, retry=[0], timeout=0.5)
         def each(numbers: list[int]):
             mark(numbers)
             if 7 in numbers:
-                {trouble}
-    """)
+                paste(trouble)
+
     tokens = [site.push("Each", [number]) for number in range(8)]
     site.worker(CONCURRENCY=concurrency)
     for token in tokens[:7]:
@@ -31,7 +35,10 @@ def test_a_bad_item_fails_alone(site, concurrency, trouble):
 
 
 def test_an_operators_retry_takes_a_failed_batch_apart_too(site):
-    site.jobs('job("Each", batch=8)(lambda items: [1 / item[0] for item in items])')
+    @site.jobs
+    def _():
+        job("Each", batch=8)(lambda items: [1 / item[0] for item in items])
+
     tokens = [site.push("Each", [number]) for number in range(4)]
     site.drain()
     site.cli("failed", "retry", "--all", "--yes")
@@ -41,12 +48,13 @@ def test_an_operators_retry_takes_a_failed_batch_apart_too(site):
 
 @both_modes
 def test_a_rate_holds_when_the_call_starts(site, concurrency):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Each", batch=8, linger=30, rate="2/s")
         def each(items):
             for _ in items:
                 mark(time.time())
-    """)
+
     site.worker(CONCURRENCY=concurrency)
     site.push("Each")
     site.marked(1)
@@ -57,7 +65,10 @@ def test_a_rate_holds_when_the_call_starts(site, concurrency):
 
 
 def test_a_batch_does_not_linger_until_a_job_expires(site):
-    site.jobs('job("Each", batch=8, linger=60, expires=60)(lambda items: mark(time.time()))')
+    @site.jobs
+    def _():
+        job("Each", batch=8, linger=60, expires=60)(lambda items: mark(time.time()))
+
     site.idle_worker()
     expiry = time.time() + 2
     token = site.push("Each", queue_time=expiry - 60)
@@ -66,7 +77,10 @@ def test_a_batch_does_not_linger_until_a_job_expires(site):
 
 
 def test_a_job_that_has_expired_all_the_same_is_left_out_of_the_call(site):
-    site.jobs('job("Each", batch=8, linger=60, expires=60)(mark)')
+    @site.jobs
+    def _():
+        job("Each", batch=8, linger=60, expires=60)(mark)
+
     worker = site.idle_worker()
     expiry = time.time() + 4
     stale, fresh = site.push("Each", ["stale"], queue_time=expiry - 60), site.push("Each", ["new"])
@@ -79,8 +93,9 @@ def test_a_job_that_has_expired_all_the_same_is_left_out_of_the_call(site):
 
 
 def test_the_keys_of_unique_and_debounce_name_an_items_fields_and_spare_a_flows_jobs(site):
-    site.jobs("""
-        options = dict(unique=True, unique_key="{id}", debounce=0.1, debounce_key="{id}")
+    @site.jobs
+    def _():
+        options = {"unique": True, "unique_key": "{id}", "debounce": 0.1, "debounce_key": "{id}"}
         each = job("Each", queue="q", batch=8, **options)(lambda items: [*map(mark, items)])
 
         @job("Start")
@@ -88,7 +103,7 @@ def test_the_keys_of_unique_and_debounce_name_an_items_fields_and_spare_a_flows_
             for cents in (10, 20):
                 each.enqueue(id=1, cents=cents)
             return group(each.prepare(id=1, cents=cents) for cents in (1, 2))
-    """)
+
     site.push("Start")
     site.worker()
     assert sorted(item["cents"] for item in site.marked(3)) == [1, 2, 20]

@@ -2,24 +2,26 @@
 
 import itertools
 import re
-import textwrap
 import time
 
 import pytest
 
+from pyresque import job
 from pyresque.admin import Admin
+from tests.support.marks import mark, wait_at
+from tests.support.source import paste
 from tests.support.waiting import eventually
 
 
 def limited(site, options):
-    site.jobs(f"""
-        @job("Hold", {options})
+    @site.jobs
+    def _():
+        @job("Hold", **paste(options))
         def hold(account: int, n=0, gate="."):
             mark(["in", account, n, time.time()])
             wait_at(gate)
             time.sleep(0.002)
             mark(["out", account, n, time.time()])
-    """)
 
 
 def blocked(site):
@@ -201,9 +203,17 @@ def test_a_new_rule_holds_for_the_backlog_of_the_old_one(site, new_rule, concurr
     assert (starts(site) if concurrency == 1 else sorted(starts(site))) == list(range(150))
 
 
+def keeps_and_drops(site, **options):
+    @site.jobs
+    def _():
+        from samples import mark_value, wait
+
+        job("Keeps", lock="one")(wait)
+        job("Drops", **options)(mark_value)
+
+
 def test_a_lock_that_one_class_no_longer_has_frees_only_that_class(site):
-    source = "job('Keeps', lock='one')(wait)\njob('Drops', %s)(mark_value)"
-    site.jobs(source % "lock='one'")
+    keeps_and_drops(site, lock="one")
     site.push("Keeps", {"value": "holder"}, queue="long")
     site.worker(QUEUE="long")
     site.marked(1)
@@ -211,7 +221,7 @@ def test_a_lock_that_one_class_no_longer_has_frees_only_that_class(site):
         site.push(["Keeps", "Drops"][n % 2], {"value": n}, track=False)
     old = site.worker()
     eventually(lambda: blocked(site) == 1200)
-    site.jobs(source % "")
+    keeps_and_drops(site)
     site.idle_worker()
     old.terminate()
     eventually(lambda: site.stat("processed") == 600)
@@ -249,7 +259,12 @@ def test_a_turn_passes_on_from_a_queue_that_nobody_serves(site):
 
 
 def test_a_locks_turn_passes_on_from_a_paused_queue(site):
-    site.jobs("job('Locked', lock='all')(wait)")
+    @site.jobs
+    def _():
+        from samples import wait
+
+        job("Locked", lock="all")(wait)
+
     admin = Admin(site.resque)
     site.push("Locked", {"value": "holder"})
     site.worker(CONCURRENCY=2)
@@ -267,15 +282,17 @@ def test_a_locks_turn_passes_on_from_a_paused_queue(site):
 
 
 def test_a_job_that_an_old_worker_blocks_during_the_check_is_freed_too(site):
-    source = "job('Keeps', lock='one')(wait)\njob('Drops', %s)(mark_value)"
-    site.jobs(source % "lock='one'")
+    keeps_and_drops(site, lock="one")
     site.push("Keeps", {"value": "holder"}, queue="long")
     site.worker(QUEUE="long")
     site.marked(1)
     site.push("Keeps")
     site.worker()
     eventually(lambda: blocked(site) == 1)
-    slow_check = """
+    keeps_and_drops(site)
+
+    @site.more_jobs
+    def _():
         from pyresque.store import limits
 
         def confirm_late(*args, confirm=limits.confirm_rules):
@@ -284,8 +301,7 @@ def test_a_job_that_an_old_worker_blocks_during_the_check_is_freed_too(site):
             confirm(*args)
 
         limits.confirm_rules = confirm_late
-    """
-    site.jobs(source % "" + textwrap.dedent(slow_check))
+
     site.worker()
     site.marked(2)
     token = site.push("Drops")

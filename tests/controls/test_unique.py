@@ -4,12 +4,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pyresque import deferred
+from pyresque import current_job, deferred, job
 from pyresque.client.enqueuer import Enqueuer
 from pyresque.jobs.definition import Definition
 from pyresque.store import cancels
+from tests.support.marks import mark, wait_at
 from tests.support.migration import route
 from tests.support.records import OWN
+from tests.support.source import paste
 from tests.support.waiting import eventually
 
 
@@ -50,7 +52,10 @@ def test_twins_run_once_with_the_newer_arguments_when_the_earlier_was_due(site, 
 
 
 def test_a_twin_that_has_expired_or_has_a_checkpoint_does_the_whole_work_now(site):
-    site.jobs("""
+    @site.jobs
+    def _():
+        from samples import mark_value
+
         job("Brief", expires=60)(mark_value)
 
         @job("Pages", retry=[3600])
@@ -58,7 +63,7 @@ def test_a_twin_that_has_expired_or_has_a_checkpoint_does_the_whole_work_now(sit
             mark([value, current_job().last_checkpoint, current_job().attempt])
             current_job().checkpoint(9)
             assert value == "new"
-    """)
+
     pages = ask(site, "old", "Pages")
     site.drain()
     brief = ask(site, "old", "Brief")
@@ -72,7 +77,10 @@ def test_a_twin_that_has_expired_or_has_a_checkpoint_does_the_whole_work_now(sit
 
 
 def test_a_twin_keeps_its_place_and_its_turn_at_a_lock(site):
-    site.jobs('job("Locked", lock="one")(lambda value: mark(value) or wait_at())')
+    @site.jobs
+    def _():
+        job("Locked", lock="one")(lambda value: mark(value) or wait_at())
+
     site.push("Locked", {"value": "holder"})
     worker = site.worker(CONCURRENCY=2)
     site.marked(1)
@@ -108,9 +116,14 @@ def test_the_key_is_made_of_the_arguments_as_the_handler_gets_them(site):
     assert enqueuer.using(unique=False).enqueue(7) != first
 
 
-@pytest.mark.parametrize("options", ["", ", debounce=0.1"])
+@pytest.mark.parametrize("options", ["", "debounce=0.1"])
 def test_the_id_of_a_deferred_job_follows_its_twin(site, options):
-    site.jobs(f'job("Once"{options})(mark_value)')
+    @site.jobs
+    def _():
+        from samples import mark_value
+
+        job("Once", **paste(options))(mark_value)
+
     tokens = [site.push("Once", {"value": "last"}), ask(site, "first", "Once")]
     for value in ("second", "last"):
         with deferred():
@@ -150,7 +163,12 @@ def test_a_twin_that_php_dequeued_blocks_nothing(site):
 
 
 def test_duplicates_that_php_pushes_all_run(site):
-    site.jobs("once = job('Once', queue='q', unique=True)(mark_value)")
+    @site.jobs
+    def _():
+        from samples import mark_value
+
+        once = job("Once", queue="q", unique=True)(mark_value)  # noqa: F841
+
     script = "from jobs import once; assert once.enqueue() == once.enqueue()"
     assert site.start("python", "-c", script).finish() == 0
     site.push("Once")

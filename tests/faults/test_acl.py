@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from pyresque import Call, Resque, chain
+from pyresque import Call, Resque, chain, current_job, job
 from pyresque.store import (
     cancels,
     claims,
@@ -51,7 +51,8 @@ def refusals(site):
 
 @needs_redis(6, 0, "ACL")
 def test_worker_and_scheduler_need_no_more_than_the_page_grants(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Busy", retry=[0.01], lock="one", rate="100/s")
         def busy():
             current_job().progress(1)
@@ -59,7 +60,7 @@ def test_worker_and_scheduler_need_no_more_than_the_page_grants(site):
             Resque().enqueue_in(0.01, "q", "Mark", {"value": "delayed"})
 
         job("Often", cron="* * * * *", queue="elsewhere")(lambda: None)
-    """)
+
     held = site.push("Wait")
     doomed = site.worker(LEASE=1)
     site.marked(1)

@@ -6,10 +6,11 @@ import signal
 
 import pytest
 
-from pyresque import Resque
+from pyresque import Call, Resque, chain, job
 from pyresque.errors import OutcomeUnknown, RedisUnavailable
 from pyresque.store import enqueue, fetch, flows, limits, sessions
 from tests.faults.tools import FETCH, assert_completed_once, assert_serves
+from tests.support.marks import mark, wait_at
 from tests.support.processes import stop
 from tests.support.records import OWN
 from tests.support.versions import needs_redis
@@ -52,10 +53,11 @@ def test_a_job_runs_once_when_the_replies_to_its_claim_and_its_report_are_lost(s
 
 @pytest.mark.usefixtures("both_modes")
 def test_a_flow_starts_and_advances_once_when_those_replies_are_lost(site, proxy):
-    site.jobs("""
+    @site.jobs
+    def _():
         steps = Call("q", "Mark", {"value": "first"}), Call("q", "Mark", {"value": "second"})
         job("Flow")(lambda: chain(*steps))
-    """)
+
     token = site.push("Flow")
     stages, starts, advances = b"node:c", b"$4\r\nflow\r\n", b'"first"\r\n'
     traps = list(map(proxy.lose_reply, (stages, starts, advances)))
@@ -65,7 +67,10 @@ def test_a_flow_starts_and_advances_once_when_those_replies_are_lost(site, proxy
 
 
 def test_a_late_request_to_stage_a_flow_does_not_undo_it_once_it_has_started(site, proxy):
-    site.jobs('job("Flow")(lambda: chain(Call("q", "Wait"), Call("q", "Mark", {"value": "last"})))')
+    @site.jobs
+    def _():
+        job("Flow")(lambda: chain(Call("q", "Wait"), Call("q", "Mark", {"value": "last"})))
+
     site.redis.script_load(flows._STAGE.source)
     trap, token = proxy.hold_request(flows._STAGE.sha), site.push("Flow")
     site.worker()
@@ -125,7 +130,10 @@ def test_a_late_request_to_open_a_session_does_not_let_a_late_fetch_in(site, pro
 
 
 def test_a_late_request_to_start_does_not_put_a_running_job_back_to_wait(site, proxy):
-    site.jobs('job("Rated", rate="1/s")(lambda name: (mark(name), wait_at()) and None)')
+    @site.jobs
+    def _():
+        job("Rated", rate="1/s")(lambda name: mark(name) or wait_at())
+
     trap = proxy.hold_request(limits.ADMIT.sha)
     site.push("Rated", {"name": "a"})
     site.worker(CONCURRENCY=4)

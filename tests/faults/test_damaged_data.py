@@ -5,14 +5,19 @@ import signal
 
 import pytest
 
+from pyresque import current_job, job
 from tests.faults.tools import COMPLAINT, assert_serves, outlast
+from tests.support.marks import mark, wait_at
 from tests.support.records import DIRTY, OWN
 from tests.support.waiting import eventually
 
 
 @pytest.mark.usefixtures("both_modes")
 def test_after_a_flush_a_worker_registers_again_and_reports_its_job(site):
-    site.jobs('job("Doomed")(lambda: (mark(1), wait_at(), 1 / 0))')
+    @site.jobs
+    def _():
+        job("Doomed")(lambda: (mark(1), wait_at(), 1 / 0))
+
     token = site.push("Doomed")
     worker = site.worker()
     site.marked(1)
@@ -35,7 +40,10 @@ def test_a_worker_outlives_a_flush_and_its_runner_at_once(site):
 
 @pytest.mark.usefixtures("both_modes")
 def test_a_job_whose_report_redis_forgot_does_not_stay_running_and_keep_its_lock(site):
-    site.jobs('job("Locked", lock="one")(lambda: (mark(1), wait_at()) and None)')
+    @site.jobs
+    def _():
+        job("Locked", lock="one")(lambda: mark(1) or wait_at())
+
     token = site.push("Locked")
     site.worker()
     site.marked(1)
@@ -54,7 +62,10 @@ def test_a_job_whose_report_redis_forgot_does_not_stay_running_and_keep_its_lock
 
 
 def test_the_failure_of_a_job_whose_claim_redis_forgot_is_still_recorded(site):
-    site.jobs('job("Doomed")(lambda: (mark(1), wait_at(), 1 / 0))')
+    @site.jobs
+    def _():
+        job("Doomed")(lambda: (mark(1), wait_at(), 1 / 0))
+
     site.worker()
     assert_serves(site)
     site.redis.save()
@@ -88,13 +99,14 @@ def test_a_failure_is_kept_until_the_failed_list_is_mended(site):
 
 
 def test_a_retry_waits_for_its_broken_queue_while_the_others_are_served(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Flaky", retry=[0])
         def flaky():
             mark(current_job().attempt)
             wait_at()
             assert current_job().attempt == 2
-    """)
+
     token = site.push("Flaky", queue="broken")
     site.worker(QUEUE="broken,q", INTERVAL=0.1)
     site.marked(1)
@@ -108,12 +120,13 @@ def test_a_retry_waits_for_its_broken_queue_while_the_others_are_served(site):
 
 
 def test_an_error_after_a_job_was_moved_does_not_move_it_again_with_each_try(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Flaky", debounce=0.1, retry=[0.1])
         def flaky():
             mark(current_job().attempt)
             assert current_job().attempt == 2
-    """)
+
     site.redis.set(OWN + "aside", "no set")
     token = site.push("Flaky")
     worker = site.worker()

@@ -8,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pyresque import Resque
+from pyresque import Resque, job
 from pyresque.errors import OutcomeUnknown, RedisUnavailable
 from tests.faults.sentinels import Deployment, client
+from tests.support.marks import mark
 from tests.support.processes import frozen
 from tests.support.waiting import PATIENCE, eventually
 
@@ -37,7 +38,10 @@ class Producers:
         self._numbers = itertools.count()
         self._stop = threading.Event()
         self._threads = ThreadPoolExecutor()
-        site.jobs('job("Locked", lock="key:{value}")(lambda value: mark(value))')
+
+        @site.jobs
+        def _():
+            job("Locked", lock="key:{value}")(lambda value: mark(value))
 
     def __enter__(self):
         self._site.worker(SCHEDULER=1)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from pyresque import Resque
+from pyresque import Resque, current_job, job
 from pyresque.errors import StoreError
 from tests.faults.tools import AOF, COMPLAINT, RELIEF, assert_completed_once, assert_serves, demoted
 from tests.support.processes import frozen
@@ -138,11 +138,12 @@ def test_a_job_killed_by_a_signal_during_an_outage_is_recorded_after_it(site, nu
 
 
 def test_a_full_redis_refuses_enqueues_but_is_drained_and_loses_nothing(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Flaky", retry=[0.05], lock="one")
         def flaky():
             assert current_job().attempt == 2
-    """)
+
     failing, flaky = site.push("Fail"), site.push("Flaky")
     with contextlib.closing(Resque(site.env["REDIS_BACKEND"])) as resque:
         resque.enqueue_in(0.01, "q", "Mark", {"value": "delayed"})

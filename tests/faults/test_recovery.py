@@ -7,12 +7,15 @@ import time
 
 import pytest
 
+from pyresque import current_job, job
 from tests.faults.tools import COMPLAINT, assert_completed_once, assert_serves, leases, outlast
+from tests.support.marks import mark, wait_at
 from tests.support.processes import frozen, is_alive
 from tests.support.records import DIRTY, OWN
 from tests.support.waiting import eventually
 
-JOBS = """
+
+def app_jobs():
     def work():
         mark(current_job().attempt)
         wait_at(f"gate{current_job().attempt}")
@@ -21,12 +24,11 @@ JOBS = """
     job("Once")(work)
     job("Soon", retry=[0])(lambda: work())
     job("Later", retry=[3600])(lambda: work())
-"""
 
 
 @pytest.fixture(autouse=True)
 def jobs(site):
-    site.jobs(JOBS)
+    site.jobs(app_jobs)
 
 
 def test_a_scheduler_without_the_app_records_a_killed_workers_jobs_by_their_policies(site):
@@ -122,12 +124,13 @@ def test_a_retry_that_has_begun_is_not_withdrawn(site):
 
 
 def test_a_job_that_holds_the_gil_for_longer_than_a_lease_is_not_taken_for_dead(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Hog")
         def hog():
             mark("hogging")
             sum(range(10**13))
-    """)
+
     site.scheduler().said("Starting")
     token = site.push("Hog")
     site.worker(LEASE=3, CONCURRENCY=4)
@@ -157,12 +160,13 @@ def test_nobody_is_taken_for_dead_for_an_outage_longer_than_a_lease(site, proxy)
 
 @pytest.mark.usefixtures("both_modes")
 def test_a_job_that_kills_every_runner_stops_at_the_end_of_its_policy(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Poison", retry=[0, 0.05])
         def poison():
             mark(current_job().attempt)
             os.kill(os.getpid(), 9)
-    """)
+
     token = site.push("Poison")
     site.worker()
     site.reaches(token, 3)
@@ -171,12 +175,13 @@ def test_a_job_that_kills_every_runner_stops_at_the_end_of_its_policy(site):
 
 
 def test_the_lock_of_a_killed_worker_passes_to_the_job_that_it_blocked(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Locked", lock="one")
         def locked(name):
             mark(name)
             wait_at(name)
-    """)
+
     first, second = (site.push("Locked", {"name": name}) for name in ("first", "second"))
     worker = site.worker(LEASE=1, CONCURRENCY=4)
     site.marked(1)

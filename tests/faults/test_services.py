@@ -1,17 +1,19 @@
 """Managed and Redis-compatible services, and servers with limits of their own."""
 
+import asyncio
 import contextlib
 import json
 
 import pytest
 
-from pyresque import Call, Resque, chain
+from pyresque import Call, Resque, chain, job
 from pyresque.admin import Admin
 from pyresque.checks import examine
 from pyresque.errors import ConfigurationError, OutcomeUnknown, StoreError
 from tests.faults import services
 from tests.faults.sentinels import client
 from tests.faults.tools import assert_serves
+from tests.support.marks import await_at, mark
 from tests.support.waiting import PATIENCE, eventually
 
 
@@ -59,7 +61,8 @@ def serverless(site):
 
 
 def test_a_burst_of_failures_and_a_reconnection_stay_within_the_argument_limit(site, serverless):
-    site.jobs("""
+    @site.jobs
+    def _():
         everyone = asyncio.Barrier(1401)
 
         @job("Together")
@@ -72,7 +75,7 @@ def test_a_burst_of_failures_and_a_reconnection_stay_within_the_argument_limit(s
             mark("held")
             await await_at()
             await everyone.wait()
-    """)
+
     Resque(serverless.address).enqueue_many("q", "Together", [None] * 1400, track=True)
     site.push("Last")
     site.worker(CONCURRENCY=1500)
@@ -108,7 +111,10 @@ def test_a_value_that_the_server_will_never_take_is_not_sent_for_ever(site, size
         site.resque.enqueue("q", "Mark", {"value": "." * size})
     assert not isinstance(refusal.value, OutcomeUnknown)
 
-    site.jobs(f'job("Large")(lambda: "." * {size})')
+    @site.jobs
+    def _():
+        job("Large")(lambda: "." * size)
+
     worker = site.worker()
     tokens = [site.push("Large"), chain(Call("q", "Large")).enqueue(client=site.resque)]
     for token in tokens:

@@ -4,37 +4,48 @@ import signal
 
 import pytest
 
-EXPORT = """
-    @job("Export", retry=[0], lock="export")
-    {prefix}def export(ending: str):
-        run = current_job()
-        if run.last_checkpoint:
-            return [run.attempt, run.last_checkpoint]
-        try:
-            run.checkpoint({{"page": 1}})
-            mark("saved")
-            exec(ending)
-        finally:
-            mark("left")
-"""
+from pyresque import current_job, job
+from tests.support.marks import mark
+from tests.support.source import defined_with
+
+
+def exporting(site, keyword, **options):
+    @site.jobs
+    @defined_with(keyword)
+    def _():
+        @job("Export", lock="export", **options)
+        async def export(ending: str):
+            run = current_job()
+            if run.last_checkpoint:
+                return [run.attempt, run.last_checkpoint]
+            try:
+                run.checkpoint({"page": 1})
+                mark("saved")
+                exec(ending)
+            finally:
+                mark("left")
+
+
 NEXT_PAGE = "while not run.stopping: time.sleep(0.01)\nrun.checkpoint({'page': 2})\nmark('went on')"
 
-kinds = pytest.mark.parametrize(("prefix", "concurrency"), [("", 1), ("", 4), ("async ", 4)])
+kinds = pytest.mark.parametrize(
+    ("keyword", "concurrency"), [("def", 1), ("def", 4), ("async def", 4)]
+)
 
 
 @kinds
 @pytest.mark.parametrize(
     ("ending", "attempt"), [("1 / 0", 2), ("os._exit(9)", 2), ("raise Retry(after=0)", 1)]
 )
-def test_it_survives_a_failure_a_kill_and_a_retry(site, prefix, concurrency, ending, attempt):
-    site.jobs(EXPORT.format(prefix=prefix))
+def test_it_survives_a_failure_a_kill_and_a_retry(site, keyword, concurrency, ending, attempt):
+    exporting(site, keyword, retry=[0])
     token = site.push("Export", {"ending": ending})
     site.drain(CONCURRENCY=concurrency)
     assert site.status(token)["result"] == [attempt, {"page": 1}]
 
 
 def test_it_survives_the_failed_list(site):
-    site.jobs(EXPORT.format(prefix="").replace("retry=[0], ", ""))
+    exporting(site, "def")
     token = site.push("Export", {"ending": "1 / 0"})
     site.drain()
     site.cli("failed", "retry", token)
@@ -48,8 +59,8 @@ def test_it_survives_the_failed_list(site):
     [(signal.SIGQUIT, NEXT_PAGE, 2), (signal.SIGTERM, "wait_at()", 1)],
     ids=["at the checkpoint", "cut off"],
 )
-def test_a_shutdown_returns_the_job_to_the_head(site, prefix, concurrency, sent, ending, page):
-    site.jobs(EXPORT.format(prefix=prefix))
+def test_a_shutdown_returns_the_job_to_the_head(site, keyword, concurrency, sent, ending, page):
+    exporting(site, keyword, retry=[0])
     token = site.push("Export", {"ending": ending})
     worker = site.worker(CONCURRENCY=concurrency, SHUTDOWN_TIMEOUT=0.2)
     site.marked(1)
@@ -65,7 +76,10 @@ def test_a_shutdown_returns_the_job_to_the_head(site, prefix, concurrency, sent,
 
 
 def test_a_value_that_is_too_large_or_no_json_is_refused(site):
-    site.jobs('job("Save")(lambda value: current_job().checkpoint(eval(value)))')
+    @site.jobs
+    def _():
+        job("Save")(lambda value: current_job().checkpoint(eval(value)))
+
     for value in ("'x' * 70_000", "object()"):
         site.push("Save", {"value": value})
     site.drain()

@@ -4,16 +4,16 @@ import json
 
 import pytest
 
-from pyresque import Call, JobFailed, chain, group
+from pyresque import Call, JobFailed, chain, group, job
 from pyresque.admin import Admin
-from tests.flows.tools import JOBS, build, counts, flow_keys, stall
+from tests.flows.tools import build, counts, flow_jobs, flow_keys, stall
 from tests.support.records import DIRTY, OWN, failure_record
 from tests.support.waiting import eventually
 
 
 @pytest.fixture
 def site(site):
-    site.jobs(JOBS)
+    site.jobs(flow_jobs)
     return site
 
 
@@ -67,11 +67,12 @@ def test_each_nested_flow_has_its_own_step_which_a_cancel_does_not_start(site):
 
 
 def test_a_reason_hides_secrets_and_is_json_whatever_the_error_says(site):
-    site.jobs("""
-        @job(r"App\\Login")
+    @site.jobs
+    def _():
+        @job(r"App\Login")
         def login(password):
-            raise ValueError(f'"{password}" \\\\ is wrong')
-    """)
+            raise ValueError(f'"{password}" \\ is wrong')
+
     flow = chain(Call("q", r"App\Login", {"password": "hunter2"}))
     token = flow.on_failure(Call("php", "Alert")).enqueue(client=site.resque)
     site.drain()
@@ -119,7 +120,12 @@ def test_a_job_that_php_loses_fails_like_any_other(site):
 
 @pytest.mark.parametrize("token", ["nightly", "0123456789abcdef" * 2])
 def test_two_jobs_with_one_id_have_two_flows_and_the_token_is_the_later_ones(site, token):
-    site.jobs(JOBS + "    job('Day')(lambda n: chain(mendable.prepare(), add.prepare(n)))")
+    @site.more_jobs
+    def _():
+        from jobs import add, mendable
+
+        job("Day")(lambda n: chain(mendable.prepare(), add.prepare(n)))
+
     for day in (10, 20):
         site.push("Day", {"n": day}, id=token)
         site.drain()
@@ -178,8 +184,8 @@ def test_a_flow_leaves_the_ending_of_a_later_job_of_the_same_second_alone(site):
 
 @pytest.mark.parametrize("newer", [("Build", {"source": "chain(add.prepare(1))"}), ("Mark", [1])])
 def test_a_retry_refuses_a_token_that_has_passed_to_a_newer_job(site, newer):
-    for job in (("Build", {"source": "chain(mendable.prepare())"}), newer):
-        site.push(*job, id="nightly")
+    for one in (("Build", {"source": "chain(mendable.prepare())"}), newer):
+        site.push(*one, id="nightly")
         site.drain()
     flows = Admin(site.resque).flows
     [older] = flows.latest()

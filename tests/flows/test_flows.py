@@ -1,14 +1,15 @@
 """Chains and groups on real workers."""
 
 import json
+import os
 import signal
 
 import pytest
 
-from pyresque import Call, JobCancelled, JobFailed, chain, deferred, group
+from pyresque import Call, JobCancelled, JobFailed, chain, current_job, deferred, group, hooks, job
 from pyresque.admin import Admin
 from pyresque.store import cancels
-from tests.flows.tools import JOBS, build, counts, flow_keys, stall
+from tests.flows.tools import build, counts, flow_jobs, flow_keys, stall
 from tests.support.records import OWN
 from tests.support.waiting import eventually
 
@@ -17,7 +18,7 @@ both_modes = pytest.mark.parametrize("concurrency", [1, 8])
 
 @pytest.fixture
 def site(site):
-    site.jobs(JOBS)
+    site.jobs(flow_jobs)
     return site
 
 
@@ -59,13 +60,15 @@ def test_a_status_that_php_writes_late_shows_the_progress(site):
 
 
 def test_previous_reaches_only_a_parameter_of_that_name(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         job("Named")(lambda previous=None: previous)
         job("Loose")(lambda **others: [others, current_job().previous])
+
         @job("Listed", lock="{a}")
         def listed(a: int, b: int):
             return [a, b]
-    """)
+
     steps = Call("q", "Listed", [1, 2]), Call("q", "Listed", [3, 4]), Call("q", "Named")
     token = chain(*steps, Call("q", "Loose", {"a": 1})).enqueue(client=site.resque)
     assert "ignores" not in site.drain().output
@@ -91,16 +94,14 @@ def test_retrying_the_failed_job_carries_the_flow_on(site, concurrency):
 
 
 def test_every_way_of_ending_counts(site):
-    site.jobs(
-        JOBS
-        + """
-    job("Skip")(lambda: exec("raise DontPerform"))
-    job("Crash")(lambda: os._exit(3))
-    job("Object")(lambda: object())
-    job("Old", expires=0.001)(lambda: None)
-    hooks.before_enqueue(lambda new: new.class_name == "Vetoed" and exec("raise DontCreate"))
-    """
-    )
+    @site.more_jobs
+    def _():
+        job("Skip")(lambda: exec("raise DontPerform"))
+        job("Crash")(lambda: os._exit(3))
+        job("Object")(lambda: object())
+        job("Old", expires=0.001)(lambda: None)
+        hooks.before_enqueue(lambda new: new.class_name == "Vetoed" and exec("raise DontCreate"))
+
     names = ["Skip", "Vetoed", "Fail", "Add", "Unknown", "Crash", "Object", "Old"]
     idle = "Call('idle', 'Cancelled'), Call('idle', 'Dequeued'), Call('cleared', 'Any')"
     members = f"[*(Call('q', name) for name in {names}), {idle}]"
@@ -142,18 +143,19 @@ def test_a_flow_reads_cancelled_although_a_worker_meets_its_job_midway(site, mon
 
 
 def test_a_kill_while_a_flow_is_written_leaves_no_half_of_it(site):
-    site.jobs(
-        JOBS
-        + """
-    @job("Dies", retry=[0])
-    def dies():
-        def rows():
-            yield from map(add.prepare, range(1200))
-            if current_job().attempt == 1:
-                os._exit(9)
-        return group(rows())
-    """
-    )
+    @site.more_jobs
+    def _():
+        from jobs import add
+
+        @job("Dies", retry=[0])
+        def dies():
+            def rows():
+                yield from map(add.prepare, range(1200))
+                if current_job().attempt == 1:
+                    os._exit(9)
+
+            return group(rows())
+
     token = site.push("Dies")
     site.drain()
     assert site.status(token)["result"] == counts(1200, 1200)
@@ -174,7 +176,10 @@ def test_each_next_step_is_enqueued_once_through_kills(site):
 
 
 def test_a_flow_whose_jobs_have_vanished_fails_and_one_that_only_waits_does_not(site):
-    site.jobs(JOBS + '    job("Locked", queue="q", rate="1/h")(lambda: None)')
+    @site.more_jobs
+    def _():
+        job("Locked", queue="q", rate="1/h")(lambda: None)
+
     waiting = [
         build(site, "Call('idle', 'Queued')"),
         build(site, "add.using(delay=600).prepare(1)"),
@@ -262,29 +267,31 @@ def test_run_prints_the_jobs_of_a_flow(site):
 
 
 def test_a_cron_tick_does_not_overlap_the_flow_of_the_last(site):
-    site.jobs(JOBS + '    job("Tick", queue="q", every=1)(lambda: Call("idle", "Step"))')
+    @site.more_jobs
+    def _():
+        job("Tick", queue="q", every=1)(lambda: Call("idle", "Step"))
+
     site.worker(SCHEDULER=1, VERBOSE=1).said("Skipped Tick")
     assert site.resque.size("idle") == 1
 
 
 def test_all_of_it_works_in_the_sandbox(site):
-    site.jobs(
-        JOBS
-        + """
-    job("Calm", queue="q", debounce=5, expires=60, reply=True)(lambda n: n)
+    @site.more_jobs
+    def _():
+        job("Calm", queue="q", debounce=5, expires=60, reply=True)(lambda n: n)
 
-    @job("Resume", queue="q", retry=[0])
-    def resume():
-        if not (saved := current_job().last_checkpoint):
-            current_job().checkpoint(7)
-            raise OSError
-        return saved
-    """
-    )
-    site.write(
-        "inside.py",
-        """
-        from jobs import *
+        @job("Resume", queue="q", retry=[0])
+        def resume():
+            if not (saved := current_job().last_checkpoint):
+                current_job().checkpoint(7)
+                raise OSError
+            return saved
+
+    @site.module("inside.py")
+    def _():
+        from jobs import add, build, resume
+
+        from pyresque import chain
         from pyresque.testing import Sandbox
 
         with Sandbox() as sandbox:
@@ -297,6 +304,5 @@ def test_all_of_it_works_in_the_sandbox(site):
             sandbox.advance(5)
             assert [run.result for run in sandbox.drain()] == [1]
             assert list(map(resque.wait, calm)) == [1, 1]
-        """,
-    )
+
     assert site.start("python", "inside.py").finish() == 0

@@ -2,7 +2,7 @@
 
 import json
 
-from pyresque import Call, chain
+from pyresque import Call, chain, current_job, job
 from pyresque.admin import Admin
 
 DAY = 86400
@@ -23,11 +23,12 @@ def test_a_member_that_never_started_is_kept_as_long_as_its_failed_flow(site):
 
 
 def test_resque_bundle_is_not_asked_to_retry_a_member_but_python_retries_it(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Flaky")
         def flaky():
             return 1 / (current_job().attempt - 1)
-    """)
+
     token = chain(Call("q", "Flaky", bundle=True, retry=[0])).enqueue(client=site.resque)
     assert json.loads(site.redis.lindex("resque:queue:q", 0))["args"] == [
         {"resque.jobclass": "Flaky"}

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pyresque import AsyncResque
+from pyresque import AsyncResque, job
 from pyresque.admin import Admin
 from pyresque.client import waiting
 from pyresque.timing import Delays
@@ -21,10 +21,11 @@ def replies(site, token):
 
 @pytest.mark.parametrize("concurrency", [1, 4])
 def test_only_the_final_status_is_pushed_however_the_job_ends(site, concurrency):
-    site.jobs("""
+    @site.jobs
+    def _():
         job("Ask", reply=True, retry=[0])(lambda source: eval(source))
         job("Calm", reply=True, debounce=0.1)(lambda: "calm")
-    """)
+
     site.worker(CONCURRENCY=concurrency)
     endings = {
         "7": (4, 7),

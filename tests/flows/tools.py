@@ -1,6 +1,11 @@
+from pyresque import current_job, job
+from tests.support.marks import mark, wait_at
 from tests.support.records import OWN
 
-JOBS = """
+
+def flow_jobs():
+    from pathlib import Path
+
     @job("Add", queue="q")
     def add(n: int):
         mark(n)
@@ -16,7 +21,7 @@ JOBS = """
 
     @job("Mendable", queue="q")
     def mendable():
-        return len(open("mended").read())
+        return len(Path("mended").read_text())
 
     @job("Held", queue="q")
     def held():
@@ -34,7 +39,6 @@ JOBS = """
     @job("AsyncBuild")
     async def build_async(source: str):
         return eval(source)
-"""
 
 
 def build(site, source, name="Build"):

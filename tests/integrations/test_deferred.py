@@ -126,13 +126,14 @@ def test_an_asgi_app_that_works_on_keeps_its_jobs_but_not_its_response(site, mes
 
 
 def test_the_jobs_of_a_view_that_django_cancelled_are_dropped(site):
-    site.write(
-        "shop.py",
-        """
+    @site.module("shop.py")
+    def _():
         import asyncio
+
         from django.conf import settings
         from django.core.asgi import get_asgi_application
         from django.urls import path
+
         from pyresque import Resque
         from pyresque.deferring import AsgiMiddleware
 
@@ -150,12 +151,11 @@ def test_the_jobs_of_a_view_that_django_cancelled_are_dropped(site):
             await has_enqueued.wait()
             return {"type": "http.disconnect"}
 
-        urlpatterns = [path("", view)]
+        urlpatterns = [path("", view)]  # noqa: F841
         settings.configure(ROOT_URLCONF=__name__, ALLOWED_HOSTS=["*"])
         app = AsgiMiddleware(get_asgi_application())
         asyncio.run(app({"type": "http", "method": "GET", "path": "/"}, receive, None))
-        """,
-    )
+
     server = site.start("python", "shop.py")
     assert (server.finish(), "enqueued" in server.output, site.keys()) == (0, True, [])
 

@@ -5,32 +5,29 @@ import pytest
 
 @pytest.fixture
 def project(site):
-    site.write(
-        "settings.py",
-        """
-        INSTALLED_APPS = ["shop"]
-        DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": "db"}}
-        DEFAULT_AUTO_FIELD = "django.db.models.AutoField"
-        """,
-    )
+    @site.module("settings.py")
+    def _():
+        INSTALLED_APPS = ["shop"]  # noqa: F841
+        DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": "db"}}  # noqa: F841
+        DEFAULT_AUTO_FIELD = "django.db.models.AutoField"  # noqa: F841
+
     site.write("shop/__init__.py", "")
-    site.write(
-        "shop/models.py",
-        """
+
+    @site.module("shop/models.py")
+    def _():
         from django.db import models
 
         class Order(models.Model):
             name = models.TextField()
-        """,
-    )
-    site.write(
-        "shop/jobs.py",
-        """
+
+    @site.module("shop/jobs.py")
+    def _():
         from asgiref.sync import sync_to_async
         from django.db import connection
-        from pyresque import job
         from samples import mark
         from shop.models import Order
+
+        from pyresque import job
 
         @job("Read", queue="q")
         def read(id: int):
@@ -40,20 +37,23 @@ def project(site):
         @job("AsyncRead")
         async def read_async(id: int):
             await sync_to_async(read)(id)
-        """,
-    )
+
     site.env |= {"DJANGO_SETTINGS_MODULE": "settings", "APP_INCLUDE": "pyresque.django.setup"}
-    site.write(
-        "checkout.py",
-        """
-        import contextlib, django
+
+    @site.module("checkout.py")
+    def _():
+        import contextlib
+
+        import django
+
         django.setup()
         from django.core.management import call_command
         from django.db import transaction
-        from pyresque import Resque
-        from pyresque.django import on_commit
         from shop.jobs import read
         from shop.models import Order
+
+        from pyresque import Resque
+        from pyresque.django import on_commit
 
         call_command("migrate", run_syncdb=True)
         with transaction.atomic(), on_commit():
@@ -62,8 +62,7 @@ def project(site):
                 read.enqueue(Order.objects.create(name="rolled back").id)
                 raise KeyError
             assert Resque().size("q") == 0
-        """,
-    )
+
     assert site.start("python", "checkout.py").finish() == 0
     return site
 

@@ -11,12 +11,17 @@ POOL = {"OPTIONS": {"pool": {"min_size": 1, "max_size": 1, "timeout": 20}}}
 PERSISTENT = {"CONN_MAX_AGE": None}
 UNCHECKED = {"CONN_HEALTH_CHECKS": False}
 
-JOBS = """
-    import asyncio, os, signal, threading
+
+def app_jobs():
+    import os
+    import signal
+    import threading
+
     from asgiref.sync import sync_to_async
     from django.db import connection
-    from pyresque import hooks, job
     from samples import await_at, mark
+
+    from pyresque import hooks, job
 
     @job("Query")
     def query():
@@ -47,7 +52,6 @@ JOBS = """
     hooks.before_delayed_enqueue(lambda job: query())
 
     query()  # as an app may do at import
-"""
 
 
 @pytest.fixture(scope="module")
@@ -59,15 +63,17 @@ def postgres():
 @pytest.fixture
 def configure(site, postgres):
     site.write("shop/__init__.py", "")
-    site.write("shop/jobs.py", JOBS)
+    site.write("shop/jobs.py", app_jobs)
     site.env |= {"DJANGO_SETTINGS_MODULE": "settings", "APP_INCLUDE": "pyresque.django.setup"}
 
     def write_settings(options):
         database = {"ENGINE": "django.db.backends.postgresql", "HOST": postgres.folder}
         database |= {"NAME": "postgres", "USER": "shop", **options}
-        site.write(
-            "settings.py", f"INSTALLED_APPS = ['shop']\nDATABASES = {{'default': {database}}}"
-        )
+
+        @site.module("settings.py")
+        def _():
+            INSTALLED_APPS = ["shop"]  # noqa: F841
+            DATABASES = {"default": database}  # noqa: F841
 
     return write_settings
 

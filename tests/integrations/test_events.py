@@ -1,13 +1,19 @@
+from pyresque import current_job, subscribe
+from tests.support.marks import mark
+
+
 def test_each_subscriber_is_a_job_of_its_own_whoever_emits(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @subscribe("order.paid", queue="mail")
-        def receipt(id: int): mark(["receipt", id, current_job().queue])
+        def receipt(id: int):
+            mark(["receipt", id, current_job().queue])
 
         @subscribe("order.paid", retry=[0])
         async def ship(id: int):
             mark(["ship", id, current_job().queue])
             assert id == 7
-    """)
+
     emitting = site.start("python", "-c", "from pyresque import emit; emit('order.paid', id=7)")
     assert emitting.finish() == 0
     site.push("order.paid", {"id": "8"})
@@ -20,13 +26,16 @@ def test_each_subscriber_is_a_job_of_its_own_whoever_emits(site):
 
 
 def test_a_subscriber_may_have_a_unique_key_which_fails_no_other_if_it_does_not_fit(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @subscribe("priced", queue="later", unique=True, unique_key="{id}")
-        def store(id: int, cents: int): mark(["store", cents])
+        def store(id: int, cents: int):
+            mark(["store", cents])
 
         @subscribe("priced", queue="later")
-        def audit(cents: int): mark(["audit", cents])
-    """)
+        def audit(cents: int):
+            mark(["audit", cents])
+
     for args in ({"id": 1, "cents": 10}, {"id": 1, "cents": 20}, {"cents": 30}):
         site.push("priced", args)
     site.drain()

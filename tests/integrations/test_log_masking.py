@@ -2,7 +2,10 @@ import json
 
 import pytest
 
-JOBS = """
+from pyresque import Job, hooks, job
+
+
+def app_jobs():
     import logging
 
     @job("Login")
@@ -25,7 +28,6 @@ JOBS = """
     @hooks.on_failure
     def alert(error, failed):
         raise RuntimeError(str(error))
-"""
 
 
 def push_secrets(site):
@@ -38,7 +40,7 @@ def push_secrets(site):
 
 @pytest.mark.parametrize(("log_format", "concurrency"), [("text", 1), ("json", 4)])
 def test_no_line_of_the_log_has_a_secret(site, log_format, concurrency):
-    site.jobs(JOBS)
+    site.jobs(app_jobs)
     push_secrets(site)
     worker = site.drain(VVERBOSE=1, LOG_DIR="logs", LOG_FORMAT=log_format, CONCURRENCY=concurrency)
     [file] = site.folder.glob("logs/*.info.log")
@@ -54,7 +56,14 @@ def test_no_line_of_the_log_has_a_secret(site, log_format, concurrency):
 
 
 def test_the_apps_own_handler_gets_masked_records(site):
-    site.jobs(f"{JOBS}\n    logging.basicConfig(filename='own.log', level='INFO')")
+    site.jobs(app_jobs)
+
+    @site.more_jobs
+    def _():
+        import logging
+
+        logging.basicConfig(filename="own.log", level="INFO")
+
     push_secrets(site)
     site.drain()
     log = (site.folder / "own.log").read_text()
@@ -62,24 +71,30 @@ def test_the_apps_own_handler_gets_masked_records(site):
 
 
 def test_log_secrets_reveals_them(site):
-    site.jobs(JOBS)
+    site.jobs(app_jobs)
     push_secrets(site)
     output = site.drain(VVERBOSE=1, LOG_SECRETS=1).output
     assert "'password': 'secret-1'" in output and "[hidden]" not in output
 
 
 def test_a_huge_error_is_cut_in_the_log(site):
-    site.jobs('@job("Huge")\ndef huge(): raise ValueError("x" * 5_000_000)')
+    @site.jobs
+    def _():
+        @job("Huge")
+        def huge():
+            raise ValueError("x" * 5_000_000)
+
     site.push("Huge")
     assert 1000 < len(site.drain().output) < 200_000
 
 
 def test_a_failing_enqueue_hook_tells_no_secret(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @hooks.before_enqueue
         def refuse(new_job):
             raise ValueError(f"{new_job.args['token']} has expired")
-    """)
+
     site.write(
         "pyresque.toml", '[cron.sync]\nclass = "Mark"\nevery = "1s"\nargs = {token = "secret-1"}'
     )
@@ -91,8 +106,10 @@ def test_a_failing_enqueue_hook_tells_no_secret(site):
 
 
 def test_a_line_from_a_jobs_own_thread_is_masked(site):
-    site.jobs("""
-        import logging, threading
+    @site.jobs
+    def _():
+        import logging
+        import threading
         from concurrent.futures import ThreadPoolExecutor
 
         @job("Threads")
@@ -102,7 +119,7 @@ def test_a_line_from_a_jobs_own_thread_is_masked(site):
             thread = threading.Thread(target=logging.warning, args=("thread %s", api_key))
             thread.start()
             thread.join()
-    """)
+
     site.push("Threads", {"api_key": "hunter2hunter2"})
     output = site.drain().output
     assert "pool [hidden]" in output

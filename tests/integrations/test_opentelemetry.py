@@ -1,10 +1,25 @@
+import os
 import socket
-import textwrap
+import sys
 import time
 
 import pytest
 
+from pyresque import (
+    Resque,
+    Retry,
+    chain,
+    current_job,
+    group,
+    hooks,
+    job,
+    subscribe,
+    use_opentelemetry,
+    use_sentry,
+)
 from tests.integrations.collectors import CALLER, TRACE, collector, otlp_spans, traceparent
+from tests.support.marks import await_at, mark, wait_at
+from tests.support.source import defined_with
 from tests.support.waiting import eventually
 
 both_modes = pytest.mark.parametrize("concurrency", [1, 4])
@@ -18,9 +33,11 @@ def otlp(site):
         yield received
 
 
-def traced_jobs(site, source=""):
-    head = "from opentelemetry import baggage, trace\nuse_opentelemetry()\n"
-    site.jobs(head + "tracer = trace.get_tracer('app')\n" + textwrap.dedent(source))
+def tracing():
+    from opentelemetry import trace
+
+    use_opentelemetry()
+    tracer = trace.get_tracer("app")  # noqa: F841
 
 
 def processed(otlp, job):
@@ -40,11 +57,16 @@ def ancestry(otlp, span):
 @both_modes
 @pytest.mark.parametrize("kind", ["def", "async def"])
 def test_a_trace_runs_from_php_through_retries_enqueues_and_flows(site, otlp, concurrency, kind):
-    traced_jobs(
-        site,
-        f"""
+    site.jobs(tracing)
+
+    @site.more_jobs
+    @defined_with(kind)
+    def _():
+        from jobs import tracer
+        from opentelemetry import baggage
+
         @job("Order", retry=[0])
-        {kind} order(id: int):
+        async def order(id: int):
             if current_job().attempt == 1:
                 raise ValueError("not yet")
             with tracer.start_as_current_span("query"):
@@ -53,16 +75,15 @@ def test_a_trace_runs_from_php_through_retries_enqueues_and_flows(site, otlp, co
             return chain(step.prepare(), group([step.prepare(), step.prepare()]))
 
         @job("Receipt", queue="q")
-        {kind} receipt():
+        async def receipt():
             mark(baggage.get_baggage("tenant"))
 
         @job("Step", queue="q")
-        {kind} step(): ...
+        async def step(): ...
 
         @subscribe("paid")
-        {kind} thank(id: int): ...
-        """,
-    )
+        async def thank(id: int): ...
+
     context = {"traceparent": traceparent(), "tracestate": "php=1", "baggage": "tenant=acme"}
     token = site.push("Order", {"id": 7, **context})
     worker = site.drain(CONCURRENCY=concurrency)
@@ -95,9 +116,12 @@ def test_a_trace_runs_from_php_through_retries_enqueues_and_flows(site, otlp, co
 
 @both_modes
 def test_each_ending_is_one_span_that_says_how_it_ended(site, otlp, concurrency):
-    traced_jobs(
-        site,
-        """
+    site.jobs(tracing)
+
+    @site.more_jobs
+    def _():
+        from pathlib import Path
+
         @job("Slow", timeout=0.1)
         def slow():
             wait_at("never")
@@ -115,16 +139,15 @@ def test_each_ending_is_one_span_that_says_how_it_ended(site, otlp, concurrency)
 
         @job("Later")
         def later():
-            if not os.path.exists("gate"):
-                open("gate", "w").close()
+            if not Path("gate").exists():
+                Path("gate").touch()
                 raise Retry
 
         @hooks.on_failure
         def alert(error, failed):
             if failed.class_name == "Login":
                 Resque().enqueue("q", "Pid")
-        """,
-    )
+
     errors = {
         "Slow": ["pyresque.JobTimeout"],
         "AsyncSlow": ["pyresque.JobTimeout"],
@@ -143,7 +166,14 @@ def test_each_ending_is_one_span_that_says_how_it_ended(site, otlp, concurrency)
 
 
 def test_a_killed_job_is_in_its_trace_and_later_runners_go_on_exporting(site, otlp):
-    traced_jobs(site, '@job("Die")\ndef die(): os.kill(os.getpid(), 9)')
+    site.jobs(tracing)
+
+    @site.more_jobs
+    def _():
+        @job("Die")
+        def die():
+            os.kill(os.getpid(), 9)
+
     site.worker(OTEL_BSP_SCHEDULE_DELAY=20)
     for count in (1, 2):  # the second runner is forked from a worker that has exported
         site.push("Die", {"traceparent": traceparent()})
@@ -157,7 +187,14 @@ def test_a_killed_job_is_in_its_trace_and_later_runners_go_on_exporting(site, ot
 
 
 def test_jobs_without_a_usable_context_each_start_a_trace(site, otlp):
-    traced_jobs(site, "trace.use_span(tracer.start_span('import')).__enter__()")
+    site.jobs(tracing)
+
+    @site.more_jobs
+    def _():
+        from jobs import trace, tracer
+
+        trace.use_span(tracer.start_span("import")).__enter__()
+
     for sent in (None, "", "garbage", 7, ["a"], traceparent("0" * 32)):
         site.push("Pid", {"traceparent": sent, "tracestate": []})
     site.push("Pid", {"traceparent": traceparent(flags="00")})  # PHP has not sampled it
@@ -168,7 +205,7 @@ def test_jobs_without_a_usable_context_each_start_a_trace(site, otlp):
 
 
 def test_delayed_jobs_that_fall_due_together_keep_their_own_traces(site, otlp):
-    traced_jobs(site)
+    site.jobs(tracing)
     traces, second = ["1" * 32, "2" * 32], int(time.time()) - 1
     for trace in traces:
         item = f'{{"class":"Pid","args":[{{"traceparent":"{traceparent(trace)}"}}],"queue":"q"}}'
@@ -180,15 +217,18 @@ def test_delayed_jobs_that_fall_due_together_keep_their_own_traces(site, otlp):
 
 @pytest.mark.parametrize(("concurrency", "kind"), [(1, "def"), (4, "async def")])
 def test_a_batch_has_a_span_that_links_to_each_of_its_jobs(site, otlp, concurrency, kind):
-    traced_jobs(
-        site,
-        f"""
+    site.jobs(tracing)
+
+    @site.more_jobs
+    @defined_with(kind)
+    def _():
+        from jobs import tracer
+
         @job("Embed", batch=3)
-        {kind} embed(items: list[int]):
+        async def embed(items: list[int]):
             with tracer.start_as_current_span("model"):
                 return [ValueError(n) if n == 2 else n for n in items]
-        """,
-    )
+
     traces = [str(n) * 32 for n in (1, 2, 3)]
     for n, trace in enumerate(traces, 1):
         site.push("Embed", {"n": n, "traceparent": traceparent(trace)})
@@ -202,15 +242,16 @@ def test_a_batch_has_a_span_that_links_to_each_of_its_jobs(site, otlp, concurren
 
 
 def test_a_producer_keeps_its_own_provider_and_its_unique_jobs(site, otlp):
-    traced_jobs(site)
-    site.write(
-        "producer.py",
-        """
+    site.jobs(tracing)
+
+    @site.module("producer.py")
+    def _():
         from opentelemetry import trace
         from opentelemetry.sdk.trace import TracerProvider
         from opentelemetry.sdk.trace.export import SimpleSpanProcessor, SpanExporter
-        from pyresque import Resque, use_opentelemetry
         from samples import mark
+
+        from pyresque import Resque, use_opentelemetry
 
         class Marking(SpanExporter):
             def export(self, spans):
@@ -221,8 +262,7 @@ def test_a_producer_keeps_its_own_provider_and_its_unique_jobs(site, otlp):
         use_opentelemetry()
         use_opentelemetry()
         assert len({Resque().enqueue("q", "Pid", unique=True) for _ in range(2)}) == 1
-        """,
-    )
+
     assert site.start("python", "producer.py").finish() == 0
     site.drain()
     [span], (_, renewal) = otlp.items, site.marks()
@@ -230,7 +270,7 @@ def test_a_producer_keeps_its_own_provider_and_its_unique_jobs(site, otlp):
 
 
 def test_a_collector_that_never_answers_does_not_hold_a_runner(site):
-    traced_jobs(site)
+    site.jobs(tracing)
     token = site.push("Pid")
     with socket.create_server(("127.0.0.1", 0)) as silent:
         endpoint = f"http://127.0.0.1:{silent.getsockname()[1]}"
@@ -241,14 +281,14 @@ def test_a_collector_that_never_answers_does_not_hold_a_runner(site):
 
 @pytest.mark.cold_start
 def test_a_protocol_that_the_extra_lacks_stops_the_start(site, otlp):
-    traced_jobs(site)
+    site.jobs(tracing)
     worker = site.worker(OTEL_EXPORTER_OTLP_PROTOCOL="grpc")
     assert worker.finish() == 2
     assert "OTEL_EXPORTER_OTLP_PROTOCOL must be http/protobuf" in worker.output
 
 
 def test_with_the_sdk_disabled_the_exporter_does_not_matter(site, otlp):
-    traced_jobs(site)
+    site.jobs(tracing)
     token = site.push("Pid")
     site.drain(OTEL_SDK_DISABLED=" True", OTEL_TRACES_EXPORTER="zipkin")
     assert (site.status(token)["status"], otlp.items) == (4, [])
@@ -257,11 +297,12 @@ def test_with_the_sdk_disabled_the_exporter_does_not_matter(site, otlp):
 @pytest.mark.parametrize("extra", ["opentelemetry", "sentry"])
 @pytest.mark.cold_start
 def test_nothing_is_imported_until_the_line_which_names_a_missing_extra(site, extra):
-    site.jobs(f"""
-        assert not {{"opentelemetry.sdk.trace", "sentry_sdk"}} & sys.modules.keys()
+    @site.jobs
+    def _():
+        assert not {"opentelemetry.sdk.trace", "sentry_sdk"} & sys.modules.keys()
         sys.modules["opentelemetry.sdk.trace"] = sys.modules["sentry_sdk"] = None
-        use_{extra}()
-    """)
+        {"opentelemetry": use_opentelemetry, "sentry": use_sentry}[extra]()
+
     worker = site.worker()
     assert worker.finish() == 2
     assert f"needs the {extra} extra" in worker.output

@@ -1,9 +1,14 @@
+import asyncio
 import json
-import textwrap
+import os
+import time
 
 import pytest
 
+from pyresque import job, use_sentry
 from tests.integrations.collectors import TRACE, collector, sentry_events, traceparent
+from tests.support.marks import await_at, wait_at
+from tests.support.source import paste
 from tests.support.waiting import eventually
 
 both_modes = pytest.mark.parametrize("concurrency", [1, 4])
@@ -16,10 +21,16 @@ def sentry(site):
         yield received
 
 
-def reporting_jobs(site, source="", **options):
+def reporting_jobs(site, **options):
     """Without options, the line itself sets Sentry up."""
-    init = f"sentry_sdk.init(**{options})\n" if options else ""
-    site.jobs(f"import sentry_sdk\n{init}use_sentry()\n{textwrap.dedent(source)}")
+
+    @site.jobs
+    def _():
+        import sentry_sdk
+
+        if options:
+            sentry_sdk.init(**options)
+        use_sentry()
 
 
 def error_of(event):
@@ -28,9 +39,12 @@ def error_of(event):
 
 @both_modes
 def test_each_failure_has_only_its_own_jobs_context_and_no_secret(site, sentry, concurrency):
-    reporting_jobs(
-        site,
-        """
+    reporting_jobs(site)
+
+    @site.more_jobs
+    def _():
+        import sentry_sdk
+
         sentry_sdk.set_tag("region", "eu")
         sentry_sdk.add_breadcrumb(message="import")
 
@@ -49,8 +63,7 @@ def test_each_failure_has_only_its_own_jobs_context_and_no_secret(site, sentry, 
             begin(name, password)
             await asyncio.sleep(0.01)
             raise ValueError(f"{name}: {password}")
-        """,
-    )
+
     site.write("pyresque.toml", '[mask]\nnames = ["iban"]')
     jobs = {f"customer-{n}": ["Plain", "Async"][n % 2] for n in range(8)}
     secrets = {"password": "hunter2", "iban": "DE0212030000"}
@@ -80,7 +93,14 @@ def test_each_failure_has_only_its_own_jobs_context_and_no_secret(site, sentry, 
 def test_every_kind_of_failure_is_sent_once(site, sentry, concurrency):
     reporting_jobs(
         site,
-        """
+        release="7",
+        auto_enabling_integrations=False,
+    )
+
+    @site.more_jobs
+    def _():
+        import sentry_sdk
+
         @job("Twice", retry=[0])
         def twice():
             raise KeyError
@@ -100,10 +120,7 @@ def test_every_kind_of_failure_is_sent_once(site, sentry, concurrency):
         def careful():
             sentry_sdk.capture_exception(error := OSError())
             raise error
-        """,
-        release="7",
-        auto_enabling_integrations=False,
-    )
+
     for name in ("Twice", "Slow", "AsyncSlow", "Locked", "Careful"):
         site.push(name, {"traceparent": traceparent()})
     site.drain(CONCURRENCY=concurrency)
@@ -123,7 +140,14 @@ def test_every_kind_of_failure_is_sent_once(site, sentry, concurrency):
 
 
 def test_each_job_of_a_killed_runner_is_sent_once_and_a_cancelled_one_is_not(site, sentry):
-    reporting_jobs(site, '@job("Die")\ndef die(): os.kill(os.getpid(), 9)', release="7")
+    reporting_jobs(site, release="7")
+
+    @site.more_jobs
+    def _():
+        @job("Die")
+        def die():
+            os.kill(os.getpid(), 9)
+
     worker = site.worker(CONCURRENCY=4)
     waiting = [site.push("Wait", {"value": n, "token": "hunter2"}) for n in range(2)]
     site.marked(2)
@@ -144,15 +168,14 @@ def test_each_job_of_a_killed_runner_is_sent_once_and_a_cancelled_one_is_not(sit
 
 @both_modes
 def test_each_job_of_a_failed_batch_is_sent_without_the_others_data(site, sentry, concurrency):
-    reporting_jobs(
-        site,
-        """
+    reporting_jobs(site, auto_enabling_integrations=False)
+
+    @site.more_jobs
+    def _():
         @job("Send", batch=3)
         def send(items: list[dict]):
             raise ValueError(items[0]["token"])
-        """,
-        auto_enabling_integrations=False,
-    )
+
     names = [f"customer-{n}" for n in range(3)]
     for name in names:
         site.push("Send", {"name": name, "token": f"secret-of-{name[-1]}"})
@@ -172,8 +195,10 @@ def test_a_wrong_dsn_stops_the_start(site):
 
 @both_modes
 def test_an_app_that_only_calls_init_is_sent_no_secret_either(site, sentry, concurrency):
-    site.jobs("""
+    @site.jobs
+    def _():
         import sentry_sdk
+
         sentry_sdk.init(auto_enabling_integrations=False)
 
         @job("Login")
@@ -184,7 +209,7 @@ def test_an_app_that_only_calls_init_is_sent_no_secret_either(site, sentry, conc
         @job("Send", batch=2)
         def send(items: list[dict]):
             raise KeyError(items[0]["token"])
-    """)
+
     site.push("Login", {"name": "ann", "password": "hunter2"})
     site.push("Send", {"token": "hunter3"})
     site.drain(CONCURRENCY=concurrency)
@@ -196,20 +221,21 @@ def test_an_app_that_only_calls_init_is_sent_no_secret_either(site, sentry, conc
 
 
 def test_the_stack_of_a_message_has_no_secret(site, sentry):
-    reporting_jobs(
-        site,
-        """
+    reporting_jobs(site, attach_stacktrace=True)
+
+    @site.more_jobs
+    def _():
+        import sentry_sdk
+
         @job("Plain")
         def plain(api_key):
-            held = [api_key]
+            held = [api_key]  # noqa: F841
             sentry_sdk.capture_message("plain")
 
         @job("Batch", batch=2)
         def batch(items: list[dict]):
             sentry_sdk.capture_message("batch")
-        """,
-        attach_stacktrace=True,
-    )
+
     for name in ("Plain", "Batch", "Batch"):
         site.push(name, {"api_key": "hunter2hunter2"})
     site.drain()
@@ -219,13 +245,16 @@ def test_the_stack_of_a_message_has_no_secret(site, sentry):
 
 
 def test_a_failure_is_one_event_with_its_tags_although_the_log_makes_events_too(site, sentry):
-    site.jobs("""
-        import logging, sentry_sdk
+    @site.jobs
+    def _():
+        import logging
+
+        import sentry_sdk
         from sentry_sdk.integrations.logging import LoggingIntegration
 
         sentry_sdk.init(integrations=[LoggingIntegration(event_level=logging.ERROR)])
         use_sentry()
-    """)
+
     tokens = [site.push("Fail"), site.push("Unknown")]
     site.drain()
     tags = [(event["tags"]["job.id"], event["tags"]["job.will_retry"]) for event in sentry.items]
@@ -234,17 +263,17 @@ def test_a_failure_is_one_event_with_its_tags_although_the_log_makes_events_too(
 
 @pytest.mark.parametrize("line", ["", "use_sentry()"])
 def test_sentrys_own_logger_is_masked(site, sentry, line):
-    site.jobs(f"""
+    @site.jobs
+    def _():
         import sentry_sdk.logger
-        sentry_sdk.init(
-            before_send_log=lambda log, _: log | {{"body": log["body"] + "!"}}
-        )
-        {line}
+
+        sentry_sdk.init(before_send_log=lambda log, _: log | {"body": log["body"] + "!"})
+        paste(line)
 
         @job("Login")
         def login(password):
-            sentry_sdk.logger.info("trying {{word}}", word=password)
-    """)
+            sentry_sdk.logger.info("trying {word}", word=password)
+
     site.push("Login", {"password": "hunter2"})
     site.drain()
     assert b"trying [hidden]!" in sentry.bytes and b"hunter2" not in sentry.bytes

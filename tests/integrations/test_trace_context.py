@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pydantic
 import pytest
 
+from pyresque import job
 from pyresque.jobs.arguments.binding import Binder
 from tests.integrations.collectors import traceparent
 from tests.support.waiting import eventually
@@ -63,7 +64,12 @@ def test_the_migration_commands_take_it_for_no_argument(site):
 
 
 def test_jobs_that_differ_only_in_their_trace_are_equal(site):
-    site.jobs('job("Reindex", debounce=60)(mark_value)')
+    @site.jobs
+    def _():
+        from samples import mark_value
+
+        job("Reindex", debounce=60)(mark_value)
+
     each_args = [{"value": 7, "traceparent": traceparent(digit * 32)} for digit in "12"]
     assert len({site.resque.enqueue("q", "Mark", args, unique=True) for args in each_args}) == 1
     assert site.resque.dequeue("q", "Mark", args={"value": 7}) == 1

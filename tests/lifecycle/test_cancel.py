@@ -1,5 +1,6 @@
 """A cancel that meets a claim, a retry or a dead worker."""
 
+import asyncio
 import os
 import signal
 from collections import Counter
@@ -7,26 +8,29 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pyresque import JobCancelled
+from pyresque import JobCancelled, current_job, job
 from pyresque.admin import Admin, CancelUnconfirmed
 from pyresque.store import cancels
 from pyresque.wire.records import exception_name
+from tests.support.marks import mark, wait_at
 from tests.support.processes import frozen
 from tests.support.records import OWN
 from tests.support.site import both_modes
+from tests.support.source import paste
 from tests.support.waiting import PATIENCE, eventually
 
 
 @both_modes
 @pytest.mark.parametrize(("delay", "ending"), [(0, "raise OSError"), (0.05, "raise Retry()")])
 def test_a_job_that_fails_just_after_its_cancel_is_not_retried(site, concurrency, delay, ending):
-    site.jobs(f"""
-        @job("Flaky", retry=[{delay}])
+    @site.jobs
+    def _():
+        @job("Flaky", retry=[delay])
         def flaky():
             mark(current_job().attempt)
             wait_at()
-            {ending}
-    """)
+            paste(ending)
+
     token = site.push("Flaky")
     worker = site.worker(CONCURRENCY=concurrency)
     site.marked(1)
@@ -43,13 +47,14 @@ def test_a_job_that_fails_just_after_its_cancel_is_not_retried(site, concurrency
 
 @both_modes
 def test_cancelled_means_no_further_work_however_close_the_claim(site, concurrency):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Twice", retry=[0])
         async def twice(n):
             await asyncio.sleep(n % 3 / 1000)
             assert current_job().attempt == 2
             mark(n)
-    """)
+
     site.idle_worker(CONCURRENCY=concurrency)
     admin, told = Admin(site.resque), Counter()
     for n in range(75):
@@ -74,7 +79,12 @@ def test_a_job_that_is_being_cancelled_is_not_claimed(site, concurrency):
 
 @pytest.mark.parametrize("retry", [[0], []])
 def test_a_cancel_outlives_the_worker_that_was_to_carry_it_out(site, retry):
-    site.jobs(f"job('Again', retry={retry})(wait)")
+    @site.jobs
+    def _():
+        from samples import wait
+
+        job("Again", retry=retry)(wait)
+
     token = site.push("Again")
     worker = site.worker()
     site.marked(1)

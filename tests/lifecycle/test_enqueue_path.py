@@ -2,10 +2,13 @@
 
 import pytest
 
-from pyresque import DontCreate, UnreadableValue, hooks
+from pyresque import DontCreate, UnreadableValue, current_job, hooks, job, subscribe
 from pyresque.admin import Admin
+from tests.support.marks import mark
+from tests.support.source import paste
 
-HOOKS = """
+
+def app_hooks():
     @hooks.before_enqueue
     def stamp(new_job):
         if new_job.args in ({"veto": True}, [{"veto": True}]):
@@ -18,9 +21,12 @@ HOOKS = """
         mark([way, current_job().meta])
 
     subscribe("happened", retry=[0])(meta.function)
-"""
-PRODUCER = """
-    from jobs import *
+
+
+def producer():
+    from jobs import meta
+
+    from pyresque import Resque, deferred
 
     resque = Resque()
     meta.enqueue("handler")
@@ -32,7 +38,6 @@ PRODUCER = """
     resque.enqueue("q", "happened", {"way": "event"})
     with deferred():
         meta.enqueue("deferred")
-"""
 
 
 @pytest.fixture
@@ -41,11 +46,11 @@ def before_enqueue(monkeypatch):
 
 
 def test_meta_reaches_the_job_and_its_retry_on_every_path(site):
-    site.jobs(HOOKS)
+    site.jobs(app_hooks)
     site.write(
         "pyresque.toml", "[cron.a]\nclass='Meta'\nqueue='q'\ncron='* * * * * *'\nargs={way='cron'}"
     )
-    assert site.start("python", site.write("producer.py", PRODUCER)).finish() == 0
+    assert site.start("python", site.write("producer.py", producer)).finish() == 0
     site.redis.rpush("resque:delayed:1000", '{"class":"Meta","args":[{"way":"php"}],"queue":"q"}')
     site.redis.zadd("resque:delayed_queue_schedule", {1000: 1000})
     site.worker(SCHEDULER=1)
@@ -104,20 +109,24 @@ def test_remove_delayed_finds_a_plain_job_that_has_meta(site, before_enqueue):
 
 @pytest.mark.parametrize("ending", ["raise OSError", "os._exit(1)"])
 def test_on_failure_can_tell_the_last_attempt(site, ending):
-    site.jobs(f"""
+    @site.jobs
+    def _():
         hooks.on_failure(lambda error, job: mark([job.attempt, job.will_retry]))
 
         @job("Flaky", retry=["0s", "0ms"])
         def flaky():
-            {ending}
-    """)
+            paste(ending)
+
     site.push("Flaky")
     site.drain()
     assert site.marks() == [[1, True], [2, True], [3, False]]
 
 
 def test_a_job_can_tell_beforehand_whether_an_attempt_is_left(site):
-    site.jobs('job("Ask", retry=[0])(lambda: mark(current_job().will_retry) or 1 / 0)')
+    @site.jobs
+    def _():
+        job("Ask", retry=[0])(lambda: mark(current_job().will_retry) or 1 / 0)
+
     site.push("Ask")
     site.drain()
     assert site.marks() == [True, False]

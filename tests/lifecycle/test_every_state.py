@@ -6,15 +6,17 @@ import time
 
 import pytest
 
-from pyresque import JobCancelled, State
+from pyresque import JobCancelled, State, job
 from pyresque.admin import Admin
 from pyresque.client.new_job import new_job
 from pyresque.migration.handback import hand_back
 from pyresque.store import cron
 from pyresque.store.constants import TickResult
+from tests.support.marks import mark, wait_at
 from tests.support.waiting import eventually
 
-JOBS = """
+
+def app_jobs():
     def work(state):
         mark(state)
         if state in ("retrying", "failed"):
@@ -26,7 +28,8 @@ JOBS = """
     job("Retried", retry=[3600])(work)
     job("Locked", lock="one")(work)
     job("Rated", rate="1/h")(work)
-"""
+
+
 CLASSES = {"retrying": "Retried", "locked": "Locked", "rated": "Rated"}
 WAITING = {"delayed", "retrying", "locked", "rated", "queued"}
 ENDED = {"complete", "failed", "cancelled"}
@@ -46,7 +49,7 @@ class World:
 
     def __init__(self, site, enqueue):
         self.site, self.admin = site, Admin(site.resque)
-        site.jobs(JOBS)
+        site.jobs(app_jobs)
         site.push("Locked", {"state": "holder"})
         site.push("Rated", {"state": "first"})
         served = set(STATES) - {"queued", "cancelled"}

@@ -6,8 +6,11 @@ import time
 
 import pytest
 
+from pyresque import current_job, job
 from pyresque.store import statuses
+from tests.support.marks import mark, wait_at
 from tests.support.records import OWN
+from tests.support.source import paste
 from tests.support.waiting import eventually
 
 ID = "order-7"
@@ -46,13 +49,14 @@ def test_a_chosen_id_gets_its_own_late_status_and_only_the_last_ending(site, job
 
 
 def test_a_running_job_leaves_the_status_and_the_reply_of_a_later_one_alone(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Slow", reply=True)
         def slow():
             mark("started")
             wait_at()
             current_job().progress("old")
-    """)
+
     site.push("Slow", id=ID, track=False)
     site.worker(LEASE=1)
     site.marked(1)
@@ -71,7 +75,12 @@ def test_a_job_that_is_claimed_leaves_the_status_of_a_later_one_alone(site):
 
 
 def test_an_unread_reply_gives_way_to_the_next(site):
-    site.jobs('job("Ask", reply=True)(mark_value)')
+    @site.jobs
+    def _():
+        from samples import mark_value
+
+        job("Ask", reply=True)(mark_value)
+
     for value in ("old", "new"):
         site.push("Ask", [value], id=ID)
     site.drain()
@@ -92,7 +101,9 @@ def test_a_cancel_does_not_reach_a_later_job(site):
     "options", ["retry=[0]", "retry=[60]", "retry=[60], debounce=0.001, debounce_key='k'"]
 )
 def test_the_retry_of_an_older_job_leaves_the_ending_of_a_later_one(site, options):
-    site.jobs(f"job('Try', {options})(lambda value: mark(value) or 1 / value)")
+    @site.jobs
+    def _():
+        job("Try", **paste(options))(lambda value: mark(value) or 1 / value)
 
     def drain(after):
         due = site.redis.zrangebyscore(OWN + "waiting", 0, (time.time() + after) * 1000)

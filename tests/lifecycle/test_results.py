@@ -4,22 +4,25 @@ import json
 
 import pytest
 
-from pyresque import JobFailed
+from pyresque import JobFailed, job
+from tests.support.marks import mark
 from tests.support.records import OWN
 from tests.support.waiting import eventually
 
-JOBS = """
-    mark_later = job("Later", queue="q")(lambda: mark("later"))
+
+def app_jobs():
+    mark_later = job("Later", queue="q")(lambda: mark("later"))  # noqa: F841
     for name, options in {"Return": {}, "Ask": {"reply": True}, "Calm": {"debounce": 0.1}}.items():
         job(name, retry=[0], **options)(lambda source: mark("ran") or eval(source))
     job("Many", batch=5, retry=[0])(lambda items: [mark("ran") or eval(x["source"]) for x in items])
-"""
+
+
 NAN = {"source": "{'a': 1, 'b': float('nan')}"}
 
 
 @pytest.fixture
 def site(site):
-    site.jobs(JOBS)
+    site.jobs(app_jobs)
     return site
 
 

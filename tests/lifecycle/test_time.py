@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from pyresque import job
 from pyresque.admin import Admin
 from pyresque.process.outage import Outage
 from pyresque.store import statuses
@@ -29,7 +30,12 @@ def test_cron_goes_on_after_redis_clock_has_run_ahead(site, is_restarted):
 
 
 def test_a_rate_goes_on_after_redis_clock_has_run_ahead(site):
-    site.jobs("job('Rated', rate='1/2s')(mark_value)")
+    @site.jobs
+    def _():
+        from samples import mark_value
+
+        job("Rated", rate="1/2s")(mark_value)
+
     site.push("Rated")
     second = site.push("Rated")
     site.drain()
@@ -44,7 +50,12 @@ def test_a_rate_goes_on_after_redis_clock_has_run_ahead(site):
 
 
 def test_a_burst_worker_records_the_job_of_one_that_died_elsewhere(site):
-    site.jobs("job('Locked', lock='one')(wait)")
+    @site.jobs
+    def _():
+        from samples import wait
+
+        job("Locked", lock="one")(wait)
+
     held, blocked = site.push("Locked"), site.push("Locked", {"gate": "."})
     worker = site.worker(BURST=1, LEASE=1, CONCURRENCY=2)
     eventually(lambda: site.marks() and site.redis.exists(OWN + "blocked"))
@@ -83,7 +94,12 @@ def test_a_status_may_come_a_minute_late_at_a_thousand_jobs_a_second(site):
 
 @pytest.mark.parametrize(("order", "between"), [(1, 600), (-1, 0)])
 def test_a_late_status_shows_that_a_retry_from_failed_has_completed(site, order, between):
-    site.jobs("job('Mendable')(lambda: open('gate').close() or 'mended')")
+    @site.jobs
+    def _():
+        from pathlib import Path
+
+        job("Mendable")(lambda: Path("gate").open().close() or "mended")
+
     token, admin = site.push("Mendable", track=False), Admin(site.resque)
     site.drain()
     site.open_gate()
@@ -125,7 +141,10 @@ def test_the_number_of_pending_statuses_is_bounded(site):
 
 
 def test_results_that_wait_for_a_status_take_a_bounded_amount_of_memory(site):
-    site.jobs("job('Large')(lambda: 'x' * 1_000_000)")
+    @site.jobs
+    def _():
+        job("Large")(lambda: "x" * 1_000_000)
+
     tokens = [site.push("Large", track=False) for _ in range(100)]
     site.drain()
     assert sum(map(site.redis.strlen, site.keys(OWN + "late:result:*"))) <= 64 << 20

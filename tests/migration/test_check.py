@@ -2,20 +2,21 @@
 
 import json
 
+from pyresque import Job, job
 from pyresque.admin import Admin
 from pyresque.checks import other_formats
 from tests.support.migration import payload, snapshot
 
-JOBS = r"""
+
+def app_jobs():
     print("importing")
 
     @job(r"App\Resize", retry=[1, 30])
     def resize(width: int): ...
-"""
 
 
 def test_check_shows_handlers_misfits_and_policies_and_changes_nothing(site):
-    site.jobs(JOBS)
+    site.jobs(app_jobs)
     site.push(r"App\Resize", {"width": "007"})
     misfit = site.push(r"\app\resize", {"width": "wide"})
     site.resque.enqueue_in(60, "q", r"App\Resize", {})
@@ -47,14 +48,15 @@ def test_check_passes_when_only_phps_classes_lack_a_handler(site):
 
 
 def test_check_lists_ignored_keys_and_tries_lock_keys(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Purge")
         def purge(user_id=None, dry_run=False): ...
 
         @job("Locked", lock="user:{user_id}")
         class Locked(Job):
             def perform(self): ...
-    """)
+
     site.push("Purge", {"userId": 7, "uid": 7})
     site.push("Purge", {"0": 7, "s_time": 1})
     site.push("Locked", {"userId": 7})

@@ -55,12 +55,13 @@ def test_a_worker_that_would_forward_to_itself_does_not_start(site):
 
 
 def test_a_job_that_slips_in_just_before_the_fetch_is_passed_on_too(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         from pyresque.store.fetch import FetchScripts
 
         forward = FetchScripts._forward
         FetchScripts._forward = lambda self, to, _want, queues: forward(self, to, 0, queues)
-    """)
+
     site.track("id1")
     site.push_raw(payload("Other", 1), payload("Mark", 2))
     site.drain(**FORWARD)

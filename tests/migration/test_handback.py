@@ -6,10 +6,12 @@ from itertools import count
 import pytest
 from msgspec import structs
 
+from pyresque import job
 from pyresque.migration import rewriting
 from pyresque.migration.handback import StillAtWork, hand_back, obstacles
 from pyresque.store import handback, routing
 from pyresque.store.base import Store
+from tests.support.marks import mark, wait_at
 from tests.support.migration import payload, route, snapshot, values
 from tests.support.processes import stop
 from tests.support.waiting import eventually
@@ -121,13 +123,18 @@ def test_it_refuses_while_php_hands_over_but_not_for_a_successor_with_the_same_i
 
 
 def test_a_dead_workers_jobs_fail_or_are_retried_under_their_original_queue(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Again", retry=[0])
-        def again(): mark("again"); wait_at()
+        def again():
+            mark("again")
+            wait_at()
 
         @job("Later", retry=[600])
-        def later(): mark("later"); wait_at()
-    """)
+        def later():
+            mark("later")
+            wait_at()
+
     plain, again, later = (site.push(name) for name in ("Wait", "Again", "Later"))
     route(site, {"*": "{queue}_py"})
     worker = site.worker(QUEUE="q_py", CONCURRENCY=3)
@@ -156,13 +163,17 @@ def test_early_keeps_the_tokens_of_jobs_that_are_nearly_due(site):
 
 
 def test_blocked_jobs_return_in_their_order_behind_those_already_called(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Locked", lock="one")
-        def locked(value): mark(value); wait_at()
+        def locked(value):
+            mark(value)
+            wait_at()
 
         @job("Rated", rate="1/h")
-        def rated(value): pass
-    """)
+        def rated(value):
+            pass
+
     tokens = [site.push("Locked", {"value": n}) for n in range(5)]
     tokens += [site.push("Rated", {"value": n}) for n in range(5, 9)]
     route(site, {"*": "{queue}_py"})

@@ -15,6 +15,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pyresque import job
 from pyresque.jobs.arguments.binding import Binder
 from pyresque.jobs.batch import BatchDefinition
 from pyresque.jobs.definition import Definition
@@ -56,8 +57,12 @@ def php(folder, code):
 
 @needs_php
 def test_php_stubs_enqueue_what_the_python_job_takes(site):
-    site.jobs(r"""
-        import datetime, enum, pathlib, typing
+    @site.jobs
+    def _():
+        import datetime  # noqa: F401
+        import enum
+        import pathlib
+        import typing
 
         @job(r"\App\Jobs\Thumbnail", queue="images")
         def thumbnail(path: str, width: int = 200, *, this: list[int], **more): ...
@@ -67,11 +72,15 @@ def test_php_stubs_enqueue_what_the_python_job_takes(site):
 
         @job("Kinds")
         def kinds(
-            a: "datetime.datetime", b: typing.Literal["x"] | None, c: int | str,
+            a: "datetime.datetime",
+            b: typing.Literal["x"] | None,
+            c: int | str,
             d: pathlib.Path | str,
-            e: typing.Annotated[float, "m"], f: enum.IntEnum("F", "one"), g: bool = True,
+            e: typing.Annotated[float, "m"],
+            f: enum.IntEnum("F", "one"),
+            g: bool = True,
         ): ...
-    """)
+
     assert "Skipped Echo" in site.cli("stubs", "php", "-o", "stubs.php")
     source = (site.folder / "stubs.php").read_text()
     assert "(string $path, array $this_, ?int $width = null, array $more = [])" in source

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from pyresque import current_job, job
 from pyresque.admin import Admin
 from pyresque.store.history import attempts
 from pyresque.store.history.attempts import Attempt
@@ -21,13 +22,14 @@ def history(site):
 
 @pytest.mark.parametrize("concurrency", [1, 4])
 def test_attempts_outlast_the_job_and_the_latest_runs(site, concurrency):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Flaky", retry=[0, 0], timeout=0.3)
         def flaky(password):
             if current_job().attempt == 1:
-                raise OSError(f"{password}\\nis wrong")
+                raise OSError(f"{password}\nis wrong")
             time.sleep(600 if current_job().attempt == 2 else 0)
-    """)
+
     flaky, failed = site.push("Flaky", {"password": "hunter2"}, track=False), site.push("Fail")
     plain = site.resque.enqueue("q", "Pid", retry=[1])
     began, worker = time.time(), site.drain(CONCURRENCY=concurrency)
@@ -57,11 +59,12 @@ def test_an_attempt_shows_while_the_next_job_is_still_running(site):
 
 
 def test_each_job_of_a_batch_has_its_own_attempts(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Halve", batch=4, retry=[0])
         def halve(items: list[int]):
             return [ValueError(f"{n} is odd") if n % 2 else n // 2 for n in items]
-    """)
+
     odd, even = (site.push("Halve", [n]) for n in (1, 2))
     site.drain()
     error = "ValueError: 1 is odd"
@@ -70,7 +73,12 @@ def test_each_job_of_a_batch_has_its_own_attempts(site):
 
 
 def test_an_operators_retry_adds_to_the_attempts(site):
-    site.jobs("job('Needs')(lambda: open('gate').close())")
+    @site.jobs
+    def _():
+        from pathlib import Path
+
+        job("Needs")(lambda: Path("gate").open().close())
+
     token, admin = site.push("Needs"), Admin(site.resque)
     site.worker()
     site.reaches(token, 3)
@@ -97,14 +105,15 @@ def test_attempts_are_bounded_for_a_job_in_all_and_in_time(site):
 
 
 def test_error_text_is_cut_everywhere_and_the_payload_nowhere(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Loud")
         def loud(text):
             try:
                 raise KeyError("the cause")
             except KeyError as cause:
-                raise ValueError("start " + "é line\\n" * 3_000_000 + "end") from cause
-    """)
+                raise ValueError("start " + "é line\n" * 3_000_000 + "end") from cause
+
     token = site.push("Loud", {"text": "x" * 100_000})
     worker = site.drain()
     [failure] = site.failures()

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from pyresque import Call, Resque, chain
+from pyresque import Call, Resque, chain, hooks
 from pyresque.admin import Admin
 from pyresque.checks import examine
 from pyresque.checks import server as server_checks
@@ -163,13 +163,16 @@ def test_a_flow_that_has_stalled_is_named_with_its_job_and_its_worker(site):
 
 
 def test_a_lifespan_that_keeps_failing_is_a_problem_until_it_works(site):
-    site.jobs("""
+    @site.jobs
+    def _():
+        from pathlib import Path
+
         @hooks.lifespan
         def connect():
-            if not os.path.exists("gate"):
+            if not Path("gate").exists():
                 raise OSError("No route to mysql://app:hunter2@db")
             yield
-    """)
+
     token, began = site.push("Mark"), time.time()
     site.worker()
     eventually(lambda: found_about(site, "workers")[1:])

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from pyresque import job
 from pyresque.admin import Admin
 from pyresque.lifecycle import Claim, Outcome, Verdict
 from pyresque.store import sessions
@@ -86,7 +87,10 @@ def test_no_percentile_is_above_the_longest_run_and_spellings_are_one_class(site
 
 
 def test_a_job_that_must_be_killed_has_its_duration_and_costs_no_earlier_run(site):
-    site.jobs("job('Hog', timeout=0.5)(lambda: sum(range(10**14)))")  # it holds the GIL
+    @site.jobs
+    def _():
+        job("Hog", timeout=0.5)(lambda: sum(range(10**14)))
+
     site.resque.enqueue_many("q", "Pid", [None] * 45)
     token = site.push("Hog")
     site.drain()

@@ -1,19 +1,24 @@
 """Whatever runs, and however its runners end, every figure agrees with the jobs' own ledger."""
 
+import asyncio
 import random
 import signal
+import time
 from collections import Counter
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from pyresque import current_batch, current_job, job
 from pyresque.admin import Admin
 from pyresque.web.metrics import exposition
+from tests.support.marks import mark, wait_at
 from tests.support.waiting import eventually
 
-JOBS = """
+
+def app_jobs():
     def note(job, endings, seconds=0):
-        '''Writes down the run, and returns its result or its error.'''
+        """Writes down the run, and returns its result or its error."""
         ending = endings[job.attempt - 1]
         mark([job.id, job.class_name, job.queue, ending, seconds])
         return None if ending == "done" else ValueError(ending)
@@ -35,13 +40,17 @@ JOBS = """
         began = time.time()
         time.sleep(0.1)
         share = (time.time() - began) / len(items)
-        return [note(job, item["endings"], share) for job, item in zip(current_batch(), items)]
+        return [
+            note(job, item["endings"], share)
+            for job, item in zip(current_batch(), items, strict=True)
+        ]
 
     @job("Cancelled")
     def cancelled(endings):
         note(current_job(), endings)
         wait_at("never")
-"""
+
+
 OUTCOMES = {"done": "done", "failed": "failed", "retry": "retried", "cancelled": "cancelled"}
 
 
@@ -63,7 +72,7 @@ def plan(chance):
 @pytest.mark.parametrize("seed", [1, 2])
 def test_every_figure_agrees_with_what_ran(site, seed, concurrency):
     chance, admin = random.Random(seed), Admin(site.resque)
-    site.jobs(JOBS)
+    site.jobs(app_jobs)
     site.env |= {"QUEUE": "a,b", "CONCURRENCY": concurrency, "MAX_JOBS": chance.randint(15, 40)}
     jobs = plan(chance)
     cancelled = site.push("Cancelled", {"endings": ["cancelled"]}, queue="a")

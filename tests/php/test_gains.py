@@ -6,7 +6,7 @@ import signal
 import psutil
 import pytest
 
-from pyresque import Call, chain, group
+from pyresque import Call, chain, group, job
 from pyresque.admin import Admin
 from tests.support.processes import is_alive, stop, title
 from tests.support.site import both_modes
@@ -39,7 +39,11 @@ def test_options_apply_by_pattern_and_exceptions_by_their_php_names(site):
         expires = "1m"
         """,
     )
-    site.jobs("job('Python')(lambda: 1 / 0)")
+
+    @site.jobs
+    def _():
+        job("Python")(lambda: 1 / 0)
+
     site.push(r"App\Throws", {"message": "Refused hunter2hunter2", "password": "hunter2hunter2"})
     site.push(r"App\Ends", {"by": "exit", "code": 1})
     site.push(r"App\Ends", {"by": "error"})

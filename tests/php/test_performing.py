@@ -6,6 +6,7 @@ import socket
 
 import pytest
 
+from pyresque import job
 from tests.support import php_app
 from tests.support.processes import is_alive
 
@@ -94,13 +95,18 @@ def test_without_a_fork_a_dirty_exit_is_heard_and_the_next_job_runs(site, app):
 
 
 def test_python_wins_and_only_real_allowed_jobs_are_constructed(site):
-    site.jobs(r"""
+    @site.jobs
+    def _():
         job(r"App\Echoes")(lambda: "python")
         job(r"App\Ported")(lambda: "python")
-    """)
+
     site.env["APP_INCLUDE"] = "jobs.py"
     site.cli("stubs", "php", "--class", r"App\Ported", "-o", "stubs.php")
-    site.jobs(r'job(r"App\Echoes")(lambda: "python")')
+
+    @site.jobs
+    def _():
+        job(r"App\Echoes")(lambda: "python")
+
     site.write("pyresque.toml", r"[php]" "\n" r"only = ['App\E*', 'App\NoJob', 'App\Ported', 'X']")
     unknown = [r"App\Ported", r"App\NoJob", r"App\Throws", "X"]
     ids = [site.push(name) for name in (r"App\Echoes", *unknown)]

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from pyresque import job
 from pyresque.config import load
 from pyresque.errors import ConfigurationError
 from pyresque.php.app import PhpApp
@@ -120,7 +121,10 @@ def test_the_worker_and_doctor_say_what_is_wrong_in_one_line(site):
 
 
 def test_jobs_run_and_check_know_php_classes(site):
-    site.jobs(r'job(r"App\Throws")(lambda: 1)')
+    @site.jobs
+    def _():
+        job(r"App\Throws")(lambda: 1)
+
     site.env["APP_INCLUDE"] = "app.php,jobs.py"
     site.write("pyresque.toml", "[php.'App\\Looks']\nfork = false")
     handlers = {job["name"]: job["handler"] for job in site.json("jobs")}

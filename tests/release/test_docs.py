@@ -16,9 +16,11 @@ ROOT = Path(__file__).parents[2]
 FOLDERS = (".", "compat", "docs", "docs/contributing", "docs/how-to", "docs/reference", "examples")
 PAGES = sorted(page for folder in FOLDERS for page in (ROOT / folder).glob("*.md"))
 
+
 # A page's samples make one module. Whatever they enqueue must then run without an error.
-RUN_PAGE = """
+def run_page():
     import runpy
+
     from pyresque.client.waiting import Waiter
     from pyresque.jobs.registry import registry
     from pyresque.testing import Sandbox
@@ -37,7 +39,6 @@ RUN_PAGE = """
         if name.startswith("test_"):
             with Sandbox() as sandbox:
                 test(sandbox)
-"""
 
 
 def samples(page, language):
@@ -53,7 +54,7 @@ def pages_with(language):
 def test_python_samples_run(site, page):
     site.write("page.py", "\n".join(samples(page, "python")))
     site.env |= {"WEB_TOKEN": "secret", "OTEL_SDK_DISABLED": "true", "SENTRY_DSN": None}
-    assert site.start("python", site.write("run.py", RUN_PAGE)).finish() == 0
+    assert site.start("python", site.write("run.py", run_page)).finish() == 0
 
 
 def test_python_samples_pass_strict_mypy(tmp_path):

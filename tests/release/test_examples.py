@@ -92,7 +92,10 @@ def test_the_comment_job_gives_what_its_page_shows(site):
 
 
 def test_systemd_restarts_a_worker_whose_import_met_an_outage(site):
-    site.jobs("raise ConnectionRefusedError")
+    @site.jobs
+    def _():
+        raise ConnectionRefusedError
+
     unit = (EXAMPLES / "deploy" / "pyresque-worker.service").read_text()
     settings = dict(re.findall(r"^(Restart\w*)=(.*)", unit, re.MULTILINE))
     assert str(site.worker().finish()) not in settings.get("RestartPreventExitStatus", "").split()

@@ -4,43 +4,64 @@ import dataclasses
 import itertools
 import os
 import signal
+import time
 
 import pytest
 
-from pyresque import JobFailed
+from pyresque import (
+    DontPerform,
+    JobFailed,
+    Resque,
+    chain,
+    current_batch,
+    current_job,
+    group,
+    hooks,
+    job,
+)
 from pyresque.admin import Admin
 from pyresque.errors import ConfigurationError
 from pyresque.jobs.batch import BatchDefinition
 from pyresque.store.keys import OWN
+from tests.support.marks import mark, wait_at
+from tests.support.source import defined_with, paste
 from tests.support.waiting import eventually
 
 both_modes = pytest.mark.parametrize("concurrency", [1, 4])
 both_kinds = pytest.mark.parametrize("keyword", ["def", "async def"])
 
-TEXT = """
-        import dataclasses
 
-        @dataclasses.dataclass
-        class Text:
-            text: str
-            account: int = 0
-"""
+def text_class():
+    import dataclasses
+
+    @dataclasses.dataclass
+    class Text:
+        text: str
+        account: int = 0
 
 
 @both_modes
 @both_kinds
 def test_each_job_has_its_own_result_failure_and_retry(site, concurrency, keyword):
-    site.jobs(f"""{TEXT}
+    site.jobs(text_class)
+
+    @site.more_jobs
+    @defined_with(keyword)
+    def _():
+        from jobs import Text
+
         @job("Upper", batch=4, retry=[0], retry_on=KeyError)
-        {keyword} upper(items: list[Text]):
+        async def upper(items: list[Text]):
             mark([item.text for item in items])
             return [
-                ValueError("no") if item.text == "bad"
-                else KeyError() if item.text == "again" and job.attempt == 1
+                ValueError("no")
+                if item.text == "bad"
+                else KeyError()
+                if item.text == "again" and job.attempt == 1
                 else item.text.upper()
-                for item, job in zip(items, current_batch())
+                for item, job in zip(items, current_batch(), strict=True)
             ]
-    """)
+
     sent = [{"text": "a"}, {"text": "bad"}, {"txet": "?"}, {"text": "again"}, {"Text": 5}]
     tokens = [site.push("Upper", args) for args in sent]
     site.drain(CONCURRENCY=concurrency)
@@ -60,11 +81,12 @@ def test_each_job_has_its_own_result_failure_and_retry(site, concurrency, keywor
 
 @both_modes
 def test_batches_fill_up_across_other_classes_which_keep_their_order(site, concurrency):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Sum", batch=10)
         def total(numbers: list[int]):
             mark(numbers)
-    """)
+
     for number in range(30):
         site.push("\\sum" if number % 2 else "Sum", [number], track=False)
         site.push("Mark", {"value": number}, track=False)
@@ -79,12 +101,13 @@ def test_batches_fill_up_across_other_classes_which_keep_their_order(site, concu
 
 
 def test_workers_that_race_for_a_mixed_queue_run_each_job_once(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Sum", batch=8, linger=0.002)
         def total(numbers: list[int]):
             for number in numbers:
                 mark(number)
-    """)
+
     workers = [site.idle_worker(CONCURRENCY=n) for n in (1, 1, 3)]
     classes = itertools.cycle(["Sum", "Sum", "Mark"])
     site.push_raw(*(f'{{"class":"{next(classes)}","args":[{{"value":{n}}}]}}' for n in range(1500)))
@@ -104,11 +127,12 @@ def test_workers_that_race_for_a_mixed_queue_run_each_job_once(site):
     ],
 )
 def test_a_bad_call_fails_every_job_alike(site, body, error):
-    site.jobs(f"""
+    @site.jobs
+    def _():
         @job("Short", batch=3)
         def short(items):
-            {body}
-    """)
+            paste(body)
+
     for _ in range(3):
         site.push("Short")
     site.drain()
@@ -119,11 +143,12 @@ def test_a_bad_call_fails_every_job_alike(site, body, error):
 
 @both_modes
 def test_a_batch_lingers_until_it_is_full_and_a_cancel_takes_a_job_out(site, concurrency):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Sum", batch=3, linger=60)
         def total(numbers: list[int]):
             mark(numbers)
-    """)
+
     worker = site.worker(CONCURRENCY=concurrency)
     for number in range(3):
         site.reaches(site.push("Sum", [number]), 2 if number < 2 else 4)
@@ -142,12 +167,13 @@ def test_a_batch_lingers_until_it_is_full_and_a_cancel_takes_a_job_out(site, con
 
 
 def test_jobs_that_were_only_lingering_survive_the_death_of_their_runner(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Sum", batch=3, linger=60)
         def total(numbers: list[int]):
             mark(numbers)
             wait_at()
-    """)
+
     worker = site.idle_worker()
     tokens = [site.push("Sum", [number]) for number in range(2)]
     site.reaches(tokens[1], 2)
@@ -167,14 +193,18 @@ def test_jobs_that_were_only_lingering_survive_the_death_of_their_runner(site):
 @both_modes
 @both_kinds
 def test_a_timeout_stops_the_call(site, concurrency, keyword):
-    site.jobs(f"""
+    waiting = "await await_at()" if "async" in keyword else "wait_at()"
+
+    @site.jobs
+    @defined_with(keyword)
+    def _():
         @job("Slow", batch=3, timeout=0.2)
-        {keyword} slow(items):
+        async def slow(items):
             try:
-                {"await await_at()" if "async" in keyword else "wait_at()"}
+                paste(waiting)
             finally:
                 mark(os.getpid())
-    """)
+
     tokens = [site.push("Slow") for _ in range(3)]
     site.worker(CONCURRENCY=concurrency)
     for token in tokens:
@@ -185,11 +215,12 @@ def test_a_timeout_stops_the_call(site, concurrency, keyword):
 
 
 def test_a_call_that_will_not_stop_times_out_for_every_job(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Slow", batch=3, timeout=0.2)
         def slow(items):
             sum(range(10**12))
-    """)
+
     tokens = [site.push("Slow") for _ in range(3)]
     site.worker()
     for token in tokens:
@@ -199,14 +230,15 @@ def test_a_call_that_will_not_stop_times_out_for_every_job(site):
 
 @both_modes
 def test_a_cancel_stops_the_call_only_when_no_job_needs_it(site, concurrency):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Gate", batch=2, retry=[0])
         def gate(names: list[str]):
             mark(names)
             while names[0] == "c" or not current_batch()[0].stop:
                 time.sleep(0.005)
             return names
-    """)
+
     a, b, c, d = (site.push("Gate", [name]) for name in "abcd")
     site.worker(CONCURRENCY=concurrency)
     admin = Admin(site.resque)
@@ -223,8 +255,15 @@ def test_a_cancel_stops_the_call_only_when_no_job_needs_it(site, concurrency):
 
 
 def test_hooks_locks_flows_and_replies_apply_to_each_job(site):
-    site.jobs(f"""{TEXT}
+    site.jobs(text_class)
+
+    @site.more_jobs
+    def _():
         import contextvars
+
+        from jobs import Text
+        from samples import mark_value
+
         tenant = contextvars.ContextVar("tenant", default=None)
 
         @hooks.middleware
@@ -235,15 +274,16 @@ def test_hooks_locks_flows_and_replies_apply_to_each_job(site):
 
         @hooks.before_perform
         def veto(job):
-            if job.args == {{"text": "veto"}}:
+            if job.args == {"text": "veto"}:
                 raise DontPerform
 
-        @job("Upper", queue="q", batch=8, lock="account:{{account}}", reply=True)
+        @job("Upper", queue="q", batch=8, lock="account:{account}", reply=True)
         def upper(items: list[Text]):
             assert tenant.get() is None
             mark(sorted(item.account for item in items))
             return [
-                chain(mark_value.using(queue="q").prepare("next")) if item.text == "flow"
+                chain(mark_value.using(queue="q").prepare("next"))
+                if item.text == "flow"
                 else item.text.upper()
                 for item in items
             ]
@@ -252,7 +292,7 @@ def test_hooks_locks_flows_and_replies_apply_to_each_job(site):
         def start():
             members = [upper.prepare(Text("x", 7)), upper.prepare(text="y", account=8)]
             return group(members, collect=True)
-    """)
+
     texts = [("a", 1), ("b", 1), ("flow", 2)]
     tokens = [site.push("Upper", {"text": text, "account": account}) for text, account in texts]
     tokens += [site.push("Upper", {"text": "veto"}), site.push("Start")]
@@ -268,11 +308,12 @@ def test_hooks_locks_flows_and_replies_apply_to_each_job(site):
 
 
 def test_a_batch_counts_once_for_max_jobs(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Pids", batch=5)
         def pids(items):
             mark([os.getpid(), len(items)])
-    """)
+
     for _ in range(10):
         site.push("Pids")
     site.drain(MAX_JOBS=1)
@@ -281,23 +322,27 @@ def test_a_batch_counts_once_for_max_jobs(site):
 
 
 def test_the_sandbox_and_run_take_batches(site):
-    site.jobs(f"""{TEXT}
+    site.jobs(text_class)
+
+    @site.more_jobs
+    def _():
+        from jobs import Text
+
         @job("Upper", batch=2, linger=60)
         async def upper(items: list[Text]):
-            return [f"{{item.text.upper()}} of {{len(items)}}" for item in items]
-    """)
-    site.write(
-        "check.py",
-        """
+            return [f"{item.text.upper()} of {len(items)}" for item in items]
+
+    @site.module("check.py")
+    def _():
         from jobs import upper
+
         from pyresque.testing import Sandbox
 
         with Sandbox() as sandbox:
             for text in "abc":
                 upper.enqueue(text=text)
             print([job.result for job in sandbox.drain()])
-        """,
-    )
+
     script = site.start("python", "check.py")
     assert script.finish() == 0
     assert "['A of 2', 'B of 2', 'C of 1']" in script.output
@@ -335,15 +380,17 @@ def test_what_makes_no_sense_is_refused_at_start(target, options, error):
 @both_kinds
 @pytest.mark.parametrize("hook", ["before_perform", "after_perform"])
 def test_the_timeout_covers_the_hooks_of_each_job(site, hook, keyword):
-    site.jobs(f"""
-        @hooks.{hook}
+    @site.jobs
+    @defined_with(keyword)
+    def _():
+        @getattr(hooks, hook)
         def hang(job):
             if job.args == [1]:
                 wait_at()
 
         @job("Sum", batch=3, timeout=0.2)
-        {keyword} total(numbers: list[int]): ...
-    """)
+        async def total(numbers: list[int]): ...
+
     tokens = [site.push("Sum", [number]) for number in range(3)]
     site.drain()
     # The hooks are left in reverse, so by then the last job is complete.
@@ -352,7 +399,8 @@ def test_the_timeout_covers_the_hooks_of_each_job(site, hook, keyword):
 
 
 def test_a_job_that_was_claimed_in_place_of_a_member_is_not_held_through_the_call(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         from pyresque.runner.batching import Batches
 
         gather = Batches.gather
@@ -368,7 +416,7 @@ def test_a_job_that_was_claimed_in_place_of_a_member_is_not_held_through_the_cal
         @job("Exit", batch=2)
         def leave(items):
             os._exit(0)
-    """)
+
     site.push("Exit")
     site.push("Exit")
     site.push("Mark", {"value": "ran"})
@@ -377,10 +425,11 @@ def test_a_job_that_was_claimed_in_place_of_a_member_is_not_held_through_the_cal
 
 
 def test_a_batch_runs_when_the_rest_of_it_is_in_a_paused_queue(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Sum", batch=64, linger=30)
         def total(numbers: list[int]): ...
-    """)
+
     site.worker()
     site.reaches(token := site.push("Sum", [0]), 2)
     Admin(site.resque).pauses.pause("q")
@@ -389,7 +438,12 @@ def test_a_batch_runs_when_the_rest_of_it_is_in_a_paused_queue(site):
 
 
 def test_a_step_with_no_arguments_gets_the_previous_result_as_its_item(site):
-    site.jobs(f"""{TEXT}
+    site.jobs(text_class)
+
+    @site.more_jobs
+    def _():
+        from jobs import Text
+
         @job("Next", queue="q", batch=4)
         def next_number(numbers: list[int]):
             return [number + 1 for number in numbers]
@@ -399,7 +453,7 @@ def test_a_step_with_no_arguments_gets_the_previous_result_as_its_item(site):
 
         job("Start")(lambda: chain(next_number.prepare(1), next_number.prepare()))
         job("Typo")(lambda: upper.enqueue(txet="a"))
-    """)
+
     token = site.push("Start")
     site.push("Typo")
     site.drain()
@@ -408,11 +462,12 @@ def test_a_step_with_no_arguments_gets_the_previous_result_as_its_item(site):
 
 
 def test_a_failure_record_keeps_no_secret_of_another_job(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Refuse", batch=2)
         def refuse(items: list[dict]):
             raise ValueError(" ".join(item["api_key"] for item in items))
-    """)
+
     for key in ("first-secret", "second-secret"):
         site.push("Refuse", {"api_key": key})
     site.drain()

@@ -2,9 +2,11 @@
 
 import contextlib
 import json
+import os
 
 import pytest
 
+from pyresque import Resque, current_job, job
 from pyresque.errors import StoreError
 from pyresque.lifecycle import Outcome, Verdict
 from pyresque.store import cancels, sessions, statuses
@@ -35,7 +37,8 @@ def fetch(site):
 
 @both_modes
 def test_a_job_finds_its_keys_written_however_many_short_jobs_came_first(site, concurrency):
-    site.jobs("""
+    @site.jobs
+    def _():
         import json
 
         @job("Look")
@@ -47,7 +50,7 @@ def test_a_job_finds_its_keys_written_however_many_short_jobs_came_first(site, c
             return [json.loads(status)["status"], int(pid) == os.getpid(), bool(working)]
 
         job("Nothing")(lambda value: None)
-    """)
+
     site.push_raw(*(payload("Nothing", n) for n in range(500)))
     token = site.push("Look")
     site.drain(CONCURRENCY=concurrency)

@@ -1,18 +1,24 @@
 """What one job leaves behind does not reach the next, and what a runner buffers is not lost."""
 
+import asyncio
 import gzip
 import json
 import os
 import pty
 import signal
 import subprocess
+import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import psutil
 import pytest
 
+from pyresque import Job, Resque, hooks, job
+from tests.support.marks import mark
 from tests.support.site import BIN
+from tests.support.source import defined_with, paste
 from tests.support.waiting import eventually
 
 both_modes = pytest.mark.parametrize("concurrency", [1, 4])
@@ -25,8 +31,12 @@ def results(site, tokens):
 @both_modes
 @pytest.mark.parametrize("keyword", ["def", "async def"])
 def test_each_job_has_its_own_context(site, keyword, concurrency):
-    site.jobs(f"""
-        import contextvars, decimal
+    @site.jobs
+    @defined_with(keyword)
+    def _():
+        import contextvars
+        import decimal
+
         tenant = contextvars.ContextVar("tenant", default=None)
         decimal.getcontext().prec = 9
 
@@ -36,30 +46,47 @@ def test_each_job_has_its_own_context(site, keyword, concurrency):
             yield
 
         @job("Tenant")
-        {keyword} set_tenant(name):
+        async def set_tenant(name):
             before = [tenant.get(), decimal.getcontext().prec]
             tenant.set(name)
             decimal.getcontext().prec = 2
             return before
-    """)
+
     tokens = [site.push("Tenant", {"name": n}) for n in range(12)]
     site.drain(CONCURRENCY=concurrency)
     assert results(site, tokens) == [["nobody", 9]] * 12
 
 
 def test_the_process_is_put_back_after_each_job(site):
-    site.jobs("""
-        import gc, io, locale, random, signal, socket, tempfile
+    @site.jobs
+    def _():
+        import gc
+        import io
+        import locale
+        import random
+        import signal
+        import socket
+        import tempfile
+        from pathlib import Path
 
         @job("Look")
         def look():
             os.umask(umask := os.umask(0))
-            return repr([
-                os.path.abspath("."), umask, dict(os.environ), time.tzname, gc.isenabled(),
-                signal.getsignal(signal.SIGTERM), signal.getitimer(signal.ITIMER_REAL),
-                socket.getdefaulttimeout(), sys.getrecursionlimit(), type(sys.stdout),
-                locale.setlocale(locale.LC_ALL),
-            ])
+            return repr(
+                [
+                    os.fspath(Path.cwd()),
+                    umask,
+                    dict(os.environ),
+                    time.tzname,
+                    gc.isenabled(),
+                    signal.getsignal(signal.SIGTERM),
+                    signal.getitimer(signal.ITIMER_REAL),
+                    socket.getdefaulttimeout(),
+                    sys.getrecursionlimit(),
+                    type(sys.stdout),
+                    locale.setlocale(locale.LC_ALL),
+                ]
+            )
 
         @job("Mess")
         def mess():
@@ -79,7 +106,7 @@ def test_the_process_is_put_back_after_each_job(site):
             random.seed(1)
 
         job("Draw")(lambda: random.random())
-    """)
+
     tokens = [site.push(name) for name in ("Look", "Mess", "Draw", "Mess", "Draw", "Look")]
     site.drain(LC_ALL="C.UTF-8")
     before, _, first, _, second, after = results(site, tokens)
@@ -87,12 +114,15 @@ def test_the_process_is_put_back_after_each_job(site):
 
 
 def test_a_new_runner_does_not_repeat_the_random_numbers_of_the_last(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         import random
+
         from numpy import random as numpy_random
+
         own, generator = random.Random(), numpy_random.default_rng()
         job("Draw")(lambda: [one.random() for one in (random, own, numpy_random, generator)])
-    """)
+
     tokens = [site.push("Draw") for _ in range(3)]
     site.drain(MAX_JOBS=1)
     assert len({number for drawn in results(site, tokens) for number in drawn}) == 12
@@ -121,7 +151,9 @@ def sentry():
 @both_modes
 def test_sentry_and_opentelemetry_get_every_failure_with_its_own_context(site, sentry, concurrency):
     dsn, events = sentry
-    site.jobs(f"""
+
+    @site.jobs
+    def _():
         import sentry_sdk
         from opentelemetry import trace
         from opentelemetry.sdk.trace import TracerProvider
@@ -132,7 +164,7 @@ def test_sentry_and_opentelemetry_get_every_failure_with_its_own_context(site, s
                 for span in spans:
                     mark(span.name)
 
-        sentry_sdk.init({dsn!r}, auto_enabling_integrations=False)
+        sentry_sdk.init(dsn, auto_enabling_integrations=False)
         sentry_sdk.set_tag("release", "1")
         trace.set_tracer_provider(provider := TracerProvider())
         provider.add_span_processor(BatchSpanProcessor(Exporter()))
@@ -140,10 +172,10 @@ def test_sentry_and_opentelemetry_get_every_failure_with_its_own_context(site, s
         @job("Customer")
         def customer(n):
             if n % 2:
-                sentry_sdk.set_user({{"id": str(n)}})
+                sentry_sdk.set_user({"id": str(n)})
             with trace.get_tracer("app").start_as_current_span(str(n)):
                 raise ValueError(n)
-    """)
+
     for n in range(30):
         site.push("Customer", {"n": n})
     site.drain(CONCURRENCY=concurrency)
@@ -154,19 +186,22 @@ def test_sentry_and_opentelemetry_get_every_failure_with_its_own_context(site, s
 
 @pytest.mark.cold_start
 def test_a_runner_that_ends_in_good_order_flushes_its_files_and_runs_its_exit_hooks(site):
-    site.jobs("""
-        import atexit, gzip
+    @site.jobs
+    def _():
+        import atexit
+        import gzip
+
         atexit.register(mark, "registered at import")
-        from_import, kept = open("import.txt", "w"), []
+        from_import, kept = open("import.txt", "w"), []  # noqa: PTH123, SIM115
         from_import.write("import ")
 
         @job("Write")
         def write():
-            kept.extend([open("job.txt", "w"), gzip.open("job.gz", "wt")])
+            kept.extend([open("job.txt", "w"), gzip.open("job.gz", "wt")])  # noqa: PTH123, SIM115
             for file in (from_import, *kept):
                 file.write("job")
             atexit.register(mark, "registered in the job")
-    """)
+
     worker = site.worker()
     site.reaches(site.push("Write"), 4)
     worker.send_signal(signal.SIGQUIT)
@@ -188,11 +223,15 @@ def test_a_runner_that_ends_in_good_order_flushes_its_files_and_runs_its_exit_ho
     ],
 )
 def test_the_log_outlives_what_the_app_does_to_logging(site, setup):
-    site.jobs(f"""
-        import contextlib, logging, logging.config
-        {setup}
+    @site.jobs
+    def _():
+        import contextlib  # noqa: F401
+        import logging
+        import logging.config
+
+        paste(setup)
         job("Say")(lambda: logging.getLogger("made.later").info("said"))
-    """)
+
     site.push("Say")
     site.push("Fail")
     worker = site.drain(LOG_FORMAT="json", LOG_DIR="logs")
@@ -201,10 +240,16 @@ def test_the_log_outlives_what_the_app_does_to_logging(site, setup):
 
 
 def test_a_child_that_touches_the_terminal_does_not_stop_the_runner(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         import subprocess
-        job("Ask")(lambda: subprocess.run("stty -echo < /dev/tty; read a < /dev/tty", shell=True).returncode)
-    """)  # noqa: E501
+
+        job("Ask")(
+            lambda: (
+                subprocess.run("stty -echo < /dev/tty; read a < /dev/tty", shell=True).returncode
+            )
+        )
+
     token = site.push("Ask")
     terminal, device = pty.openpty()
     worker = subprocess.Popen(
@@ -223,12 +268,13 @@ def test_a_child_that_touches_the_terminal_does_not_stop_the_runner(site):
 
 
 def test_payloads_are_not_kept_by_what_their_jobs_raised_or_returned(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Itself")
         class Itself(Job):
             def perform(self):
                 return self
-    """)
+
     worker = site.worker()
     runner = psutil.Process(site.reaches(site.push("Pid"), 4))
     before = runner.memory_info().rss
@@ -242,14 +288,15 @@ def test_payloads_are_not_kept_by_what_their_jobs_raised_or_returned(site):
 
 @both_modes
 def test_an_exit_in_a_jobs_own_task_ends_only_that_job(site, concurrency):
-    site.jobs("""
+    @site.jobs
+    def _():
         async def leave(code):
             sys.exit(code)
 
         @job("Leave")
         async def leave_in_a_task(code: int):
             await asyncio.gather(leave(code))
-    """)
+
     site.worker(CONCURRENCY=concurrency)
     pid = site.reaches(site.push("Pid"), 4)
     neighbour = site.push("AsyncWait") if concurrency > 1 else site.push("Mark")
@@ -262,15 +309,22 @@ def test_an_exit_in_a_jobs_own_task_ends_only_that_job(site, concurrency):
 
 @pytest.mark.skipif(not os.access("/dev/full", os.W_OK), reason="needs /dev/full")
 def test_a_job_may_print_to_a_full_disk(site):
-    site.jobs("job('Print')(lambda: print('x' * 100_000))")
+    @site.jobs
+    def _():
+        job("Print")(lambda: print("x" * 100_000))
+
     token = site.push("Print")
     assert site.start("sh", "-c", f"{BIN}/pyresque-worker --burst >/dev/full 2>&1").finish() == 0
     assert site.status(token)["status"] == 4
 
 
 def test_a_breakpoint_says_how_to_debug_and_run_prints_what_it_would_enqueue(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         import threading
+
+        from samples import mark_value
+
         job("Debug")(lambda: breakpoint())
 
         @job("Fan")
@@ -279,7 +333,7 @@ def test_a_breakpoint_says_how_to_debug_and_run_prints_what_it_would_enqueue(sit
             thread = threading.Thread(target=Resque().enqueue_in, args=(5, "php", "Later"))
             thread.start()
             thread.join()
-    """)
+
     assert site.cli("run", "Fan").splitlines()[:2] == [
         'Would enqueue Mark in q: {"value":1}',
         "Would schedule Later in php: []",
@@ -292,9 +346,13 @@ def test_a_breakpoint_says_how_to_debug_and_run_prints_what_it_would_enqueue(sit
 
 @pytest.mark.cold_start
 def test_a_pool_shares_what_the_app_loads_at_import(site):
-    site.jobs(
-        "import numpy\nmodel = numpy.ones(30_000_000)\njob('Sum')(lambda: float(model.sum()))"
-    )
+    @site.jobs
+    def _():
+        import numpy
+
+        model = numpy.ones(30_000_000)
+        job("Sum")(lambda: float(model.sum()))
+
     pool = site.worker(COUNT=4)
     assert results(site, [site.push("Sum") for _ in range(20)]) == [30_000_000] * 20
     eventually(lambda: len(psutil.Process(pool.pid).children(recursive=True)) == 8)

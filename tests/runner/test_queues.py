@@ -2,6 +2,7 @@
 
 import pytest
 
+from pyresque import Resque, job
 from pyresque.admin import Admin
 from tests.support.waiting import eventually
 
@@ -48,11 +49,12 @@ def test_empty_queues_cost_a_job_no_commands(site, order):
 
 
 def test_a_burst_worker_finds_what_its_last_job_enqueues_among_many_queues(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("First")
         def first():
             Resque().enqueue("a00007", "Mark", {"value": "second"})
-    """)
+
     site.redis.sadd("resque:queues", *MANY)
     site.push("First")
     site.drain(QUEUE="q,*")
@@ -60,11 +62,12 @@ def test_a_burst_worker_finds_what_its_last_job_enqueues_among_many_queues(site)
 
 
 def test_large_payloads_and_results_go_through_redis_a_few_at_a_time(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Same")
         async def same(text: str):
             return text
-    """)
+
     for _ in range(60):
         site.push("Same", {"text": "x" * 600_000})
     site.redis.config_resetstat()

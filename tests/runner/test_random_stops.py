@@ -15,7 +15,13 @@ from tests.support.waiting import eventually
 @pytest.mark.parametrize(("concurrency", "rounds", "at_once"), [(1, 100, 1), (8, 70, 3)])
 def test_no_stop_harms_another_job_or_is_confirmed_too_soon(site, concurrency, rounds, at_once):
     shutil.copy(busy_app.__file__, site.folder)
-    site.jobs("import busy_app\nbusy_app.register()")
+
+    @site.jobs
+    def _():
+        import busy_app
+
+        busy_app.register()
+
     dice, admin, ended_at = random.Random(concurrency), Admin(site.resque), {}
 
     def push(name, steps):

@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from pyresque import job
 from tests.support.processes import frozen
 from tests.support.records import OWN
 from tests.support.waiting import eventually
@@ -21,7 +22,13 @@ def queued(site):
 @both_modes
 def test_a_rolling_deploy_fails_none_of_a_new_class(site, concurrency):
     site.idle_worker(CONCURRENCY=concurrency)
-    site.jobs("job('New')(mark_value)")
+
+    @site.jobs
+    def _():
+        from samples import mark_value
+
+        job("New")(mark_value)
+
     site.idle_worker()
     for n in range(1000):
         site.push("New" if n % 10 else "Mark", [n], track=False)
@@ -66,11 +73,12 @@ def test_workers_that_cannot_take_it_are_not_waited_for(site):
 
 
 def test_a_busy_queue_does_not_keep_a_runner_from_one_in_which_it_left_a_job(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Forever", queue="low")
         def forever():
             forever.enqueue()
-    """)
+
     site.redis.sadd("resque:workers", "far:1:*")
     site.push("OnlyInPhp")
     site.push("Forever", queue="low")
@@ -81,7 +89,13 @@ def test_a_busy_queue_does_not_keep_a_runner_from_one_in_which_it_left_a_job(sit
 
 def test_a_class_is_left_to_a_worker_whose_lease_an_outage_has_made_overdue(site):
     lacking = site.idle_worker()
-    site.jobs("job('New')(mark_value)")
+
+    @site.jobs
+    def _():
+        from samples import mark_value
+
+        job("New")(mark_value)
+
     having = site.idle_worker(LEASE=600)
     with frozen(having.pid, *having.children()):
         for session in site.redis.zrangebyscore(OWN + "leases", (time.time() + 300) * 1000, "inf"):

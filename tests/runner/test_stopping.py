@@ -1,5 +1,7 @@
 """A timeout, a cancel, a shutdown and a lost lease stop a job in the same way."""
 
+import asyncio
+import os
 import re
 import signal
 import time
@@ -8,9 +10,12 @@ from itertools import product
 import pytest
 
 from chaos.proxy import Proxy
+from pyresque import Backoff, current_job, hooks, job
 from pyresque.admin import Admin
+from tests.support.marks import await_at, mark, wait_at
 from tests.support.processes import is_alive
 from tests.support.records import OWN
+from tests.support.source import defined_with, paste
 from tests.support.waiting import eventually
 
 both_modes = pytest.mark.parametrize("concurrency", [1, 4])
@@ -34,7 +39,11 @@ ERRORS = {
 )
 def test_the_verdict_is_the_same_and_finally_runs(site, reason, kind, concurrency):
     keyword, body = KINDS[kind]
-    site.jobs(f"""
+    timeout = 0.3 if reason == "timeout" else 0
+
+    @site.jobs
+    @defined_with(keyword)
+    def _():
         @hooks.lifespan
         def lifespan():
             yield
@@ -42,16 +51,16 @@ def test_the_verdict_is_the_same_and_finally_runs(site, reason, kind, concurrenc
 
         hooks.on_failure(lambda error, job: mark("hook"))
 
-        @job("Long", timeout={0.3 if reason == "timeout" else 0})
-        {keyword} where_it_was():
+        @job("Long", timeout=timeout)
+        async def where_it_was():
             try:
                 mark("started")
-                {body}
+                paste(body)
             except Exception:
                 mark("swallowed")
             finally:
                 mark("finally")
-    """)
+
     worker = site.worker(CONCURRENCY=concurrency, SHUTDOWN_TIMEOUT=0.1)
     runner = site.reaches(site.push("Pid"), 4)
     if has_neighbour := concurrency > 1 and reason != "shutdown":
@@ -83,26 +92,30 @@ def test_the_verdict_is_the_same_and_finally_runs(site, reason, kind, concurrenc
 @pytest.mark.parametrize("kind", ["plain", "async"])
 def test_a_job_that_swallows_its_stop_has_timed_out_all_the_same(site, kind, concurrency):
     keyword, body = KINDS[kind]
-    site.jobs(f"""
+
+    @site.jobs
+    @defined_with(keyword)
+    def _():
         @job("Sly", timeout=0.05)
-        {keyword} sly():
+        async def sly():
             try:
-                {body}
+                paste(body)
             except BaseException:
                 return "done"
-    """)
+
     site.push("Sly")
     site.drain(CONCURRENCY=concurrency)
     assert [failure["exception"] for failure in site.failures()] == ["pyresque.JobTimeout"]
 
 
 def test_a_job_that_cannot_be_stopped_is_killed_after_its_neighbours_while_work_goes_on(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Deaf", timeout=0.1, retry=[0])
         def deaf():
             mark(current_job().attempt)
             time.sleep(600)
-    """)
+
     neighbour, deaf = site.push("Wait"), site.push("Deaf")
     worker = site.worker(CONCURRENCY=4)
     old = site.reaches(site.push("Pid"), 4)
@@ -117,7 +130,12 @@ def test_a_job_that_cannot_be_stopped_is_killed_after_its_neighbours_while_work_
 
 
 def test_a_job_that_holds_the_gil_is_killed_and_its_failure_says_where(site):
-    site.jobs("@job('Hog', timeout=0.1)\ndef hog(): sum(range(10**12))")
+    @site.jobs
+    def _():
+        @job("Hog", timeout=0.1)
+        def hog():
+            sum(range(10**12))
+
     site.push("Hog")
     site.drain()
     [failure] = site.failures()
@@ -126,9 +144,13 @@ def test_a_job_that_holds_the_gil_is_killed_and_its_failure_says_where(site):
 
 
 def test_time_in_which_another_job_blocks_the_event_loop_is_not_held_against_a_job(site):
-    site.jobs("""
+    @site.jobs
+    def _():
+        from pathlib import Path
+
         @job("Plain", timeout=2)
-        def plain(): wait_at("blocking")
+        def plain():
+            wait_at("blocking")
 
         @job("Async", timeout=2)
         async def awaiting():
@@ -137,9 +159,9 @@ def test_time_in_which_another_job_blocks_the_event_loop_is_not_held_against_a_j
 
         @job("Block")
         async def block():
-            open("blocking", "w").close()
+            Path("blocking").touch()
             time.sleep(5)
-    """)
+
     tokens = [site.push(name) for name in ("Plain", "Async", "Block")]
     site.drain(CONCURRENCY=8)
     assert [site.status(token)["status"] for token in tokens] == [4, 4, 4]
@@ -166,9 +188,14 @@ LEFTOVERS = {
 @pytest.mark.parametrize("leftover", LEFTOVERS)
 def test_the_next_holder_of_a_lock_waits_for_all_that_a_job_started(site, leftover, concurrency):
     keyword, body = LEFTOVERS[leftover]
-    site.jobs(f"""
-        import multiprocessing, subprocess, threading
+
+    @site.jobs
+    def _():
+        import multiprocessing
+        import subprocess  # noqa: F401
+        import threading  # noqa: F401
         from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
         POOLS = []
 
         @hooks.lifespan
@@ -177,10 +204,15 @@ def test_the_next_holder_of_a_lock_waits_for_all_that_a_job_started(site, leftov
             POOLS[1].submit(int).result()
             yield
 
-        def who(): return current_job().id
-        def shell(): return f'''(while :; do echo '"{{who()}}"' >> marks; sleep 0.02; done)'''
+        def who():
+            return current_job().id
+
+        def shell():
+            return f'''(while :; do echo '"{who()}"' >> marks; sleep 0.02; done)'''
+
         def idle():
-            while True: time.sleep(0.01)
+            while True:
+                time.sleep(0.01)
 
         def tick(name):
             while True:
@@ -192,13 +224,18 @@ def test_the_next_holder_of_a_lock_waits_for_all_that_a_job_started(site, leftov
                 mark(who())
                 await asyncio.sleep(0.02)
 
+    @site.more_jobs
+    @defined_with(keyword)
+    def _():
+        from jobs import who
+
         @job("First", lock="one", timeout=0.3)
-        {keyword} first():
+        async def first():
             mark(who())
-            {body}
+            paste(body)
 
         job("Next", lock="one")(lambda: [(mark("next"), time.sleep(0.03)) for _ in range(4)])
-    """)
+
     tokens = site.push("First", id="first"), site.push("Next")
     site.worker(CONCURRENCY=concurrency)
     site.reaches(tokens[1], 4)
@@ -209,7 +246,12 @@ def test_the_next_holder_of_a_lock_waits_for_all_that_a_job_started(site, leftov
 @both_modes
 @pytest.mark.cold_start
 def test_jobs_that_a_shutdown_cuts_off_can_return_to_the_head_of_their_queue(site, concurrency):
-    site.jobs("job('Safe', on_shutdown='requeue')(wait)")
+    @site.jobs
+    def _():
+        from samples import wait
+
+        job("Safe", on_shutdown="requeue")(wait)
+
     for n in range(6):
         site.push("Safe", {"value": n})
     before = site.resque.items("q")
@@ -223,16 +265,17 @@ def test_jobs_that_a_shutdown_cuts_off_can_return_to_the_head_of_their_queue(sit
 
 @pytest.mark.parametrize("body", ["wait_at('never')", "time.sleep(600)"], ids=["yields", "deaf"])
 def test_a_worker_that_is_cut_off_ends_its_locked_jobs_before_its_lease(site, start_redis, body):
-    site.jobs(f"""
+    @site.jobs
+    def _():
         @job("Locked", lock="one")
         def locked(name):
             try:
                 mark([name, os.getpid()])
                 if name == "first":
-                    {body}
+                    paste(body)
             finally:
                 mark([name, "out"])
-    """)
+
     proxy = Proxy(site.server.port)
     unlocked = site.push("Wait", {"value": ["unlocked"]})
     site.push("Locked", {"name": "first"})
@@ -254,14 +297,17 @@ def test_a_worker_that_is_cut_off_ends_its_locked_jobs_before_its_lease(site, st
 
 @pytest.mark.cold_start
 def test_usr1_still_kills_at_once(site):
-    site.jobs("""
+    @site.jobs
+    def _():
+        from samples import wait
+
         @job("Careful")
         def careful():
             try:
                 wait()
             finally:
                 mark("finally")
-    """)
+
     token = site.push("Careful")
     worker = site.worker()
     site.marked(1)
@@ -272,13 +318,16 @@ def test_usr1_still_kills_at_once(site):
 
 @both_modes
 def test_a_hook_that_hangs_on_a_stopped_job_costs_only_its_runner(site, concurrency):
-    site.jobs("""
+    @site.jobs
+    def _():
+        from samples import wait
+
         from pyresque.runner import stop
 
         stop.HUNG_AFTER = 0.5
         hooks.on_failure(lambda error, job: (mark("hook"), time.sleep(600)))
         job("Long", timeout=0.1)(wait)
-    """)
+
     token = site.push("Long")
     worker = site.worker(CONCURRENCY=concurrency)
     site.reaches(token, 3)
@@ -289,13 +338,14 @@ def test_a_hook_that_hangs_on_a_stopped_job_costs_only_its_runner(site, concurre
 
 
 def test_a_hook_that_hangs_in_the_worker_is_given_up(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         from pyresque.process import watchdog
 
         watchdog.HUNG_AFTER = 0.5
         hooks.on_failure(lambda error, job: time.sleep(600))
         job("Crash")(lambda: os._exit(3))
-    """)
+
     tokens = site.push("Crash"), site.push("Echo")
     site.worker()
     site.reaches(tokens[1], 4)
@@ -303,15 +353,17 @@ def test_a_hook_that_hangs_in_the_worker_is_given_up(site):
 
 
 def test_with_one_slot_nothing_in_python_is_wrapped(site):
-    site.jobs("""
-        import subprocess, threading
+    @site.jobs
+    def _():
+        import subprocess
+        import threading
 
         def calls():
             return [threading.Thread.start, subprocess.Popen.__init__, os.system, os.fork]
 
         at_import = calls()
         job("Compare")(lambda: calls() == at_import)
-    """)
+
     token = site.push("Compare")
     site.drain()
     assert site.reaches(token, 4) is True
@@ -319,7 +371,8 @@ def test_with_one_slot_nothing_in_python_is_wrapped(site):
 
 @both_modes
 def test_a_subprocess_starts_as_it_would_outside_a_job(site, concurrency):
-    site.jobs("""
+    @site.jobs
+    def _():
         import subprocess
         from pathlib import Path
 
@@ -328,19 +381,20 @@ def test_a_subprocess_starts_as_it_would_outside_a_job(site, concurrency):
             os.putenv("PUT", "there")
             output = subprocess.check_output("echo $PUT", shell=True, text=True)
             return [os.system(Path("false")), os.system("test $PUT = there"), output]
-    """)
+
     token = site.push("Shell")
     site.drain(CONCURRENCY=concurrency)
     assert site.reaches(token, 4) == [256, 0, "there\n"]
 
 
 def test_a_worker_that_has_been_stuck_for_a_minute_is_not_live(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         from pyresque.worker import runner_process
 
         runner_process.HUNG_AFTER = 0.1
         hooks.before_perform(lambda job: wait_at())
-    """)
+
     site.push("Echo")
     site.env["PIDFILE"] = "pid"
     site.worker()
@@ -353,7 +407,12 @@ def test_a_worker_that_has_been_stuck_for_a_minute_is_not_live(site):
 
 
 def test_the_retry_of_a_stopped_job_is_due_when_the_log_says(site):
-    site.jobs("job('Long', timeout=0.1, retry=Backoff(1, first=999, jitter=1))(wait)")
+    @site.jobs
+    def _():
+        from samples import wait
+
+        job("Long", timeout=0.1, retry=Backoff(1, first=999, jitter=1))(wait)
+
     site.push("Long")
     worker = site.worker()
     [(_, due)] = eventually(lambda: site.redis.zrange(OWN + "waiting", 0, 0, withscores=True))
@@ -362,7 +421,8 @@ def test_the_retry_of_a_stopped_job_is_due_when_the_log_says(site):
 
 
 def test_with_one_slot_a_job_in_a_shell_unwinds_and_lifespans_do_not_overlap(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @hooks.lifespan
         def lifespan():
             mark("enter")
@@ -376,14 +436,19 @@ def test_with_one_slot_a_job_in_a_shell_unwinds_and_lifespans_do_not_overlap(sit
                 os.system("sleep 600")
             finally:
                 mark("finally")
-    """)
+
     site.push("Shell")
     site.drain()
     assert site.marks() == ["enter", "finally", "leave", "enter", "leave"]
 
 
 def test_the_failure_of_a_job_that_never_stops_waiting_shows_only_its_own_stack(site):
-    site.jobs("import threading\njob('Waits', timeout=0.1)(lambda: threading.Event().wait())")
+    @site.jobs
+    def _():
+        import threading
+
+        job("Waits", timeout=0.1)(lambda: threading.Event().wait())
+
     site.push("Waits")
     assert "did not end in time" in site.drain(CONCURRENCY=4).output
     backtrace = "".join(site.failures()[0]["backtrace"])
@@ -392,7 +457,8 @@ def test_the_failure_of_a_job_that_never_stops_waiting_shows_only_its_own_stack(
 
 @both_modes
 def test_a_cancel_that_comes_just_before_a_job_joins_its_batch_harms_no_other(site, concurrency):
-    site.jobs("""
+    @site.jobs
+    def _():
         from pyresque.runner.stop import StopReason
         from pyresque.runner.stopper import Stopper
 
@@ -406,7 +472,7 @@ def test_a_cancel_that_comes_just_before_a_job_joins_its_batch_harms_no_other(si
         Stopper.add = add_and_cancel
         Stopper.watch_member = lambda self, *args: (watch_member(self, *args), self.deliver(None))
         job("Many", batch=2)(lambda items: None)
-    """)
+
     tokens = [site.push("Many", {"n": n}) for n in range(2)]
     site.drain(CONCURRENCY=concurrency)
     assert [site.status(token)["status"] for token in tokens] == [3, 4]

@@ -3,30 +3,32 @@
 import os
 import signal
 import subprocess
+import time
 
 import pytest
 
+from pyresque import hooks, job
 from pyresque.admin import Admin
+from tests.support.marks import mark
 from tests.support.site import BIN
+from tests.support.source import paste
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.cold_start
 
-LIFESPAN = """
-    from pathlib import Path
-
-    @hooks.lifespan
-    def lifespan():
-        is_first = not Path("marks").exists()
-        mark("loading")
-        %s
-        yield
-        %s
-"""
-
 
 def with_lifespan(site, enter="", leave=""):
-    site.jobs(LIFESPAN % (enter, leave))
+    @site.jobs
+    def _():
+        from pathlib import Path
+
+        @hooks.lifespan
+        def lifespan():
+            is_first = not Path("marks").exists()  # noqa: F841
+            mark("loading")
+            paste(enter)
+            yield
+            paste(leave)
 
 
 def state(site):
@@ -43,7 +45,11 @@ def pid(site):
     ids=["failures", "max_jobs", "max_memory"],
 )
 def test_a_long_job_in_the_old_runner_holds_up_no_slot(site, settings, jobs):
-    site.jobs("kept = []\njob('Grow')(lambda: kept.append(b'x' * 200_000_000))")
+    @site.jobs
+    def _():
+        kept = []
+        job("Grow")(lambda: kept.append(b"x" * 200_000_000))
+
     site.worker(CONCURRENCY=3, **settings)
     old, long = pid(site), site.push("Wait", {"value": "long"})
     site.marked(1)
@@ -119,7 +125,12 @@ def test_a_burst_worker_whose_lifespan_keeps_failing_exits_with_1(site):
 
 
 def test_a_fork_hook_that_fails_is_tried_again(site):
-    site.jobs("hooks.before_first_fork(lambda: open('gate').close())")
+    @site.jobs
+    def _():
+        from pathlib import Path
+
+        hooks.before_first_fork(lambda: Path("gate").open().close())
+
     worker = site.worker()
     worker.said("FileNotFoundError")
     site.open_gate()
@@ -127,7 +138,7 @@ def test_a_fork_hook_that_fails_is_tried_again(site):
 
 
 HANGS = {
-    "lifespan": (LIFESPAN % ("if not is_first: hang()", ""), "starting"),
+    "lifespan": ("if not is_first: hang()", "starting"),
     "before_fork": ("hooks.before_fork(lambda: os.path.exists('gate') and hang())", "stuck"),
     "before_perform": ("hooks.before_perform(lambda job: job.args and hang())", "stuck"),
 }
@@ -136,9 +147,24 @@ HANGS = {
 @pytest.mark.parametrize("where", HANGS)
 def test_a_hang_fails_the_probe_is_logged_and_blocks_no_signal(site, where):
     source, expected = HANGS[where]
-    site.write("hanging.py", "import time\ndef hang():\n    while True: time.sleep(600)")
-    site.jobs(source)
-    site.write("jobs.py", "from hanging import hang\n" + (site.folder / "jobs.py").read_text())
+
+    @site.module("hanging.py")
+    def _():
+        import time
+
+        def hang():
+            while True:
+                time.sleep(600)
+
+    if where == "lifespan":
+        with_lifespan(site, source)
+    else:
+        site.jobs(source)
+
+    @site.more_jobs
+    def _():
+        from hanging import hang  # noqa: F401
+
     worker = site.worker(LEASE=5, SHUTDOWN_TIMEOUT=1)
     site.scheduler(APP_INCLUDE="hanging.py")
     runner = pid(site)
@@ -166,7 +192,10 @@ def test_a_lifespan_that_hangs_on_the_way_out_is_logged_and_killed(site):
 
 @pytest.mark.parametrize("number", [signal.SIGQUIT, signal.SIGTERM])
 def test_output_that_nobody_reads_fails_the_probe_and_blocks_no_signal(site, number):
-    site.jobs("job('Flood')(lambda: print('x' * 1_000_000))")
+    @site.jobs
+    def _():
+        job("Flood")(lambda: print("x" * 1_000_000))
+
     token = site.push("Flood")
     with subprocess.Popen(
         [BIN / "pyresque-worker", "--shutdown-timeout", "1"],
@@ -185,7 +214,10 @@ def test_output_that_nobody_reads_fails_the_probe_and_blocks_no_signal(site, num
 
 
 def test_a_slow_enqueue_hook_of_the_built_in_scheduler_costs_no_lease(site):
-    site.jobs("hooks.before_enqueue(lambda _: mark('hook') or time.sleep(0.1))")
+    @site.jobs
+    def _():
+        hooks.before_enqueue(lambda _: mark("hook") or time.sleep(0.1))
+
     token = site.push("Wait")
     worker = site.worker(SCHEDULER=1, LEASE=3)
     site.scheduler(APP_INCLUDE="samples.py").said("Starting")
@@ -202,7 +234,9 @@ def test_a_slow_enqueue_hook_of_the_built_in_scheduler_costs_no_lease(site):
 
 def test_reload_restarts_gracefully_and_waits_out_a_syntax_error(site):
     def version(text):
-        site.jobs(f"job('Version')(lambda: {text})")
+        @site.jobs
+        def _():
+            job("Version")(lambda: paste(text))
 
     version(1)
     worker = site.start("pyresque-worker", "--reload")

@@ -5,7 +5,9 @@ import time
 
 import pytest
 
+from pyresque import DontCreate, hooks, job
 from pyresque.admin import Admin
+from tests.support.marks import mark
 from tests.support.processes import title
 from tests.support.waiting import eventually
 
@@ -119,7 +121,10 @@ def test_several_schedulers_and_a_kill_queue_as_many_as_were_delayed(site):
 
 @pytest.mark.parametrize("inside_worker", [False, True])
 def test_a_job_leaves_at_its_second_and_not_before_whatever_the_interval(site, inside_worker):
-    site.jobs("job('Now')(lambda: mark(time.time()))")
+    @site.jobs
+    def _():
+        job("Now")(lambda: mark(time.time()))
+
     site.idle_worker(INTERVAL=3600, SCHEDULER=int(inside_worker))
     if not inside_worker:
         site.scheduler(INTERVAL=3600)
@@ -129,13 +134,14 @@ def test_a_job_leaves_at_its_second_and_not_before_whatever_the_interval(site, i
 
 
 def test_hooks_run_before_a_promotion_and_a_failing_one_loses_nothing(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @hooks.before_delayed_enqueue
         def check(job):
             mark([job.queue, job.class_name, job.args])
             if job.class_name != "Mark":
                 raise {"Veto": DontCreate, "Break": KeyError}[job.class_name]
-    """)
+
     schedule_at(site, 1000, item(name="Veto"), item(name="Break"), item('[{"a":1}]'))
     assert [job["class"] for job in promote(site)] == ["Mark"]
     assert site.marks()[-1] == ["q", "Mark", {"a": 1}]

@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from pyresque import job
 from pyresque.admin import Admin
 from pyresque.admin.recurring import WouldOverlap
 from tests.support.waiting import eventually
@@ -46,7 +47,12 @@ def test_each_tick_fires_once_even_while_schedulers_disagree(site):
 
 
 def test_an_interval_fires_once_however_many_schedulers_run(site):
-    site.jobs("job('Tick', queue='q', every=2, overlap=True)(wait)")
+    @site.jobs
+    def _():
+        from samples import wait
+
+        job("Tick", queue="q", every=2, overlap=True)(wait)
+
     site.write("pyresque.toml", "[cron.rare]\nclass = 'Mark'\nevery = '52w'")
     for _ in range(3):
         site.scheduler()
@@ -94,7 +100,14 @@ def test_a_changed_or_disabled_entry_owes_nothing_for_the_past(site):
 
 
 def test_a_run_does_not_overlap_one_that_is_waiting_or_running(site):
-    site.jobs(f"job('Tick', queue='q', cron='{EVERY_SECOND}')(wait)")
+    cron = EVERY_SECOND
+
+    @site.jobs
+    def _():
+        from samples import wait
+
+        job("Tick", queue="q", cron=cron)(wait)
+
     scheduler = site.scheduler()
     scheduler.said("Skipped Tick")
     assert site.resque.size("q") == 1

@@ -2,27 +2,31 @@ import time
 
 import pytest
 
+from pyresque import current_job, job
 from pyresque.jobs.policies import MAX_DEFERRALS
+from tests.support.marks import mark
+from tests.support.source import paste
 from tests.support.waiting import eventually
 
 
 def failing(site, options=""):
-    site.jobs(f"""
-        @job("Flaky", {options})
+    @site.jobs
+    def _():
+        @job("Flaky", **paste(options))
         def flaky(error="KeyError"):
             mark(current_job().attempt)
             raise eval(error)
-    """)
 
 
 @pytest.mark.parametrize("concurrency", [1, 4])
 def test_retries_come_due_with_no_scheduler_and_the_token_stays(site, concurrency):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Flaky", retry=[0, 0.5, 3600])
         def flaky():
             mark([current_job().id, current_job().attempt, time.time()])
             raise KeyError
-    """)
+
     token = site.push("Flaky")
     site.worker(CONCURRENCY=concurrency)
     _, second, third = marks = site.marked(3)
@@ -96,7 +100,12 @@ def test_a_tracked_delayed_job_keeps_its_id_and_needs_no_scheduler(site):
 
 
 def test_a_job_cut_off_by_a_deploy_can_return_to_the_head_of_its_queue(site):
-    site.jobs("job('Safe', on_shutdown='requeue')(wait)")
+    @site.jobs
+    def _():
+        from samples import wait
+
+        job("Safe", on_shutdown="requeue")(wait)
+
     token = site.push("Safe")
     site.push("Mark")
     before = site.resque.items("q")

@@ -1,29 +1,11 @@
 """Jobs that many tests use. Each test's jobs.py imports them."""
 
-import asyncio
-import json
 import os
-import time
-from pathlib import Path
 from typing import Any
 
+from marks import await_at, mark, wait_at
+
 from pyresque import Job, job
-
-
-def mark(value):
-    """Leave evidence for the test, outside Redis."""
-    with Path("marks").open("ab", buffering=0) as marks:
-        marks.write(json.dumps(value).encode() + b"\n")
-
-
-def wait_at(gate="gate"):
-    while not Path(gate).exists():
-        time.sleep(0.005)
-
-
-async def await_at(gate="gate"):
-    while not Path(gate).exists():
-        await asyncio.sleep(0.005)
 
 
 @job("Mark")

@@ -1,13 +1,13 @@
 """A deployment in miniature: a folder, a Redis, and the installed commands run against them."""
 
 import contextlib
+import functools
 import json
 import os
 import re
 import shutil
 import sys
 import tempfile
-import textwrap
 import time
 import uuid
 from pathlib import Path
@@ -19,10 +19,10 @@ import redis
 from pyresque import Resque
 from tests.support.forks import Fork
 from tests.support.processes import Command, title
+from tests.support.source import source_of
 from tests.support.waiting import eventually
 
 BIN = Path(sys.executable).parent
-SAMPLES = Path(__file__).with_name("samples.py")
 
 both_modes = pytest.mark.parametrize("concurrency", [1, 4])
 """Runs a test with the serial loop, and with the concurrent one."""
@@ -37,19 +37,29 @@ class Site:
         self.redis = redis.Redis(host, int(port), protocol=2)
         self.resque = Resque(address)
         self.commands = []
-        shutil.copy(SAMPLES, folder)
+        for name in ("marks.py", "samples.py"):
+            shutil.copy(Path(__file__).with_name(name), folder)
         self.jobs("")
 
-    def write(self, name, text):
+    def write(self, name, content):
+        """`content` is a text, or a function whose body is the text."""
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(textwrap.dedent(text))
+        path.write_text(source_of(content))
         return path
 
-    def jobs(self, source):
-        """jobs.py: the samples, all of pyresque's names, and then `source`."""
+    def module(self, name):
+        """`write`, as a decorator."""
+        return functools.partial(self.write, name)
+
+    def jobs(self, code):
+        """jobs.py: the samples, all of pyresque's names, and then `code`. Also a decorator."""
         head = "import asyncio, os, sys, time\nfrom pyresque import *\nfrom samples import *\n"
-        self.write("jobs.py", head + textwrap.dedent(source))
+        self.write("jobs.py", head + source_of(code))
+
+    def more_jobs(self, code):
+        """Add to jobs.py."""
+        self.write("jobs.py", f"{(self.folder / 'jobs.py').read_text()}\n{source_of(code)}")
 
     def path_of(self, program):
         return shutil.which(program, path=BIN) or program

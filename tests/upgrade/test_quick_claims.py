@@ -2,6 +2,7 @@
 
 import pytest
 
+from pyresque import current_job, job
 from pyresque.admin import Admin, CancelUnconfirmed
 from pyresque.store import sessions
 from tests.support.records import OWN
@@ -16,7 +17,11 @@ def token(site):
     sessions.open_runner(store, "worker", "runner", 1, is_new=True)
     site.redis.rpush(f"{OWN}quick:runner", site.redis.lpop("resque:queue:q"), "q", 7)
     site.redis.hset(f"{OWN}quick", "runner", "far:1:q")
-    site.jobs("job('Again', retry=[0])(lambda: current_job().attempt)")
+
+    @site.jobs
+    def _():
+        job("Again", retry=[0])(lambda: current_job().attempt)
+
     return token
 
 

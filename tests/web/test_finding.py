@@ -5,10 +5,11 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from pyresque import Call, chain, group
+from pyresque import Call, chain, current_job, group, job
 from pyresque.errors import JobCancelled
 from pyresque.web import create_app
 from pyresque.wire.records import exception_name
+from tests.support.marks import wait_at
 from tests.support.waiting import eventually
 from tests.web.tools import TOKEN, fail, failed_ids, php_worker, started
 
@@ -16,7 +17,8 @@ SECRET = "s3cr3t-value"
 
 
 def test_a_job_page_follows_its_job_through_every_state(site, web, page):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Export", retry=[3600], lock="account")
         def export(account):
             current_job().checkpoint({"page": 12})
@@ -25,25 +27,25 @@ def test_a_job_page_follows_its_job_through_every_state(site, web, page):
             if current_job().attempt == 1:
                 raise OSError("disk full")
             return "exported"
-    """)
+
     job_id, second = (site.push("Export", {"account": name}) for name in ("acme", "other"))
     page.goto(f"{web.address}/job?id={job_id}")
-    job = page.locator("#job")
-    expect(job.locator("h1")).to_have_text("Export queued")
-    expect(job).to_contain_text('"account": "acme"')
+    shown = page.locator("#job")
+    expect(shown.locator("h1")).to_have_text("Export queued")
+    expect(shown).to_contain_text('"account": "acme"')
 
     worker = site.worker(CONCURRENCY=2)
     for text in ("Export running", f":{worker.pid}:q", '"percent": 40', '"page": 12'):
-        expect(job).to_contain_text(text)
+        expect(shown).to_contain_text(text)
     assert "the lock account" in eventually(
         lambda: "blocked</span>" in (text := web.get(f"/job?id={second}").text) and text
     )
     site.open_gate()
     for text in ("Export scheduled", "OSError: disk full", "its next attempt", "Due"):
-        expect(job).to_contain_text(text)
+        expect(shown).to_contain_text(text)
     page.get_by_role("button", name="Run now").click()
-    expect(job.locator("h1")).to_have_text("Export complete")
-    expect(job).to_contain_text('"exported"')
+    expect(shown.locator("h1")).to_have_text("Export complete")
+    expect(shown).to_contain_text('"exported"')
 
 
 def test_a_token_with_a_status_prefix_is_found(site, web):
@@ -243,11 +245,13 @@ def test_filters_hold_when_another_is_added(site, web, page):
 def plant_secrets(site):
     """Everywhere that a page shows arguments, or could repeat them. Returns a failed job's id."""
     args = {"password": SECRET}
-    site.jobs("""
+
+    @site.jobs
+    def _():
         @job("Leak")
         def leak(password):
             raise ValueError(f"{password} was refused")
-    """)
+
     failed = site.push("Leak", args)
     site.push("Echo", args, id="echo", track=False)
     site.track("echo")

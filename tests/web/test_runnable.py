@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import yaml
 
-from pyresque import Call, chain
+from pyresque import Call, chain, job
 from pyresque.admin import Admin, Runnable
 from tests.support.waiting import eventually
 
@@ -58,7 +58,10 @@ def test_delayed_jobs_and_retries_count_once_they_are_due(site):
 
 
 def test_blocked_jobs_count_when_it_is_their_turn_and_running_ones_until_they_are_recorded(site):
-    site.jobs("job('Rated', rate='1/h')(lambda: None)")
+    @site.jobs
+    def _():
+        job("Rated", rate="1/h")(lambda: None)
+
     for name in ("Rated", "Rated", "Rated", "Wait"):
         site.push(name)
     worker = site.worker()

@@ -10,6 +10,7 @@ import time
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
+from pyresque import job
 from tests.support.waiting import PATIENCE
 
 TOKEN = "correct-horse"
@@ -98,8 +99,14 @@ def php_worker(site, worker, shown, started="Thu Dec 31 04:21:26 UTC 2020"):
 
 def plant_markup(site):
     """In every field that any page shows."""
-    name = json.dumps(MARKUP)
-    site.jobs(f"@job({name})\ndef planted(value): return value")
+    name = MARKUP
+
+    @site.jobs
+    def _():
+        @job(name)
+        def planted(value):
+            return value
+
     site.push(MARKUP, {"value": MARKUP}, queue=MARKUP, id=MARKUP)
     site.drain(QUEUE="*")
     payload = {"class": MARKUP, "args": [{MARKUP: MARKUP}], "id": MARKUP}

@@ -4,13 +4,17 @@ import sys
 
 import pytest
 
+from pyresque import job
+from tests.support.marks import mark
+
 
 def test_keys_bind_in_any_spelling_and_an_ignored_one_is_logged_once(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Purge")
         def purge(user_id=None, dry_run=False):
             mark([user_id, dry_run])
-    """)
+
     site.push("Purge", {"userId": 7, "dryRun": True})
     for _ in range(3):
         site.push("Purge", {"uid": "private"})
@@ -39,11 +43,12 @@ def test_every_spelling_of_a_key_takes_the_same_lock(site, handler):
 
 
 def test_numpy_results_reach_the_status(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         import numpy
 
         job("Score")(lambda: {"score": numpy.float32(0.5), "top": numpy.arange(2)})
-    """)
+
     job_id = site.push("Score")
     site.drain()
     assert site.status(job_id)["result"] == {"score": 0.5, "top": [0, 1]}

@@ -2,10 +2,13 @@
 
 import pytest
 
+from pyresque import job, register_service
+
 
 @pytest.mark.parametrize("concurrency", [1, 4])
 def test_a_decorator_may_change_the_parameters_or_answer_for_an_async_def(site, concurrency):
-    site.jobs("""
+    @site.jobs
+    def _():
         from functools import wraps
 
         def passing_on(function):
@@ -38,7 +41,7 @@ def test_a_decorator_may_change_the_parameters_or_answer_for_an_async_def(site, 
                 return 2 * order
 
         register_service("Service", Service)
-    """)
+
     expected = [
         (site.push("Save", {"order": "7"}), ["db", 7]),
         (site.push("Save", {"order": 7, "dry": True}), [True, 7]),

@@ -1,10 +1,16 @@
 """Finding jobs, and what surrounds them: hooks, lifespan, middleware and timeouts."""
 
+import asyncio
+import os
 import signal
+import time
 
 import pytest
 
+from pyresque import DontPerform, Job, current_job, hooks, job, register_package, register_service
+from tests.support.marks import mark
 from tests.support.site import both_modes
+from tests.support.source import defined_with
 from tests.support.waiting import eventually
 
 HANDLER = "from pyresque import job\n@job({!r})\ndef handler(): ...\n"
@@ -37,18 +43,23 @@ def test_a_package_and_a_service_register_only_what_they_offer(site):
     site.write("shop/__init__.py", "")
     site.write("shop/user_mail.py", classes.format("Welcome") + "def helper(): ...")
     site.write("shop/make_thumbnail.py", classes.format("MakeThumbnail"))
-    site.jobs(r"""
+
+    @site.jobs
+    def _():
         import functools
 
         class Mailer:
-            def send_now(self, to: str): return to
+            def send_now(self, to: str):
+                return to
+
             def _secret(self): ...
             @functools.cached_property
-            def client(self): return self._secret
+            def client(self):
+                return self._secret
 
         register_package(r"App\Jobs", "shop")
         register_service(r"App\Mailer", Mailer())
-    """)
+
     names = [r"App\Jobs\UserMail\Welcome", r"App\Jobs\MakeThumbnail", r"App\Mailer::sendNow"]
     refused = [r"App\Jobs\UserMail\helper", r"App\Mailer::_secret", r"App\Mailer::__init__"]
     refused.append(r"App\Mailer::client")
@@ -64,12 +75,13 @@ def test_a_package_and_a_service_register_only_what_they_offer(site):
 
 @both_modes
 def test_a_job_knows_who_it_is_and_sees_through_the_bundle(site, concurrency):
-    site.jobs(r"""
+    @site.jobs
+    def _():
         @job(r"App\Who")
         async def who(**args):
             run = current_job()
             return [args, run.id, run.queue, run.attempt, run.stopping, run.bundle["kernel.debug"]]
-    """)
+
     args = {"a": 1, "kernel.debug": True, "resque.jobclass": r"App\Who"}
     token = site.push(r"ResqueBundle\Resque\Job", args)
     site.drain(CONCURRENCY=concurrency)
@@ -78,13 +90,21 @@ def test_a_job_knows_who_it_is_and_sees_through_the_bundle(site, concurrency):
 
 @pytest.mark.parametrize("keyword", ["def", "async def"])
 def test_hooks_fire_in_order_around_a_class(site, keyword):
-    site.jobs(f"""
-        for name in ("before_first_fork", "before_fork", "after_fork", "before_perform",
-                     "after_perform", "on_failure"):
+    @site.jobs
+    @defined_with(keyword)
+    def _():
+        for name in (
+            "before_first_fork",
+            "before_fork",
+            "after_fork",
+            "before_perform",
+            "after_perform",
+            "on_failure",
+        ):
             getattr(hooks, name)(lambda *_, name=name: mark(name))
 
         @hooks.lifespan
-        {keyword} lifespan():
+        async def lifespan():
             mark("enter")
             yield
             mark("leave")
@@ -103,11 +123,14 @@ def test_hooks_fire_in_order_around_a_class(site, keyword):
                 mark("set_up")
                 if self.args["how"] == "skip":
                     raise DontPerform
-            {keyword} perform(self):
+
+            async def perform(self):
                 mark("perform")
                 assert self.args["how"] == "well"
-            {keyword} tear_down(self): mark("tear_down")
-    """)
+
+            async def tear_down(self):
+                mark("tear_down")
+
     tokens = [site.push("Steps", {"how": how}) for how in ("well", "badly", "skip")]
     site.drain()
     assert site.marks() == [
@@ -124,8 +147,10 @@ def test_hooks_fire_in_order_around_a_class(site, keyword):
 
 @both_modes
 def test_middleware_runs_on_the_jobs_thread_and_lifespan_on_its_loop(site, concurrency):
-    site.jobs("""
+    @site.jobs
+    def _():
         import threading
+
         seen = {}
 
         @hooks.lifespan
@@ -144,8 +169,9 @@ def test_middleware_runs_on_the_jobs_thread_and_lifespan_on_its_loop(site, concu
             return [seen[current_job().id] is here, here is threading.main_thread()]
 
         @job("Async")
-        async def coroutine(): return seen["loop"] is asyncio.get_running_loop()
-    """)
+        async def coroutine():
+            return seen["loop"] is asyncio.get_running_loop()
+
     plain, coroutine = site.push("Plain"), site.push("Async")
     site.drain(CONCURRENCY=concurrency)
     assert site.status(plain)["result"] == [True, concurrency == 1]
@@ -153,15 +179,17 @@ def test_middleware_runs_on_the_jobs_thread_and_lifespan_on_its_loop(site, concu
 
 
 def test_a_failing_on_failure_hook_hides_nothing_and_dirty_exits_fire_it_too(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @hooks.on_failure
         def broken(error, job):
             mark(type(error).__name__)
             raise RuntimeError
 
         @job("Die")
-        def die(): os._exit(1)
-    """)
+        def die():
+            os._exit(1)
+
     site.push("Fail")
     site.push("Die")
     site.drain()
@@ -169,10 +197,11 @@ def test_a_failing_on_failure_hook_hides_nothing_and_dirty_exits_fire_it_too(sit
 
 
 def test_a_mismatched_argument_is_named_and_never_retried(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Typed", retry=[0])
         def typed(width: int): ...
-    """)
+
     site.push("Typed", {"width": "wide"})
     site.drain()
     assert "'width'" in site.failures()[0]["error"]
@@ -181,21 +210,24 @@ def test_a_mismatched_argument_is_named_and_never_retried(site):
 
 @both_modes
 def test_a_timeout_ends_every_kind_of_job(site, concurrency):
-    site.jobs("""
+    @site.jobs
+    def _():
+        import contextlib
+
         @job("Hog", timeout=0.2)
-        def hog(): sum(range(10**12)) if os.environ["CONCURRENCY"] == "1" else time.sleep(600)
+        def hog():
+            sum(range(10**12)) if os.environ["CONCURRENCY"] == "1" else time.sleep(600)
 
         @job("Stubborn", timeout=0.2)
         async def stubborn():
             while True:
-                try:
+                with contextlib.suppress(asyncio.CancelledError):
                     await asyncio.sleep(600)
-                except asyncio.CancelledError:
-                    pass
 
         @job("Exempt", timeout=0)
-        def exempt(): time.sleep(1)
-    """)
+        def exempt():
+            time.sleep(1)
+
     for name in ("Hog", "Stubborn", "AsyncWait", "Wait", "Exempt"):
         site.push(name)
     site.drain(TIMEOUT=0.5, CONCURRENCY=concurrency)
@@ -242,13 +274,14 @@ class TestWithManyJobsInFlight:
         assert [failure["payload"]["id"] for failure in site.failures()] == tokens
 
     def test_a_thousand_slots_run_each_job_once(self, site):
-        site.jobs("""
+        @site.jobs
+        def _():
             @job("Nap")
             async def nap(n):
                 await asyncio.sleep(0.01)
                 assert current_job().args["n"] == n
                 mark(n)
-        """)
+
         site.resque.enqueue_many("q", "Nap", ({"n": n} for n in range(5000)))
         site.drain(CONCURRENCY=1000)
         assert sorted(site.marks()) == list(range(5000))

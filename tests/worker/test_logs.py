@@ -1,16 +1,20 @@
 import json
+import sys
 from datetime import date, timedelta
 
 import pytest
 
+from pyresque import job
+from tests.support.marks import wait_at
 from tests.support.site import BIN
 
-LOGGING_JOB = """
+
+def logging_job():
     import logging
 
     @job("Log")
-    def say(text): logging.getLogger("app").info(text)
-"""
+    def say(text):
+        logging.getLogger("app").info(text)
 
 
 @pytest.mark.parametrize(
@@ -35,7 +39,12 @@ def test_a_jobs_text_stays_text(site):
 
 
 def test_an_app_that_sets_up_logging_keeps_it(site):
-    site.jobs("import logging; logging.basicConfig(format='APP %(message)s')")
+    @site.jobs
+    def _():
+        import logging
+
+        logging.basicConfig(format="APP %(message)s")
+
     lines = site.drain(COUNT=2).output.splitlines()
     assert [line[:12] for line in lines].count("APP Starting") == 2
     assert all(line.startswith("APP") for line in lines)
@@ -43,7 +52,7 @@ def test_an_app_that_sets_up_logging_keeps_it(site):
 
 @pytest.mark.parametrize("concurrency", [1, 4])
 def test_json_records_inside_a_job_name_it(site, concurrency):
-    site.jobs(LOGGING_JOB)
+    site.jobs(logging_job)
     token = site.push("Log", {"text": "two\nlines"})
     site.push("Fail")
     lines = site.drain(LOG_FORMAT="JSON", CONCURRENCY=concurrency).output.splitlines()
@@ -54,7 +63,7 @@ def test_json_records_inside_a_job_name_it(site, concurrency):
 
 
 def test_a_pool_shares_daily_files_and_keeps_fourteen_days(site):
-    site.jobs(LOGGING_JOB)
+    site.jobs(logging_job)
     old, kept = (
         site.write(f"logs/pyresque-{date.today() - timedelta(age)}.info.log", "")
         for age in (14, 12)
@@ -74,13 +83,14 @@ def test_a_pool_shares_daily_files_and_keeps_fourteen_days(site):
 
 
 def test_jobs_that_print_go_on_when_nobody_reads_the_pipe(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Print")
         def say():
             wait_at()
             print("out")
             print("err", file=sys.stderr)
-    """)
+
     token = site.push("Print")
     pipeline = f"{BIN}/pyresque-worker 2>&1 | {{ read line; exec <&-; touch gate; }}"
     assert site.start("sh", "-c", pipeline, BURST=1).finish() == 0

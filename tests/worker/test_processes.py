@@ -5,10 +5,13 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 
 import psutil
 import pytest
 
+from pyresque import current_job, job
+from tests.support.marks import mark, wait_at
 from tests.support.processes import is_alive, stop, title
 from tests.support.records import DIRTY
 from tests.support.site import BIN, both_modes
@@ -18,13 +21,15 @@ pytestmark = pytest.mark.cold_start
 
 
 def test_each_way_of_exiting_is_recorded_and_the_worker_goes_on(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Exit")
         def leave(code):
             import resource
+
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             exec(code)
-    """)
+
     endings = {
         "sys.exit(0)": None,
         "os._exit(0)": None,
@@ -57,7 +62,8 @@ def test_an_idle_worker_stops_without_waiting_out_its_interval(site, number, con
 @both_modes
 @pytest.mark.parametrize("number", [signal.SIGQUIT, signal.SIGTERM])
 def test_a_stopping_worker_finishes_its_job_and_takes_no_more(site, number, concurrency):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Watch")
         def watch():
             mark("started")
@@ -65,7 +71,7 @@ def test_a_stopping_worker_finishes_its_job_and_takes_no_more(site, number, conc
                 time.sleep(0.01)
             mark("stopping")
             wait_at()
-    """)
+
     token = site.push("Watch")
     worker = site.worker(SHUTDOWN_TIMEOUT=600, CONCURRENCY=concurrency)
     site.marked(1)
@@ -106,20 +112,22 @@ def test_usr2_pauses_and_cont_resumes(site, concurrency):
     site.reaches(token, 4)
 
 
-SLEEPERS = """
+def sleepers():
+    import shutil
     import subprocess
 
     @job("Sleep")
     def sleep(detach=False):
-        child = subprocess.Popen([%r, "300"], start_new_session=detach)
+        child = subprocess.Popen(
+            [shutil.which("sleep", path=os.defpath), "300"], start_new_session=detach
+        )
         mark(child.pid)
         child.wait()
-""" % shutil.which("sleep")  # noqa: UP031
 
 
 @pytest.mark.parametrize("detach", [False, True])
 def test_usr1_kills_the_job_and_what_it_started_without_ps(site, detach):
-    site.jobs(SLEEPERS)
+    site.jobs(sleepers)
     site.push("Sleep", {"detach": detach})
     following = site.push("Pid")
     worker = site.worker(PATH="/nonexistent")
@@ -145,7 +153,7 @@ def test_as_pid_1_a_worker_leaves_no_zombies_and_records_its_last_lifes_job_once
         )
         return outer, psutil.Process(eventually(outer.children)[0])
 
-    site.jobs(SLEEPERS)
+    site.jobs(sleepers)
     site.push("Sleep")
     following = site.push("Pid")
     outer, worker = start()
@@ -179,21 +187,25 @@ def test_under_nohup_a_hangup_is_ignored(site):
 
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 def test_a_job_may_use_multiprocessing_and_nothing_outlives_the_worker(site, method):
-    site.jobs(f"""
-        import multiprocessing, psutil
+    @site.jobs
+    def _():
+        import multiprocessing
 
-        def square(n): return n * n
+        import psutil
+
+        def square(n):
+            return n * n
 
         @job("Squares")
         def squares(stay):
-            with multiprocessing.get_context({method!r}).Pool(2) as pool:
+            with multiprocessing.get_context(method).Pool(2) as pool:
                 result = pool.map(square, range(4))
                 pool.apply_async(time.sleep, (300,))
                 if stay:
                     mark([p.pid for p in psutil.Process(os.getppid()).children(recursive=True)])
                     sum(range(10**12))  # holds the GIL
             return result
-    """)
+
     token = site.push("Squares", {"stay": False})
     site.push("Squares", {"stay": True})
     worker = site.worker()
@@ -206,13 +218,14 @@ def test_a_job_may_use_multiprocessing_and_nothing_outlives_the_worker(site, met
 
 
 def test_a_child_that_a_job_forks_does_not_become_a_second_runner(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Fork")
         def fork():
             if child := os.fork():
                 return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
             sys.exit(7)
-    """)
+
     token = site.push("Fork")
     site.drain()
     assert (site.status(token)["result"], site.stat("processed"), site.failures()) == (7, 1, [])
@@ -287,8 +300,12 @@ class TestAPool:
         assert site.status(second)["status"] == 3
 
     def test_shares_no_socket_and_repeats_no_output(self, site):
-        site.jobs("""
-            import atexit, redis
+        @site.jobs
+        def _():
+            import atexit
+
+            import redis
+
             client = redis.Redis(*os.environ["REDIS_BACKEND"].split(":"), protocol=2)
             at_import = client.client_id()
             atexit.register(lambda: print("exit hook"))
@@ -298,7 +315,7 @@ class TestAPool:
             def show(n):
                 print(f"line {n}.")
                 return client.client_id() != at_import
-        """)
+
         pool = self.start(site, 4, MAX_JOBS=2)
         tokens = [site.push("Print", {"n": n}) for n in range(20)]
         assert all(site.reaches(token, 4) for token in tokens)

@@ -1,7 +1,9 @@
 import dataclasses
+import sys
 
 import pytest
 
+from pyresque import job
 from pyresque.settings import Settings
 from tests.support.processes import stop, title
 from tests.support.waiting import eventually
@@ -117,7 +119,14 @@ def test_a_unix_socket_and_a_database_connect(site, start_redis):
 def test_a_wrong_setting_is_one_line_and_touches_no_job(site, settings, words):
     site.write("broken.py", "import os\n1 / 0")
     site.write("empty.py", "")
-    site.write("twice.py", "from pyresque import job\n@job('MARK')\ndef other(): ...")
+
+    @site.module("twice.py")
+    def _():
+        from pyresque import job
+
+        @job("MARK")
+        def other(): ...
+
     site.push("Mark", track=False)
     worker = site.worker(**settings)
     assert worker.finish() == 2
@@ -136,10 +145,12 @@ def test_help_lists_every_setting_with_its_flag(site):
 
 
 def test_a_worker_starts_without_importing_the_command_line_libraries(site):
-    site.jobs("""
+    @site.jobs
+    def _():
         @job("Modules")
-        def modules(): return sorted({"rich", "typer", "starlette"} & set(sys.modules))
-    """)
+        def modules():
+            return sorted({"rich", "typer", "starlette"} & set(sys.modules))
+
     token = site.push("Modules")
     site.drain(BLOCKING=1)
     assert site.reaches(token, 4) == []

@@ -9,6 +9,8 @@ from datetime import datetime
 
 import pytest
 
+from pyresque import current_job, job
+from tests.support.marks import mark, wait_at
 from tests.support.processes import title
 from tests.support.waiting import eventually
 
@@ -69,7 +71,14 @@ def test_a_failure_is_recorded_with_the_bytes_of_its_payload(site):
 
 
 def test_an_unknown_class_fails_as_in_php_and_imports_nothing(site):
-    site.write("payloaded.py", "from samples import mark\nmark('imported')\ndef run(): ...")
+    @site.module("payloaded.py")
+    def _():
+        from samples import mark
+
+        mark("imported")
+
+        def run(): ...
+
     site.push("payloaded.run")
     site.drain()
     [failure] = site.failures()
@@ -124,10 +133,12 @@ def test_prefixes_apply_as_in_php(site, prefix):
 
 
 def test_a_class_is_found_however_php_spells_it(site):
-    site.jobs(r"""
+    @site.jobs
+    def _():
         @job(r"App\Mail")
-        def mail(): mark("sent")
-    """)
+        def mail():
+            mark("sent")
+
     for name in (r"App\Mail", r"\App\Mail", r"app\mail"):
         site.push(name)
     site.drain()
@@ -161,14 +172,16 @@ def test_a_payload_past_the_limit_fails_and_is_kept(site):
 
 
 def test_what_php_could_not_read_never_reaches_a_record(site):
-    site.jobs(r"""
+    @site.jobs
+    def _():
         @job("Odd")
         def odd(which):
             return {"nan": float("nan"), "bytes": b"x", "object": object()}[which]
 
         @job("Surrogate")
-        def surrogate(): raise OSError("bad \udcff name")
-    """)
+        def surrogate():
+            raise OSError("bad \udcff name")
+
     tokens = [site.push("Odd", {"which": which}) for which in ("nan", "bytes", "object")]
     site.push("Surrogate")
     worker = site.drain()
@@ -223,13 +236,14 @@ class TestTheStatusThatPhpWritesAfterItsPush:
         assert site.redis.ttl(f"resque:job:{token}:status") > 0
 
     def test_shows_the_progress_of_a_job_that_is_running(self, site):
-        site.jobs("""
+        @site.jobs
+        def _():
             @job("Slow")
             def slow():
                 current_job().progress({"done": 1})
                 mark(1)
                 wait_at()
-        """)
+
         site.worker()
         token = site.push("Slow", track=False)
         site.marked(1)
