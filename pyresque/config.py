@@ -21,6 +21,7 @@ from pyresque.wire.payload import class_key
 from pyresque.wire.queue_names import matches
 
 T = TypeVar("T")
+Section = TypeVar("Section", bound=Struct)
 _RetrySpec = int | list[float | str] | Backoff
 
 
@@ -210,11 +211,13 @@ def retry_schedule(spec: object, where: str) -> retry.RetrySchedule:
         raise ValueError(f"{where}: {error}") from None
 
 
-def _convert(table: object, kind: type[T], where: str) -> T:
+def _convert(table: object, kind: type[Section], where: str) -> Section:
     try:
         return msgspec.convert(_folded(table), kind, strict=False)
     except (ValueError, msgspec.ValidationError) as error:
-        raise ValueError(f"{where}: {error}") from None
+        known = ", ".join(field.encode_name for field in msgspec.structs.fields(kind))
+        hint = f". It takes {known}." if "unknown field" in str(error) else ""
+        raise ValueError(f"{where}: {error}{hint}") from None
 
 
 def _folded(table: object) -> object:

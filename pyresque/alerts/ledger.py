@@ -50,7 +50,8 @@ class Alert(Struct):
         if self.is_open:
             return self.text
         lasted = f" after {duration(self.gone_since - self.began)}" if self.gone_since else ""
-        return f"Over{lasted}: {self.text}"
+        problem, _, _cure = self.text.partition("\n")
+        return f"Over{lasted}: {problem}"
 
 
 class Ledger(Struct):

@@ -27,7 +27,8 @@ class Notifier:
         if not self._apprise.add([url]):
             raise ConfigurationError(
                 f"URL {number} of NOTIFY is not one that Apprise can use. Check it against "
-                "Apprise's page for the service, and write a space as %20."
+                "Apprise's page for the service. A webhook of your own starts with json:// or "
+                "jsons://, in place of http:// or https://."
             )
         self.name = f"URL {number} of NOTIFY ({self._apprise[0].service_name})"
         self.digest = hashlib.pbkdf2_hmac("sha256", url.encode(), b"pyresque", 50_000, 8).hex()

@@ -65,9 +65,13 @@ class Watcher:
         )
 
     def _text(self, alike: list[Finding]) -> str:
-        text = f"{alike[0].text} {alike[0].cure}".strip()
+        """What is wrong, and on a second line what to do."""
+        text, cure = (
+            printable(self._masker.value(part))[:_LONGEST_TEXT]
+            for part in (alike[0].text, alike[0].cure)
+        )
         more = f" There are {len(alike) - 1:,} more like it." if alike[1:] else ""
-        return printable(self._masker.value(text))[:_LONGEST_TEXT] + more
+        return f"{text}{more}\n{cure}".strip()
 
     def _keep_sending(self, sender: Sender) -> NoReturn:
         store = self._admin.resque.store

@@ -102,7 +102,9 @@ def _unserved(queue: QueueInfo, serving: Sequence[WorkerInfo], now: float) -> It
     size, since = queue.size + queue.blocked, None if queue.age is None else now - queue.age
     holds = f"{queue.name}, which holds {counted(size, 'job')}"
     if not serving:
-        cure = f"Start a worker with QUEUE={shlex.quote(queue.name)}."
+        name = shlex.quote(queue.name)
+        cure = f"Start a worker with QUEUE={name}."
+        cure += "" if size else f" If it is unused, run `pyresque queues remove {name}`."
         level: Level = "problem" if size else "warning"
         yield Finding(level, "queues", f"Nobody serves {holds}.", cure, since, queue.name)
     elif size and not any(worker.takes_jobs or _is_about_to(worker, now) for worker in serving):

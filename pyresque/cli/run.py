@@ -105,7 +105,10 @@ def _handler(loaded: application.App, class_name: str) -> Definition:
             definition = registry.find(class_name)
         loaded.php.launch.includes.append(READ_ONLY)
         loaded.php.join_worker()
-    return definition or console.fail(f"No job is named {class_name}. `pyresque jobs` lists them.")
+    hint = "" if loaded.php else " For a PHP class, add the app's PHP file to APP_INCLUDE."
+    return definition or console.fail(
+        f"No job is named {class_name}. `pyresque jobs` lists them.{hint}"
+    )
 
 
 def _print_instead_of_enqueueing(

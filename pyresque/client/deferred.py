@@ -72,6 +72,21 @@ def deferred() -> Outbox:
     return Outbox()
 
 
-def undeferred() -> contextlib.AbstractContextManager[None]:
-    """Send the enqueues of a `with` block at once, whatever defers those around it."""
-    return enqueue_path.intercepted(None)
+class Undeferred:
+    def __enter__(self) -> None:
+        self._block = enqueue_path.intercepted(None)
+        self._block.__enter__()
+
+    def __exit__(self, *_: object) -> None:
+        self._block.__exit__(None, None, None)
+
+    async def __aenter__(self) -> None:
+        self.__enter__()
+
+    async def __aexit__(self, *_: object) -> None:
+        self.__exit__()
+
+
+def undeferred() -> Undeferred:
+    """Send the enqueues of a `with` or `async with` block at once, whatever defers the others."""
+    return Undeferred()

@@ -36,9 +36,23 @@ final class ReadOnlyRedis extends Redis
             usleep(10000); // pops come in loops, which end or wait when they find nothing
             return null;
         }
-        $key = json_encode($args[stripos($command, 'eval') === 0 ? 1 : 0] ?? '', JSON_UNESCAPED_SLASHES);
-        fwrite(STDERR, 'Would send ' . strtoupper($command) . " $key to Redis\n");
+        $key = $args[stripos($command, 'eval') === 0 ? 1 : 0] ?? '';
+        if ($key !== 'queues' && $key !== 'delayed_queue_schedule') { // these only list what was pushed
+            $write = 'Would send ' . strtoupper($command) . ' ' . json_encode($key, JSON_UNESCAPED_SLASHES);
+            fwrite(STDERR, "$write to Redis" . self::jobIn($args[1] ?? null) . "\n");
+        }
         return 1;
+    }
+
+    /** Without the arguments' values, as only Python knows which of them are secrets. */
+    private static function jobIn($value): string
+    {
+        $job = is_string($value) ? json_decode($value, true) : null;
+        if (!is_string($job['class'] ?? null)) {
+            return '';
+        }
+        $names = implode(', ', array_keys((array) ($job['args'][0] ?? [])));
+        return addcslashes(": {$job['class']}($names)", "\0..\37");
     }
 
     private function real()

@@ -56,6 +56,7 @@ def test_a_problem_is_sent_once_whoever_is_in_charge_and_again_when_it_is_over(s
     fleet.lose_sender()
     [message] = fleet.after(60)
     assert re.match(r"success: Over after .*holds 2 jobs", message)
+    assert "Start a worker" not in message
 
 
 def test_what_could_not_be_delivered_comes_later_even_if_it_is_over(site, fleet, inbox, caplog):

@@ -167,7 +167,7 @@ def test_waiting_for_a_deferred_job_names_the_way_past(site):
         held = await resque.enqueue("held", "Echo", track=True)
         with pytest.raises(NotTracked, match=r"deferred here.*undeferred\(\)"):
             await resque.wait(held)
-        with undeferred():
+        async with undeferred():
             token = await resque.enqueue("q", "Echo", ["now"], track=True)
         await resque.enqueue("held", "Echo")
         site.drain()

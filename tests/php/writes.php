@@ -16,7 +16,7 @@ class Writes extends App\Base
         unset($held);
         $this->job->updateStatus(2, 'halfway');
         Resque::setBackend(getenv('REDIS_BACKEND'));
-        Resque::enqueue('other', 'Next');
+        Resque::enqueue('other', 'Next', ['password' => 'hunter2']);
         throw new Exception("{$this->args['order']} has $read");
     }
 }

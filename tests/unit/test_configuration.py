@@ -78,7 +78,7 @@ def test_a_file_from_windows_with_odd_case_reads_like_a_clean_one(tmp_path):
         ("[cron.a]\nclass='X'\nevery=60\nEvery=90", "[cron.a]: 'every' and 'Every' are the same"),
         ("[retry.classes]\nMail=1\nmail=2", "'Mail' and 'mail' are the same key"),
         ("[retry]\ndefault=[-1]", "[retry] default: retry must be"),
-        ("[retries]", "unknown field `retries`"),
+        ("[retries]", "unknown field `retries`. It takes retry, cron,"),
         ("[retry", "c.toml: "),
     ],
 )
