@@ -32,6 +32,7 @@ JOBS = """
         return time.time()
 
     job("Ask", queue="q", reply=True)(lambda: 1)
+    job("Answer", queue="q", reply=True)(lambda: stamp())
 """
 ASK = """<?php
     require getenv('PHP_RESQUE_AUTOLOAD');
@@ -42,6 +43,11 @@ ASK = """<?php
         $began = microtime(true);
         Ask::enqueueAndWait();
         echo (microtime(true) - $began) * 1000, ' ';
+    }
+    echo PHP_EOL;
+    for ($i = 0; $i < 40; $i++) {
+        $end = Answer::dispatch()->wait();
+        echo (microtime(true) - $end) * 1000, ' ';
     }
 """
 
@@ -92,12 +98,14 @@ def measure_answers() -> None:
         site.idle_worker()
         ends = (site.resque.wait(site.push("Stamp")) for _ in range(40))
         report("from a job's end to wait()'s return", [(time.time() - end) * 1000 for end in ends])
-        site.cli("stubs", "php", "--class", "Ask", "-o", "stubs.php")
+        site.cli("stubs", "php", "--class", "Ask", "--class", "Answer", "-o", "stubs.php")
         for php in (one for one in installations() if one.version == "1.3.6"):
             env = {"PHP_RESQUE_AUTOLOAD": php.autoload, **site.env}
             command = [*PHP, site.write("ask.php", ASK)]
             output = subprocess.check_output(command, cwd=site.folder, env=env)
-            report("PHP's enqueueAndWait", list(map(float, output.split())))
+            whole, late = (list(map(float, line.split())) for line in output.splitlines())
+            report("PHP's enqueueAndWait", whole)
+            report("from a job's end to the return of PHP's wait()", late)
 
 
 def report(what: str, times: list[float]) -> None:

@@ -11,7 +11,7 @@ from pyresque.checks.finding import Finding, Level
 from pyresque.display import counted, duration, first_few
 from pyresque.flows.monitor import STALLED_AFTER
 from pyresque.lifecycle import JobState
-from pyresque.store import flows, routing, server
+from pyresque.store import flows, requests, routing, server
 from pyresque.store.base import Store
 from pyresque.store.places import Place
 from pyresque.wire.payload import parse
@@ -37,6 +37,7 @@ def findings(admin: Admin) -> Iterator[Finding]:
     yield from thresholds.failures(admin, now)
     yield from _routes(store)
     yield from _overdue(store, now)
+    yield from _requests(store, now)
     yield from _recurring(admin, workers)
     yield from _flows(admin, workers, now)
 
@@ -156,6 +157,13 @@ def _overdue(store: Store, now: float) -> Iterator[Finding]:
         yield Finding("problem", "scheduler", text, cure, due)
     if not late:
         yield Finding("ok", "scheduler", "No delayed job is overdue.")
+
+
+def _requests(store: Store, now: float) -> Iterator[Finding]:
+    if (since := requests.waiting_since(store)) and now - since > OVERDUE_AFTER:
+        text = f"An enqueue or a cancel from PHP has waited for {duration(now - since)}."
+        cure = "Start a pyresque worker or scheduler of this release."
+        yield Finding("problem", "scheduler", text, cure, since, topic="requests")
 
 
 def _recurring(admin: Admin, workers: Sequence[WorkerInfo]) -> Iterator[Finding]:

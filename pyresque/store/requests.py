@@ -1,5 +1,6 @@
 """The requests that PHP leaves in Redis. `lua/lib/requests.lua` says why each is done once."""
 
+import re
 import select
 import time
 from collections.abc import Collection
@@ -43,6 +44,12 @@ def count(store: Store) -> int:
     """Those that wait, and the cancels that have begun."""
     keys = store.keys
     return sum(store.pipeline([("LLEN", keys.requests), ("ZCARD", keys.requested_cancels)]))
+
+
+def waiting_since(store: Store) -> float | None:
+    """When the first was made."""
+    found = re.match(rb'{"asked_at":(\d+)', store.call("LINDEX", store.keys.requests, 0) or b"")
+    return float(found[1]) if found else None
 
 
 # Each of the next three returns False if `raw` was no longer first, as another process was quicker.

@@ -51,6 +51,14 @@ def test_a_wait_outlasts_the_sockets_timeout_and_an_old_reply(site, app):
         app.on(token, "wait", 0.2)
 
 
+def test_a_wait_polls_where_it_cannot_block_briefly_as_on_redis_5(start_redis, start_app):
+    app = start_app(REDIS_BACKEND=start_redis("--rename-command", "brpoplpush", "other").address)
+    app.evaluate(r"App\Search::$timeout = 0.3")
+    with pytest.raises(PhpError, match=r"WaitTimedOut.* 0\.3 s"):
+        app(r"App\Search::enqueueAndWait", "a")
+    assert app.evaluate(r"App\Locked::$timeout") == 30
+
+
 def test_what_cannot_be_enqueued_throws_and_leaves_nothing(site, app):
     for call, message in {
         r'App\Search::enqueueTracked("caf\xe9")': "Malformed UTF-8",

@@ -144,8 +144,9 @@ def test_an_operators_cancel_reaches_a_job_that_is_still_a_request(site):
     assert Admin(site.resque).cancel(ask_to_enqueue(site, delay=60)) == 1
 
 
-def test_a_request_is_a_reason_to_start_a_worker(site):
-    ask_to_enqueue(site, front=True)
+def test_a_request_that_waits_is_a_reason_to_start_a_worker(site):
+    ask(site, asked_at=time.time() - 60, cancel="abc")
+    assert "from PHP has waited for" in site.cli("doctor", code=1)
     assert Admin(site.resque).runnable().total == 1
 
 
