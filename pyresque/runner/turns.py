@@ -15,6 +15,7 @@ from pyresque.store.best_effort import best_effort
 from pyresque.wire.payload import Payload, parse
 
 _REST = 0.005
+"""Seconds after finding nothing more to sort, or short jobs would each pay for a look."""
 _LONGEST_SORT = 0.5
 
 
@@ -41,9 +42,9 @@ class Turns:
         with best_effort("sort a backlog into shares"):
             while self._sort_some(queue):
                 if time.monotonic() >= until:
-                    return self.note(queue)
+                    self.note(queue)
+                    return
         self._rested_at = time.monotonic() + _REST
-        return None
 
     def deal(self, queue: bytes, want: int) -> int | None:
         """For a batch. Returns how many jobs it may pick from, unless it is all."""

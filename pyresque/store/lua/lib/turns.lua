@@ -43,7 +43,7 @@ local function use_turns(queue, most)
   return #payloads
 end
 
--- Has `work` find the queue without `ahead`, which are all the jobs that are. It may add to them.
+-- Takes all the jobs that are `ahead` off the queue while `work` changes its head. It may add to them.
 local function set_aside(queue, ahead, work)
   delete(keys.ahead(queue))
   call('LTRIM', keys.queue(queue), digits(#ahead), '-1')

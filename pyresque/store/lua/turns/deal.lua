@@ -1,5 +1,5 @@
 -- Sent just ahead of a fetch, this deals the jobs that it will claim from the first of its queues
--- that takes turns. One more stays in the list, where it keeps idle runners from going to sleep.
+-- that takes turns. One more stays in the list, as runners take an empty list to mean no work.
 --
 -- args:
 --   want:number

@@ -26,7 +26,7 @@ set_aside(queue, ahead, function()
     local one = read[digest_of(job)]
     if not one then break end
     if must_stay(job, one) then
-      if #ahead >= Format.MOST_DEALT / 2 then break end -- The rest is for the shares' jobs.
+      if #ahead >= Format.MOST_DEALT / 2 then break end -- So that jobs can still be dealt.
       ahead[#ahead + 1] = raw
     else
       block(job, one.share, 'RPUSH')
