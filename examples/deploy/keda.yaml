@@ -51,7 +51,7 @@ spec:
     spec:
       containers:
         - name: dashboard
-          image: pyresque-app:0.2.0
+          image: pyresque-app:0.3.0
           command: [pyresque, web, --host, 0.0.0.0, --port, "8000"]
           env:
             - name: REDIS_BACKEND
@@ -61,7 +61,7 @@ spec:
               valueFrom:
                 secretKeyRef: {name: pyresque-dashboard, key: token}
         - name: scheduler
-          image: pyresque-app:0.2.0
+          image: pyresque-app:0.3.0
           command: [pyresque-scheduler]
           env:
             - name: REDIS_BACKEND

@@ -15,7 +15,7 @@ spec:
       terminationGracePeriodSeconds: 130
       containers:
         - name: worker
-          image: pyresque-app:0.2.0
+          image: pyresque-app:0.3.0
           env:
             - {name: QUEUE, value: notification}
             - {name: SCHEDULER, value: "1"}

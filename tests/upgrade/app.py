@@ -1,9 +1,9 @@
-"""The app whose jobs are in the recording. It runs on every release."""
+"""The app whose jobs are in the recordings."""
 
 import time
 from pathlib import Path
 
-from pyresque import current_job, job
+from pyresque import Retry, current_job, job
 
 
 def work(name):
@@ -12,12 +12,16 @@ def work(name):
     if Path("recording").exists():
         if name in ("retrying", "failed"):
             raise ConnectionError(name)
+        if name == "holding":
+            raise Retry(after=3600, hold=True)
         while name.startswith("held"):
             time.sleep(1)
     return name
 
 
 job("Plain")(work)
+job("Holding")(work)
+job("Fair", fair="{name}", retry=[0])(work)
 job("Retried", retry=[3600])(work)
 job("Locked", lock="account")(work)
 job("Rated", rate="1/h")(work)

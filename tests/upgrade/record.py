@@ -56,6 +56,20 @@ def fill(site):
     return ids
 
 
+def fill_shared_queue(site):
+    """Fair turns, a hold and a request from PHP, on a Redis that was emptied."""
+    site.resque.enqueue_many("q", "Holding", [{"name": "holding"}, {"name": "on hold"}])
+    site.drain()
+    site.resque.enqueue_many("q", "Fair", [{"name": f"held {n}"} for n in range(8)])
+    worker = site.worker(CONCURRENCY=2, LEASE=1)
+    eventually(lambda: len(site.keys(OWN + "line:fair:*")) >= 2)
+    worker.kill()
+    worker.wait()
+    asked = {"queue": "q", "class": "Plain", "args": {"name": "asked for"}, "front": True}
+    request = {"asked_at": 1798690886, "enqueue": asked, "prefix": "", "id": "a" * 32}
+    site.redis.rpush("resque:pyresque:requests", json.dumps(request))
+
+
 def dump(redis):
     readers = {
         b"string": lambda key: redis.get(key).decode(),
@@ -77,5 +91,8 @@ if __name__ == "__main__":
         contextlib.closing(Site(Path(folder), sys.argv[1])) as site,
     ):
         recording = {"ids": fill(site), "keys": dump(site.redis)}
+        site.redis.flushdb()
+        fill_shared_queue(site)
+        recording["shared_queue"] = dump(site.redis)
     without_folders = re.sub(r"(\\\\/[\w.-]+)+\\\\/", "", json.dumps(recording, indent=1))
     (FOLDER / f"{__version__}.json").write_text(without_folders + "\n")

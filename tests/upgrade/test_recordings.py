@@ -10,13 +10,15 @@ from pyresque.admin import Admin
 from tests.support.waiting import eventually
 
 FOLDER = Path(__file__).parent
+RECORDINGS = {path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.glob("*.json"))}
 HELD = ["held", "held with retries", "held with the lock"]
 
 
-@pytest.fixture(params=sorted(FOLDER.glob("*.json")), ids=lambda path: path.stem)
-def ids(request, site):
-    """Loads a recording, and gives each job's id by its name."""
-    recording = json.loads(request.param.read_text())
+def recorded(part):
+    return [version for version, recording in RECORDINGS.items() if part in recording]
+
+
+def load(site, keys):
     writers = {
         "string": site.redis.set,
         "list": lambda key, items: site.redis.rpush(key, *items),
@@ -24,16 +26,22 @@ def ids(request, site):
         "hash": lambda key, fields: site.redis.hset(key, mapping=fields),
         "zset": site.redis.zadd,
     }
-    for key, stored in recording["keys"].items():
+    for key, stored in keys.items():
         writers[stored["type"]](key, stored["value"])
     for key in site.keys("*:leases"):  # whatever the clock of the recording read
         site.redis.zadd(key, dict.fromkeys(site.redis.zrange(key, 0, -1), 0))
     for key in site.keys("*:waiting"):  # they were not due then
         in_an_hour = int(time.time() + 3600) * 1000
         site.redis.zadd(key, dict.fromkeys(site.redis.zrange(key, 0, -1), in_an_hour))
-    site.redis.delete(*site.keys("*:scheduler*"))  # they would have expired
     site.write("jobs.py", (FOLDER / "app.py").read_text())
-    return recording["ids"]
+
+
+@pytest.fixture(params=recorded("keys"))
+def ids(request, site):
+    """Loads a recording, and gives each job's id by its name."""
+    load(site, RECORDINGS[request.param]["keys"])
+    site.redis.delete(*site.keys("*:scheduler*"))  # they would have expired
+    return RECORDINGS[request.param]["ids"]
 
 
 def test_every_job_is_found_in_its_state(site, ids):
@@ -76,3 +84,13 @@ def test_every_job_ends_exactly_once(site, ids):
 def test_a_recurring_job_does_not_overlap_its_recorded_run(site, ids):
     site.scheduler().said("Skipped Recurring")
     assert site.resque.size("idle") == 2
+
+
+@pytest.mark.parametrize("version", recorded("shared_queue"))
+def test_fair_turns_a_hold_and_a_request_from_php_go_on(site, version):
+    load(site, RECORDINGS[version]["shared_queue"])
+    Admin(site.resque).lift_hold("Holding")
+    site.worker()
+    names = ["asked for", *(f"held {n}" for n in range(8)), "holding", "on hold"]
+    eventually(lambda: sorted(name for name, _ in site.marks()) == names)
+    assert site.failures() == []
