@@ -99,11 +99,11 @@ def php_worker(site, worker, shown, started="Thu Dec 31 04:21:26 UTC 2020"):
 
 def plant_markup(site):
     """In every field that any page shows."""
-    name = MARKUP
+    markup, name = MARKUP, json.dumps(MARKUP)
 
     @site.jobs
     def _():
-        @job(name)
+        @job(markup)
         def planted(value):
             return value
 
