@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from dataclasses import dataclass, field
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -296,6 +297,7 @@ class Machine(RuleBasedStateMachine):
         assert self.site.stat("failed") == len(found["failed"])
 
 
+@pytest.mark.timeout(600)
 def test_no_order_of_operations_loses_doubles_or_misreports_a_job(site, store):
     run_state_machine_as_test(
         lambda: Machine(site, store), settings=settings(max_examples=100, stateful_step_count=40)

@@ -52,9 +52,10 @@ def web(site, serve):
 # Not for the session: while Playwright runs, no other test could start an event loop.
 @pytest.fixture(scope="module")
 def browser():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
+    names = ("chromium-headless-shell", "chromium", "chromium-browser")  # the first is the lightest
+    program = next(filter(None, map(shutil.which, names)), None)
     if program is None:
-        pytest.skip("needs chromium on the PATH")
+        pytest.skip("needs chromium-headless-shell or chromium on the PATH")
     expect.set_options(timeout=PATIENCE * 1000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
