@@ -124,7 +124,10 @@ class Admin:
 
     def lift_hold(self, key: str) -> bool:
         """End the hold on a class or a rate key now. False if there is none."""
-        return holds.lift(self._store, holds.PREFIX + to_bytes(key).removeprefix(holds.PREFIX))
+        hold = holds.PREFIX + to_bytes(key).removeprefix(holds.PREFIX)
+        holding = holds.holding(self._store)
+        alike = (one for one in holding if one.lower() == hold.lower())  # as PHP finds a class
+        return holds.lift(self._store, hold if hold in holding else next(alike, hold))
 
     def show(self, job_id: str, *, prefix: str = "") -> JobInfo | None:
         """Where a job is, or how it ended. Its status `prefix` only saves a search for it."""

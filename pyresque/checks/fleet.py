@@ -82,6 +82,9 @@ def _queues(admin: Admin, workers: Sequence[WorkerInfo], now: float) -> Iterator
             yield from found
             if not any(one.level == "problem" for one in found):  # or else that is why it is behind
                 yield from thresholds.queue_age(admin, queues[name], now)
+        if [one.key for one in queues[name].largest_keys[:1]] == [""]:
+            text = f"The largest backlog of {name} is of jobs that lack the argument of `fair`."
+            yield Finding("warning", "queues", text, "See that the key spells it as they do.")
         if not all(one.is_python for one in serving) and not all(one.runs_php for one in serving):
             text = f"PHP and Python workers both serve {name}, so either may get any class."
             cure = "Give pyresque the PHP app in APP_INCLUDE, or use `pyresque handover`."
@@ -112,6 +115,10 @@ def _unserved(queue: QueueInfo, serving: Sequence[WorkerInfo], now: float) -> It
         states = first_few([f"{one.id} is {one.condition}" for one in serving], _NAMES_SHOWN)
         cure = "Resume or mend one of them, or start another."
         text = f"Nobody takes from {holds}: {states}."
+        yield Finding("problem", "queues", text, cure, since, queue.name)
+    elif (queue.blocked or queue.fair_keys) and not any(one.is_python for one in serving):
+        text = f"Only php-resque serves {holds}, and it misses those that wait outside its list."
+        cure = "Start a pyresque worker, or run `pyresque handback`."
         yield Finding("problem", "queues", text, cure, since, queue.name)
     elif (
         queue.size

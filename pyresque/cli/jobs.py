@@ -13,7 +13,7 @@ from pyresque.cli import console
 from pyresque.cli.console import AsJson, Id, Reveal, Yes
 from pyresque.cli.inspection import load_app
 from pyresque.client.new_job import Options, new_job
-from pyresque.errors import JobFailed
+from pyresque.errors import ArgumentError, JobFailed
 from pyresque.jobs.registry import registry
 from pyresque.lifecycle import JobState
 from pyresque.wire import phpjson
@@ -36,6 +36,9 @@ def enqueue(
     delay: Annotated[float | None, console.duration_option("Queue it after this long.")] = None,
     track: Annotated[bool, typer.Option("--track", help="Keep its status.")] = False,
     unique: Annotated[bool, typer.Option("--unique", help="Share an equal waiting job.")] = False,
+    unique_key: Annotated[
+        str | None, typer.Option(help="Which arguments must be equal, as in {shop}.")
+    ] = None,
     front: Annotated[bool, typer.Option("--front", help="Put it first in its queue.")] = False,
     wait: Annotated[bool, typer.Option("--wait", help="Wait, and print its result.")] = False,
     timeout: Annotated[float | None, console.duration_option("Longest time to wait.")] = None,
@@ -45,9 +48,11 @@ def enqueue(
     """Enqueue a job and print its id."""
     admin = Admin(reveal=reveal or not wait)
     options = Options(track=track or wait, unique=unique, front=front)
+    if unique_key is not None:
+        options["unique_key"] = unique_key
     try:
         job = new_job(queue, class_name, parse_arguments(args), delay=delay, **options)
-    except ValueError as error:
+    except (ValueError, ArgumentError) as error:
         console.fail(str(error), console.BAD_USAGE)
     [receipt] = admin.resque.submit([job])
     job_id = receipt.id

@@ -105,7 +105,7 @@ def _in_words(report: Report) -> list[str]:
             f"unregistered, holding {counted(report.held, 'job')}",
         ),
         *((one.jobs, "job", f"moved from {one.queue} back to {one.home}") for one in report.moved),
-        (report.blocked, "job", "queued that waited for a lock or a rate limit"),
+        (report.blocked, "job", "queued that waited for a limit, a hold or a fair turn"),
         (report.queued, "waiting job", "queued, ids kept"),
         (report.delayed, "waiting job", "given to PHP's scheduler"),
         (report.renamed_delayed, "delayed job", "pointed at the original queue"),

@@ -34,7 +34,7 @@ def registered_jobs() -> list[Definition]:
 
 def deliver(stubs: php_stubs.Stubs, output: Path | None, yes: bool, as_json: bool) -> None:
     for name in stubs.skipped:
-        console.note(f"Skipped {name}, as no class or job can have that name.")
+        console.note(f"Skipped {name}, as no stub can be given that name.")
     if output is None:
         if as_json:
             console.show(stubs, as_json)

@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import re
 from collections.abc import Iterator
 
 import msgspec
@@ -11,7 +10,7 @@ from msgspec import structs
 from pyresque.client.new_job import new_job
 from pyresque.display import printable
 from pyresque.errors import InvalidPayload, StoreError
-from pyresque.jobs.limits import key_for
+from pyresque.jobs.limits import is_plain_key, key_for
 from pyresque.jobs.registry import registry
 from pyresque.store import requests
 from pyresque.store.base import Store
@@ -21,8 +20,6 @@ from pyresque.wire.payload import Payload, parse
 from pyresque.wire.requests import Enqueue, Request
 
 log = logging.getLogger("pyresque")
-
-_PLAIN_KEY = re.compile(r"[^{}]*(\{\w+\}[^{}]*){0,10}")
 
 
 def carry_out(store: Store) -> Iterator[None]:
@@ -87,7 +84,6 @@ def _key(template: str, payload: Payload) -> str | None:
     with contextlib.suppress(Exception):  # binding runs the app's validators
         if handler and handler.unique_key == template:
             return key_for(template, handler.named(payload.args))
-        # A format string can reach into objects, so a request's may only name arguments.
-        if isinstance(payload.args, dict) and _PLAIN_KEY.fullmatch(template):
+        if isinstance(payload.args, dict) and is_plain_key(template):
             return key_for(template, payload.args)
     return None

@@ -51,6 +51,11 @@ def argument_names(key: str) -> set[str]:
     return {re.split(r"[.\[]", name)[0] for _, name, _, _ in parts if name is not None}
 
 
+def is_plain_key(key: str) -> bool:
+    """A format string can reach into objects, so one that comes as data may only name arguments."""
+    return re.fullmatch(r"[^{}]*(\{\w+\}[^{}]*){0,10}", key) is not None
+
+
 def key_for(key: str, arguments: Mapping[str, object]) -> str:
     try:
         return key.format_map(_AnySpelling(arguments))

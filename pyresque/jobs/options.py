@@ -1,5 +1,6 @@
 """The options of `@job`, and the types of those and of an enqueue's."""
 
+import re
 import string
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
@@ -109,6 +110,6 @@ def _check_key(key: str) -> None:
 def _check_fair(key: str) -> None:
     """No job fails for a wrong key, so nothing else would show the mistake."""
     fields = [part for part in string.Formatter().parse(key) if part[1] is not None]
-    is_named = all(name and not name.isdecimal() for name in argument_names(key))
+    is_named = all(re.fullmatch(r"(?!\d+$)\w[\w -]*", name) for name in argument_names(key))
     if not (fields and is_named and all(part[3] in (None, "r", "s", "a") for part in fields)):
         raise ValueError(f'fair must name an argument, as in "{{tenant}}", not {key!r}.')

@@ -9,6 +9,8 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from pyresque.client.new_job import Options, new_job
+from pyresque.errors import ArgumentError
+from pyresque.jobs.limits import is_plain_key
 from pyresque.web.context import RequestContext
 from pyresque.web.rendering import as_json
 
@@ -25,6 +27,7 @@ class _NewJobBody(Struct, forbid_unknown_fields=True):
     delay: Annotated[float, Meta(ge=0, le=_TEN_YEARS)] = 0
     track: bool = True
     unique: bool = False
+    unique_key: Annotated[str, Meta(max_length=1000)] | None = None
     front: bool = False
 
     def __post_init__(self) -> None:
@@ -33,6 +36,8 @@ class _NewJobBody(Struct, forbid_unknown_fields=True):
                 "queue must be up to 200 letters, digits and _ . : / @ + -, "
                 "and start with a letter, a digit or _"
             )
+        if self.unique_key is not None and not is_plain_key(self.unique_key):
+            raise ValueError("unique_key may only name arguments, as in {shop}")
         if not _CLASS.fullmatch(self.class_name):
             raise ValueError(r"class must be a name of up to 255 characters, such as App\Jobs\Mail")
 
@@ -43,7 +48,12 @@ def enqueue(context: RequestContext) -> Response:
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise HTTPException(400, f"The body is not a job: {error}.") from None
     options = Options(track=body.track, unique=body.unique, front=body.front)
-    job = new_job(body.queue, body.class_name, body.args, delay=body.delay or None, **options)
+    if body.unique_key is not None:
+        options["unique_key"] = body.unique_key
+    try:
+        job = new_job(body.queue, body.class_name, body.args, delay=body.delay or None, **options)
+    except (ValueError, ArgumentError) as error:
+        raise HTTPException(400, str(error)) from None
     [receipt] = context.admin.resque.submit([job])
     if receipt.state is None and receipt.id is None:
         raise HTTPException(409, "A before_enqueue hook vetoed the job.")

@@ -63,3 +63,15 @@ def test_the_command_and_the_api_take_both(site, web):  # noqa: F811
     assert twin.headers["Location"].endswith(token)
     assert web.enqueue(args={"value": "api"}, front=True, **mark).status == 201
     assert values(site) == ["api", "cli", "plain"]
+
+
+def test_the_command_and_the_api_take_a_unique_key(site, web):  # noqa: F811
+    token = site.resque.enqueue("q", "Echo", {"shop": 7}, unique=True, unique_key="{shop}")
+    command = ("enqueue", "q", "Echo", '{"shop": "7", "page": 2}', "--unique", "--unique-key")
+    assert site.json(*command, "{shop}")["id"] == token
+    assert "does not fit" in site.cli(*command, "{shpo}", code=2)
+    job = {"class": "Echo", "args": {"shop": 7, "page": 3}, "unique": True}
+    assert web.enqueue(unique_key="{shop}", **job).json["id"] == token
+    for wrong in ("{shpo}", "{shop.__class__}", "{shop:>999999999}"):
+        assert web.enqueue(unique_key=wrong, **job).status == 400
+    assert site.resque.size("q") == 1

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from pyresque.admin import Admin, Query
+from pyresque.checks import examine
 from pyresque.errors import ConfigurationError
 from pyresque.jobs.definition import Definition
 from pyresque.migration.handback import hand_back
@@ -187,6 +188,20 @@ def test_batches_are_full_and_filled_in_turn(site):
 def test_a_wrong_key_is_refused_in_one_line(key):
     with pytest.raises(ConfigurationError, match=r"\AJob Export: .*(fair|key).*\Z"):
         Definition("Export", lambda tenant: None, fair=key).check()
+
+
+def test_phps_own_spelling_of_a_variable_is_refused():
+    with pytest.raises(ConfigurationError, match="fair must name an argument"):
+        Definition("Export", lambda **args: None, fair="{$tenant}")
+
+
+def test_doctor_tells_of_a_key_that_jobs_lack_and_of_a_backlog_that_php_cannot_see(site):
+    push(site, None, range(5))
+    end(site, sorted_backlog(site))
+    site.redis.sadd("resque:workers", "elsewhere:1:q")
+    found = [one for one in examine(Admin(site.resque)) if one.subject == "queues"]
+    assert [one.level for one in found] == ["problem", "warning"]
+    assert "handback" in found[0].cure and "lack the argument" in found[1].text
 
 
 def test_no_two_queues_have_a_share_in_common():

@@ -97,6 +97,18 @@ def test_the_next_job_goes_first_after_a_cancel_or_a_kill_and_all_follow_a_failu
     assert_all_complete(site, tokens[4:])
 
 
+def test_a_hold_that_is_lifted_too_soon_keeps_the_order_of_the_others(site):
+    tokens = [site.push("Plain", {"n": n}) for n in range(20)]
+    site.worker()
+    blocked(site, 20)
+    assert Admin(site.resque).lift_hold("plain")
+    site.marked(2)
+    blocked(site, 20)
+    time_is_up(site, "Plain")
+    assert_all_complete(site, tokens)
+    assert site.marks() == [*range(20), 0, 1]
+
+
 def test_jobs_that_time_out_go_one_at_a_time(site):
     site.worker(CONCURRENCY=4)
     token = site.push("Timed", {"n": 0})

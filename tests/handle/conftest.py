@@ -9,6 +9,7 @@ from compat.support.php import Interpreter
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
+SUPPORT = ROOT / "tests/support"
 
 
 class Application(Interpreter):
@@ -27,7 +28,7 @@ class Application(Interpreter):
 @pytest.fixture(scope="session")
 def stubs():
     command = [Path(sys.executable).with_name("pyresque"), "stubs", "php"]
-    env = {**os.environ, "APP_INCLUDE": "tests.handle.app", "PYTHONPATH": ROOT}
+    env = {**os.environ, "APP_INCLUDE": "tests.handle.app", "PYTHONPATH": f"{ROOT}:{SUPPORT}"}
     return subprocess.check_output(command, env=env, text=True)
 
 

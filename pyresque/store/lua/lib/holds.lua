@@ -65,7 +65,7 @@ local function pass_hold(session, job, hold, limits, rules)
     call('ZADD', keys.holders(hold), now, holder_name)
   else
     admission = Admission.TAKEN_BACK
-    note_rules(hold, rules, block(job, hold, has_turn and 'LPUSH' or 'RPUSH') == 1)
+    note_rules(hold, rules, join_wait_list(job, hold, has_turn) == 1)
     let_go(keys.held(session), job)
     for _, limit in ipairs(limits) do give_up_reservation(job, limit.name) end
   end

@@ -1,6 +1,7 @@
 -- Locks and rate limits. Each is a limit, with these keys:
 --   limit         `count` and `period` (ms; 0 for a lock); `queue`, if all its blocked jobs are of
---                 one queue; `reserved_at`; and the `rules` that its wait list is known to fit
+--                 one queue; `reserved_at`; the `rules` that its wait list is known to fit; and how
+--                 many of the last group to get their turns have `returned` without starting
 --   holders       the claims that hold the lock, or that started within the period
 --   wait_list     its blocked jobs, in the order of arrival
 --   reservations  room that is kept for jobs whose turn has come, and which are back in their
@@ -62,6 +63,17 @@ local function give_turns(limit, most)
     reserve(jobs[i], limit)
   end
   call('LTRIM', keys.wait_list(limit), #jobs, -1)
+  if #jobs > 0 then call('HDEL', keys.limit(limit), 'returned') end
+end
+
+-- Blocks a claimed job. One whose turn had come goes back in front, but behind those of its group
+-- that have returned before it. Returns the length of the wait list.
+local function join_wait_list(job, limit, had_turn)
+  if not had_turn then return block(job, limit, 'RPUSH') end
+  local key, length = keys.wait_list(limit), block(job, limit, 'LPUSH')
+  local front = call('LRANGE', key, 0, call('HINCRBY', keys.limit(limit), 'returned', 1) - 1)
+  for i = 1, #front do call('LSET', key, i - 1, front[i + 1] or front[1]) end
+  return length
 end
 
 local function expects_a_job(limit)

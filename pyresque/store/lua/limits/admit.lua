@@ -45,7 +45,7 @@ for _, limit in ipairs(args.limits) do
   local may_start = has_turn and room > 0 -- There is no room if a deploy has lowered the limit.
     or room > reserved and call('EXISTS', keys.wait_list(limit.name)) == 0
   if not may_start then
-    local length = block(job, limit.name, has_turn and 'LPUSH' or 'RPUSH')
+    local length = join_wait_list(job, limit.name, has_turn)
     let_go(keys.held(session), job)
     note_rules(limit.name, args.rules, length == 1)
     if job.lock then -- It keeps its turn at the lock, so that later jobs stay behind it.
