@@ -128,3 +128,27 @@ def test_a_job_that_ends_on_an_earlier_status_also_ends_the_one_that_php_then_wr
     site.reaches(ID, 4)
     site.track(ID)
     assert state(site) == (4, {"text": "x" * size})
+
+
+@pytest.mark.parametrize("place", ["queued", "scheduled"])
+def test_an_older_job_that_waits_does_not_take_the_ending_of_a_later_one(site, place):
+    site.jobs("job('Try', retry=[60])(lambda: 1 / 0)")
+    site.push("Try", queue="idle" if place == "queued" else "q", id=ID)
+    site.drain()
+    site.push("Wait", id=ID)
+    site.worker()
+    site.reaches(ID, 2)
+    site.track(ID)  # as PHP does after its push, and as the older job's retry would
+    site.open_gate()
+    site.reaches(ID, 4)
+
+
+def test_an_older_job_gives_back_an_ending_that_came_before_its_status(site):
+    site.push("Mark", ["old"], queue="idle", id=ID, queue_time=time.time() - 60)
+    site.track(ID, time.time() - 60)
+    pushed_at = time.time()
+    site.push("Mark", ["new"], id=ID, track=False)
+    site.drain()
+    site.track(ID, pushed_at)
+    site.drain(QUEUE="idle")
+    assert (site.marks(), state(site)) == (["new", "old"], (4, "new"))

@@ -15,7 +15,7 @@ local function is_started_after(job, status)
     and tonumber(started_in(status) or 0) > job.queue_time + LONGEST_STATUS_DELAY
 end
 
--- The status keys of the jobs at the tails of the queues.
+-- The jobs at the tails of the queues: by status key, when the last of them was asked for.
 local known_newest_jobs = false
 local function newest_jobs()
   if known_newest_jobs then return known_newest_jobs end
@@ -24,13 +24,20 @@ local function newest_jobs()
   for i = 1, math.min(#queues, MOST_QUEUES_SEARCHED) do
     local last = (is_list(queues[i]) or 0) - 1
     for _, raw in ipairs(read_some('LRANGE', keys.queue(queues[i]), last, 50, -1, 50000)) do
-      known_newest_jobs[job_of('', raw).status_key] = true
+      local job = job_of('', raw)
+      known_newest_jobs[job.status_key] = math.max(known_newest_jobs[job.status_key] or 0, time_asked(job) or math.huge)
     end
   end
   return known_newest_jobs
 end
 
-local function is_id_waiting_again(job) return is_outside_queue(job.status_key) or newest_jobs()[job.status_key] end
+-- Whether another job with this one's id waits. One that was asked for before `since` does not count.
+local function is_id_waiting_again(job, since)
+  local key = job.status_key
+  since = since or time_asked(job) or 0
+  return is_outside_queue(key) and tonumber(call('HGET', keys.latest_job(key), 'at') or since) >= since
+    or (newest_jobs()[key] or -1) >= since
+end
 
 -- For a job that has been claimed, whose status reads "waiting" only if it was written since. That
 -- counts in whole seconds, so one that came in time is still not its own if another job has its id.
@@ -66,16 +73,19 @@ end
 local function yield_status(job)
   if not is_outdated(job) then return false end
   local key, status = keys.latest_job(job.status_key), read_string(job.status_key)
-  local ending = call('HGET', key, 'ending')
+  local at, ending = unpack(call('HMGET', key, 'at', 'ending'))
   if not job.number then call('SREM', keys.statuses_outside_queue, job.status_key) end
   if has_ended(status) then
     call('HSET', key, 'ending', status) -- PHP may have run the later job.
   elseif job.number and state_of(status) == State.RUNNING then
-    if ending ~= '' and started_in(ending) == started_in(status) then
+    local is_same = ending ~= '' and started_in(ending) == started_in(status)
+    -- If not, the latest job may have ended before PHP wrote its status.
+    local may_be_same = ending ~= '' and not is_started_after({id = job.id, queue_time = tonumber(at)}, status)
+    if not is_same and is_id_waiting_again(job, tonumber(at)) then
+      mark_waiting(job)
+    elseif is_same or may_be_same then
       call('SET', job.status_key, ending, 'EX', DAY)
       wake_waiters(job.status_key)
-    elseif is_id_waiting_again(job) then
-      mark_waiting(job)
     end
   end
   job.status_key = NO_KEY
