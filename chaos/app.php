@@ -98,6 +98,6 @@ class PhpLong extends Recorded
 {
     protected function work(): void
     {
-        $this->take(0.02, 100);
+        $this->take(0.02, 250);
     }
 }

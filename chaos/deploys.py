@@ -1,14 +1,12 @@
 """What people do to the fleet and to Redis. Each method returns whether it took effect."""
 
-import contextlib
 import random
 import signal
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import psutil
-import redis
 
 from chaos import inspection
 from chaos.checker.controls import NEW_LIMIT_HOLDS_AFTER
@@ -18,13 +16,9 @@ from chaos.operators import Actions
 from chaos.plan import ADDED, HIGH, LIMITED, LOW, PLAIN
 from chaos.producers import Producers, id_of
 from chaos.servers import Servers
+from chaos.waiting import came_true, until
 
 FAILOVER = "planned failover"
-_PATIENCE = 120
-
-
-class Stuck(Exception):
-    pass
 
 
 class Deploys:
@@ -51,8 +45,10 @@ class Deploys:
         first.is_spared = True
         leaving = self._restart(first, release)
         _until_gone(leaving)
-        _until("a new class", lambda: self._serves(first, f"{ADDED.name}{release}"))
-        lasts = [self._producers.add(ADDED, one, 150, suffix=str(release)) for one in (HIGH, LOW)]
+        until("a new class", lambda: self._serves(first, f"{ADDED.name}{release}"))
+        lasts = [
+            self._producers.add(ADDED, one, 150, suffix=str(release))[-1] for one in (HIGH, LOW)
+        ]
         self._wait_for(lasts)
         for host in workers:
             if host is not first:
@@ -78,10 +74,10 @@ class Deploys:
     def fail_over(self) -> bool:
         """It has taken effect if the workers go on with the new master. The old one then needs
         some 20 s to become a replica that may be promoted."""
-        _until("a replica to promote", self._servers.sentinel.is_settled)
+        until("a replica to promote", self._servers.sentinel.is_settled)
         start, end = self._servers.fail_over()
         self.failovers.append(Absence(None, start, end + 3))
-        return self._wait_for([self._producers.add(PLAIN, HIGH)])
+        return self._wait_for(self._producers.add(PLAIN, HIGH))
 
     def _restart(self, host: Host, release: int) -> list[psutil.Process]:
         host.release = release
@@ -89,30 +85,17 @@ class Deploys:
 
     def _wait_for(self, numbers: Sequence[int]) -> bool:
         """Not for ever, as an operator may dequeue one."""
-        deadline = time.monotonic() + 15
-        _until("jobs", lambda: all(map(self._has_ended, numbers)) or time.monotonic() > deadline)
-        return all(map(self._has_ended, numbers))
-
-    def _has_ended(self, n: int) -> bool:
-        with contextlib.suppress(redis.ConnectionError):
-            return inspection.has_ended(self._servers.client, id_of(n))
-        return False
+        tokens = list(map(id_of, numbers))
+        return came_true(
+            lambda: all(inspection.has_ended(self._servers.client, one) for one in tokens),
+            within=15,
+        )
 
     def _serves(self, host: Host, class_name: str) -> bool:
-        with contextlib.suppress(redis.ConnectionError):
-            pids = inspection.workers_with_class(self._servers.client, class_name)
-            return any(worker.pid in pids for worker in host.workers())
-        return False
+        pids = inspection.workers_with_class(self._servers.client, class_name)
+        return any(worker.pid in pids for worker in host.workers())
 
 
 def _until_gone(processes: list[psutil.Process]) -> None:
     for process in processes:
-        _until(f"the end of {process}", lambda one=process: not alive([one]))
-
-
-def _until(what: str, condition: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + _PATIENCE
-    while not condition():
-        if time.monotonic() > deadline:
-            raise Stuck(f"waited {_PATIENCE} s for {what}")
-        time.sleep(0.1)
+        until(f"the end of {process}", lambda one=process: not alive([one]))

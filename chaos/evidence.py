@@ -56,6 +56,34 @@ class Deploy:
     """When the last worker of the release before had gone."""
 
 
+@dataclass(frozen=True)
+class ApiOutage:
+    start: float
+    """When Redis showed the hold."""
+    end: float
+
+
+@dataclass
+class Rush:
+    """Jobs by their numbers, and the sizes of the pool unless a fault has ended it."""
+
+    backlog: Sequence[int]
+    small_tenant: Sequence[int] = ()
+    front: Sequence[int] = ()
+    most_workers: int = 0
+    last_workers: int = 0
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What `state()` said in PHP."""
+
+    n: int
+    state: str | None
+    at: float
+    is_after_cancel: bool = False
+
+
 @dataclass
 class Evidence:
     orders: Sequence[Order]
@@ -75,6 +103,10 @@ class Evidence:
     """Only those that were longer than a lease, which may thus have expired."""
     outages: Sequence[Absence] = ()
     """Those of any length."""
+    api_outages: Sequence[ApiOutage] = ()
+    rushes: Sequence[Rush] = ()
+    readings: Sequence[Reading] = ()
+    has_old_workers: bool = False
 
     def may_have_lost_lease(self, run: Run) -> bool:
         return any(absence.touches(run) for absence in self.absences)

@@ -97,18 +97,18 @@ class Saboteur:
 
     def kill_main(self, host: Host) -> Fault:
         """A pool, a lone worker or a scheduler."""
-        if alive([host.main]):
+        if alive([host.main]) and not host.keeps_main:
             host.kill_main()
             yield 0
 
     def kill_host(self, host: Host) -> Fault:
-        if alive([host.main]):
+        if alive([host.main]) and not host.keeps_main:
             host.kill()
             yield 0
 
     def signal_worker(self, host: Host) -> Fault:
-        if host.runners():
-            send([host.main], self._dice.choice([signal.SIGUSR1, signal.SIGTERM, signal.SIGQUIT]))
+        if host.runners() and not host.keeps_main:
+            host.stop(self._dice.choice([signal.SIGUSR1, signal.SIGTERM, signal.SIGQUIT]))
             yield 0
 
     def freeze_worker(self, host: Host) -> Fault:

@@ -6,13 +6,14 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterable
 from pathlib import Path
 
 import psutil
 
 from chaos import php
-from chaos.plan import BULK, HIGH, LOW
+from chaos.plan import BULK, HIGH, LEAST_WORKERS, LOW, MOST_WORKERS, TENANTS
 from chaos.proxy import Proxy
 from chaos.servers import Servers
 from pyresque.settings import Settings
@@ -28,6 +29,8 @@ HOSTS = (
     ("scheduler", {}),
     ("scheduler", {}),
 )
+GROWING_HOST = "worker", {"QUEUE": TENANTS, "COUNT": f"{LEAST_WORKERS}-{MOST_WORKERS}"}
+"""No deploy restarts it, or it would seldom live long enough to shrink."""
 OLD_COMMIT = "7fc2401"
 """Release 0.2.0."""
 _ROOT = Path(__file__).parent.parent
@@ -40,6 +43,10 @@ class Host:
         self.is_bulk = env.get("QUEUE") == BULK
         self.is_spared = False
         """Set while it is the only host with a class, which would fail without it."""
+        self.keeps_main = False
+        """Set while its pool is given the time to shrink."""
+        self.stopped_at = 0.0
+        """When its main process was last told to stop, or killed."""
         self.release = 0
         self.old_code: Path | None = None
         """Set if it is to run 0.2.0."""
@@ -61,7 +68,7 @@ class Host:
         with self._lock, self.log.open("ab") as output:
             env = self._env | {"CHAOS_RELEASE": str(self.release)}
             if self.old_code:
-                env |= {"PYTHONPATH": f"{self.old_code}:{_ROOT}"}
+                env |= {"PYTHONPATH": f"{self.old_code}:{_ROOT}", "CHAOS_OLD": "1"}
             elif self.role == "worker":
                 env |= php.settings(env["APP_INCLUDE"])
             self.main = psutil.Popen(
@@ -77,7 +84,7 @@ class Host:
     def stop(self, number: int) -> list[psutil.Process]:
         """Returns the processes that are to end."""
         with self._lock:
-            leaving = self.everyone()
+            leaving, self.stopped_at = self.everyone(), time.time()
             send([self.main], number)
         return leaving
 
@@ -101,6 +108,7 @@ class Host:
     def kill_main(self) -> None:
         """A pool's workers outlive it for a while, and must not outlive the run."""
         with self._lock:
+            self.stopped_at = time.time()
             send([self.main], signal.SIGSTOP)
             self._orphans += children([self.main])
             send([self.main], signal.SIGKILL)

@@ -15,7 +15,11 @@ _EXPECTED = {"resque:queues", "resque:failed", "resque:stat:processed", "resque:
 _PLACES = [
     *(f"resque:queue:{queue}" for queue in QUEUES),
     "resque:delayed_queue_schedule",
-    *(OWN + name for name in ("waiting", "blocked", "quick", "flows:launching")),
+    "resque:pyresque:requests",
+    *(
+        OWN + name
+        for name in ("waiting", "blocked", "quick", "flows:launching", "cancels:requested")
+    ),
 ]
 # One script, since a job that moves between two looks would be seen in neither place.
 _HAS_WORK = f"""
@@ -35,6 +39,16 @@ def backlog(client: Any) -> int:
     for queue in QUEUES:
         lengths.llen(f"resque:queue:{queue}")
     return sum(lengths.execute())
+
+
+def has_waiting_jobs(client: Any, queue: str) -> bool:
+    """In its list, or in the shares of its tenants."""
+    both = client.pipeline().llen(f"resque:queue:{queue}").hexists(OWN + "blocked", queue)
+    return any(both.execute())
+
+
+def is_held(client: Any, class_name: str) -> bool:
+    return int(client.hget(f"{OWN}gate:hold:{class_name}", "until") or 0) > 0
 
 
 def has_ended(client: Any, token: str) -> bool:

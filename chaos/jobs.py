@@ -3,24 +3,30 @@
 import asyncio
 import os
 import time
+from pathlib import Path
 from typing import Self
 
 from chaos import ledger, shared
 from chaos.plan import (
+    API_IS_DOWN,
     DEBOUNCE_WINDOW,
     FLOW_STEPS,
+    HOLD_FOR,
     LONG,
     PAGES,
     is_broken_step,
     kind_named,
     limit_of,
 )
-from pyresque import Call, chain, current_batch, current_job, group, job
+from pyresque import Call, Retry, chain, current_batch, current_job, group, job
 from pyresque.jobs.context import JobRun
 
 RETRY = (0, 0.3)
 _RELEASE = int(os.environ["CHAOS_RELEASE"])
+_ENDINGS = {ValueError: ledger.RAISED, Retry: ledger.DEFERRED}
 _QUICK = 5  # the `tracking` of a quick claim, both of which only 0.2.0 has
+_IS_OLD = "CHAOS_OLD" in os.environ
+_FAIR, _HOLD = ({}, {}) if _IS_OLD else ({"fair": "{lock}"}, {"hold": True})
 _ledger = ledger.Writer()
 
 
@@ -45,7 +51,7 @@ class Recorded:
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         if error:
-            _ledger.note(ledger.RAISED if error is ValueError else ledger.STOPPED, 0, self._facts)
+            _ledger.note(_ENDINGS.get(error, ledger.STOPPED), 0, self._facts)
         elif self._should_raise:
             _ledger.note(ledger.RAISED, 0, self._facts)
             raise ValueError("as planned")
@@ -60,7 +66,7 @@ def work(record: Recorded, seconds: float, times: int) -> None:
 
 
 def taking(seconds: float, times: int = 1):
-    def perform(n: int, lock: int) -> int:
+    def perform(n: int, lock: int | str) -> int:
         with Recorded(n) as record:
             work(record, seconds, times if seconds else 0)
         return n
@@ -111,6 +117,9 @@ job(LONG[1].name)(awaiting(0.02, times=100))
 job("LongPooled", retry=RETRY)(pooling(2))
 job("Pooled")(pooling(0.1, times=8))
 job("OverrunsPooled", timeout=0.1, retry=RETRY)(pooling(1, times=3))
+job("Fair", **_FAIR)(taking(0.2))
+job("FairInLow", retry=RETRY, **_FAIR)(taking(0))
+job("Unique", retry=RETRY)(taking(0))
 job("Repeated", retry=RETRY)(taking(0.01))
 job("OverrunsThread", timeout=0.1)(taking(0.02, times=150))
 job("OverrunsTask", timeout=0.1, retry=RETRY)(awaiting(0.02, times=150))
@@ -124,6 +133,14 @@ for _number in range(1, _RELEASE + 1):
 def crash(n: int, lock: int) -> None:
     with Recorded(n):
         os._exit(70)
+
+
+@job("Held", retry=RETRY)
+def call_api(n: int, lock: int) -> int:
+    with Recorded(n):
+        if Path(API_IS_DOWN).exists():
+            raise Retry(after=HOLD_FOR, **_HOLD)
+    return n
 
 
 @job("Flow", retry=RETRY)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 NAME = "ledger"
-STARTED, PROGRESSED, RETURNED, RAISED, STOPPED = range(5)
+STARTED, PROGRESSED, RETURNED, RAISED, STOPPED, DEFERRED = range(6)
 BY_OLD_WORKER, BY_QUICK_CLAIM = 1, 2
 # 64 bytes divide a page. A kill can cut a write short only where it crosses from one to the next.
 _ENTRY = struct.Struct("<BBBBBIIIdd31x")

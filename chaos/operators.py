@@ -3,7 +3,7 @@
 import contextlib
 import random
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -13,21 +13,21 @@ from chaos.plan import (
     BULK,
     DEBOUNCED,
     FLOW,
+    HELD,
     HIGH,
     LONG,
-    LONG_POOLED,
     LOW,
-    OVERRUNS_POOLED,
     PLAIN,
-    POOLED,
-    QUEUES,
     REPEATED,
+    TENANTS,
+    UNIQUE,
     Kind,
     Phase,
     kind_named,
 )
 from chaos.producers import Producers, id_of
 from chaos.servers import Servers
+from chaos.waiting import came_true
 from pyresque import Resque
 from pyresque.admin import Admin, CancelUnconfirmed
 from pyresque.errors import StoreError
@@ -46,7 +46,7 @@ class Operators:
         self._servers, self._backend = servers, backend
         self._producers, self._folder = producers, folder
 
-    def teams(self, phase: Phase) -> list[tuple[Actions, float]]:
+    def teams(self, phase: Phase, queues: Sequence[str]) -> list[tuple[Actions, float]]:
         """Each takes its actions in turn, and rests so many seconds after each."""
         cancels = {
             f"cancel a {one} job": partial(self.cancel, one) for one in (*_WAITING, "running")
@@ -57,13 +57,11 @@ class Operators:
             for kind in LONG
             if phase.admits(kind)
         }
-        stops = {"stop jobs beside others of their pools": self.stop_among_neighbours}
         return [
-            *([(stops, 4)] if phase.admits(POOLED) else []),
             (cancels | dequeues | {"retry from failed": self.retry}, 0.25),
             (at_work, 1),
             ({f"dequeue {php.description()}": self.dequeue_by_php}, 1.5),
-            ({"pause and resume": self.pause}, 5),
+            ({"pause and resume": lambda: self.pause(random.choice(queues))}, 5),
         ]
 
     def cancel(self, state: str) -> bool:
@@ -73,32 +71,24 @@ class Operators:
         for payload in payloads:
             order = self._producers.orders[payload["args"][0]["n"]]
             job_id = order.token if order.kind is FLOW else payload["id"]
-            if job_id and (operation := self._begin(CANCEL, payload)):
+            if job_id and (operation := self.begin(CANCEL, payload)):
                 operation.was_running = state == "running"
                 return self._cancel(operation, job_id)
         return False
 
     def cancel_at_work(self, kind: Kind, queue: str = "") -> bool:
         """Other jobs are so short that most have ended by the time that they are cancelled."""
-        watcher, deadline = ledger.Watcher(self._folder), time.monotonic() + _PATIENCE
-        n = self._producers.add(kind, queue or random.choice((HIGH, HIGH, LOW, BULK)))
-        while not watcher.has_seen(n) and time.monotonic() < deadline:
-            time.sleep(0.02)
-        if not (operation := self._begin(CANCEL, {"args": [{"n": n}]})):
+        watcher = ledger.Watcher(self._folder)
+        [n] = self._producers.add(kind, queue or random.choice((HIGH, HIGH, LOW, BULK)))
+        came_true(lambda: watcher.has_seen(n), within=_PATIENCE, every=0.02)
+        if not (operation := self.begin(CANCEL, {"args": [{"n": n}]})):
             return False
         operation.was_running = True
         return self._cancel(operation, id_of(n))
 
-    def stop_among_neighbours(self) -> bool:
-        """Two by their timeout, and one by a cancel."""
-        self._producers.add(POOLED, HIGH, 4)
-        self._producers.add(OVERRUNS_POOLED, HIGH, 2)
-        self._producers.add(POOLED, HIGH, 4)
-        return self.cancel_at_work(LONG_POOLED, HIGH)
-
     def dequeue(self, state: str) -> bool:
         for queue, payload in self._removable(state):
-            if operation := self._begin(DEQUEUE, payload):
+            if operation := self.begin(DEQUEUE, payload):
                 remove = partial(Resque.dequeue, queue=queue, id=payload["id"])
                 return self._carry_out(operation, lambda admin, call=remove: call(admin.resque))
         return False
@@ -106,9 +96,12 @@ class Operators:
     def dequeue_by_php(self) -> bool:
         with php.dequeuer(self._servers) as dequeue:
             for queue, payload in self._removable("queued"):
-                if self._servers.client.llen(f"resque:queue:{queue}") > _LONGEST_QUEUE_FOR_PHP:
+                is_long = (
+                    self._servers.client.llen(f"resque:queue:{queue}") > _LONGEST_QUEUE_FOR_PHP
+                )
+                if is_long or queue == TENANTS:  # workers would take its jobs out of order
                     continue
-                if operation := self._begin(PHP_DEQUEUE, payload):
+                if operation := self.begin(PHP_DEQUEUE, payload):
                     operation.answer = dequeue(queue, {payload["class"]: payload["id"]})
                     operation.end = time.time()
                     return bool(operation.answer)
@@ -119,14 +112,13 @@ class Operators:
         failures = inspection.failures(self._servers.client, -50)
         random.shuffle(failures)
         for failure in sorted(failures, key=lambda one: one["payload"]["class"] != FLOW.name):
-            if operation := self._begin(RETRY, failure["payload"]):
+            if operation := self.begin(RETRY, failure["payload"]):
                 operation.failure = failure
                 return self._carry_out(operation, partial(_retry, failure["payload"]["id"]))
         return False
 
-    def pause(self) -> bool:
+    def pause(self, queue: str) -> bool:
         """Not through the proxy, where a resume that was held up could end the next pause."""
-        queue = random.choice(QUEUES)
         try:
             with _admin(self._servers.backend) as admin:
                 admin.pauses.pause(queue)
@@ -137,6 +129,11 @@ class Operators:
         finally:
             self._resume(queue)
         return True
+
+    def lift_hold(self) -> None:
+        """One stays for an hour if a fault has taken its last job, or 0.2.0 has run that."""
+        with _admin(self._servers.backend) as admin:
+            admin.lift_hold(HELD.name)
 
     def _cancel(self, operation: Operation, job_id: str) -> bool:
         return self._carry_out(operation, lambda admin: admin.cancel(job_id, 5))
@@ -156,9 +153,9 @@ class Operators:
             if order.kind not in (FLOW, DEBOUNCED) and order.status_delay is not None:
                 yield order.queue, payload
 
-    def _begin(self, name: str, payload: Record) -> Operation | None:
-        """None if another operator has had that job, or if its id names others too."""
-        if payload.get("class") == REPEATED.name:
+    def begin(self, name: str, payload: Record) -> Operation | None:
+        """None if another operator has had that job, or if it shares its id or its work."""
+        if payload.get("class") in (REPEATED.name, UNIQUE.name):
             return None
         operation = Operation(name, time.time())
         operation.retries = payload.get("pyresque", {}).get("retries", 0)

@@ -23,12 +23,12 @@ def settings(app: str) -> dict[str, str]:
     return {
         "APP_INCLUDE": f"{app},{_HERE / 'app.php'}",
         "PYRESQUE_CONFIG": str(_HERE / "pyresque.toml"),
-        "CHAOS_LIBRARY": random.choice(_libraries() or [str(STAND_IN)]),
+        "CHAOS_LIBRARY": random.choice(libraries() or [str(STAND_IN)]),
     }
 
 
 def description() -> str:
-    return "by php-resque" if _libraries() else "by php-resque's commands"
+    return "by php-resque" if libraries() else "by php-resque's commands"
 
 
 @contextlib.contextmanager
@@ -36,17 +36,23 @@ def dequeuer(servers: Servers) -> Iterator[Dequeue]:
     """`Resque::dequeue` keeps the queue under another key meanwhile, so Redis must be left alone.
     It ends only once it has emptied the queue, so the producers wait too."""
     with servers.disturbed, servers.php_writes:
-        if not (found := _libraries()):
+        if not libraries():
             yield partial(_dequeue, servers.client)
             return
-        env = {"PHP_RESQUE_AUTOLOAD": random.choice(found), "PREFIX": ""}
-        env |= {"REDIS_BACKEND": servers.master.address}
-        with contextlib.closing(Interpreter("application.php", env=os.environ | env)) as php:
+        with interpreter(servers, "application.php") as php:
             php("Resque::queues")  # so that it is ready before a job is chosen
             yield partial(php, "Resque::dequeue")
 
 
-def _libraries() -> list[str]:
+def interpreter(
+    servers: Servers, program: str | Path, **env: str
+) -> contextlib.AbstractContextManager[Interpreter]:
+    env |= {"PHP_RESQUE_AUTOLOAD": random.choice(libraries()), "PREFIX": ""}
+    env |= {"REDIS_BACKEND": servers.master.address}
+    return contextlib.closing(Interpreter(program, env=os.environ | env))
+
+
+def libraries() -> list[str]:
     """Not 1.2, which has no `dequeue`, and on which pyresque runs no jobs."""
     return [one.autoload for one in installations() if not one.lacks("dequeue")]
 

@@ -2,14 +2,18 @@
 
 from dataclasses import dataclass
 
-QUEUES = HIGH, LOW, BULK = ("high", "low", "bulk")
-"""`bulk` gets long runs of short untracked jobs."""
+QUEUES = HIGH, LOW, BULK, TENANTS = ("high", "low", "bulk", "tenants")
+"""`bulk` gets long runs of short untracked jobs, and `tenants` the rushes."""
+LEAST_WORKERS, MOST_WORKERS = 2, 16
+"""Of the pool that serves `tenants`."""
 LOCKS = 16
 FLOW_STEPS = ((0,), (1,), (2, 3, 4), (5,))
 """A flow's jobs by their argument `step`. Step 0 returns a chain of a job, a group and a job."""
 PAGES = 6
 DEBOUNCE_WINDOW = 0.5
 USES_OF_AN_ID = 3
+API_IS_DOWN, HOLD_FOR = "api-is-down", 0.5
+"""While there is a file of that name, `Held` jobs hold their class for so many seconds."""
 
 
 @dataclass(frozen=True)
@@ -76,11 +80,16 @@ LONG = (
 POOLED = Kind("Pooled", 0.02, is_new=True)
 LONG_POOLED = Kind("LongPooled", 0, retries=2, is_new=True)
 OVERRUNS_POOLED = Kind("OverrunsPooled", 0, retries=2, times_out=True, is_new=True)
+HELD = Kind("Held", 0, retries=2)
+FAIR = Kind("Fair", 0)
+FAIR_IN_LOW = Kind("FairInLow", 0.2, retries=2)
+"""It has the other jobs of `low` wait in a share too, whenever there is a backlog."""
+UNIQUE = Kind("Unique", 0, retries=2)
 KINDS = {
     kind.name: kind
     for kind in (
         *(PLAIN, FLOW, PAGED, DEBOUNCED, LIMITED, ADDED, REPEATED, *LONG),
-        *(POOLED, LONG_POOLED, OVERRUNS_POOLED),
+        *(POOLED, LONG_POOLED, OVERRUNS_POOLED, HELD, FAIR, FAIR_IN_LOW, UNIQUE),
         Kind("Async", 35),
         Kind("Retried", 8, retries=2),
         Kind("Slow", 0.2),
@@ -133,3 +142,7 @@ class Order:
     """How long after the push its status was written, or None until it is."""
     is_sure: bool = True
     """False if the producer was told that the enqueue may not have happened."""
+    due: float = 0
+    """Set if PHP's handle sent it for later."""
+    twin_token: str | None = None
+    """What the handle gave when it was sent again as a unique job."""

@@ -7,12 +7,14 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 
+import msgspec
 import redis
 
 from chaos import inspection
 from chaos.plan import (
     BULK,
     DEBOUNCED,
+    FAIR_IN_LOW,
     FLOW,
     HIGH,
     KINDS,
@@ -38,8 +40,8 @@ _STATUSES, _STATUSES_IN_BULK = (0.4, 0.01), (0.0002, 0.001)
 """The shares of jobs whose status follows at once, and late."""
 _LATEST_STATUS = 57
 _LONGEST_BACKLOG = 8000
-_IN_ORDER = DEBOUNCED, REPEATED
-"""The kinds whose jobs must arrive in order, and so go neither to `bulk` nor through the client."""
+_FUSSY = DEBOUNCED, REPEATED, FAIR_IN_LOW
+"""They must arrive in order, or in `low`, and so go neither to `bulk` nor through the client."""
 
 Command = tuple[str | int, ...]
 
@@ -49,25 +51,30 @@ def id_of(n: int) -> str:
     return f"c{n:031d}"
 
 
+def arguments(n: int, key: str = "") -> dict[str, int | str]:
+    """`lock` is also the key of a debounce, and the tenant."""
+    return {"n": n, "lock": key or n % LOCKS}
+
+
 def plan_orders(phase: Phase, jobs: int, seed: int) -> list[Order]:
     dice = random.Random(seed)
     kinds = list(filter(phase.admits, KINDS.values()))
     by_php, orders = jobs - int(jobs * _CLIENT_SHARE), []
     for n, kind in enumerate(dice.choices(kinds, [kind.share for kind in kinds], k=jobs)):
         if n >= by_php:
-            orders.append(Order(PLAIN if kind in _IN_ORDER else kind))
+            orders.append(Order(PLAIN if kind in _FUSSY else kind))
         elif n % _ROUND < _BULK_IN_A_ROUND:
             is_plain = dice.random() > 0.001
             orders.append(Order(PLAIN if is_plain else dice.choice(_unusual(kinds)), BULK))
         else:
-            orders.append(Order(kind, dice.choice((HIGH, LOW))))
+            orders.append(Order(kind, LOW if kind is FAIR_IN_LOW else dice.choice((HIGH, LOW))))
     for count, order in enumerate(order for order in orders if order.kind is REPEATED):
         order.token = f"again-{count // USES_OF_AN_ID}"
     return orders
 
 
 def _unusual(kinds: Sequence[Kind]) -> list[Kind]:
-    return [kind for kind in kinds if kind.share and kind not in _IN_ORDER]
+    return [kind for kind in kinds if kind.share and kind not in _FUSSY]
 
 
 class Producers:
@@ -96,13 +103,17 @@ class Producers:
     def stop(self) -> None:
         self._stopping.set()
 
-    def add(self, kind: Kind, queue: str, count: int = 1, suffix: str = "") -> int:
-        """Push tracked jobs beyond the plan, and return the number of the last."""
+    def add(self, kind: Kind, queue: str, count: int = 1, suffix: str = "", key: str = "") -> range:
+        """Push tracked jobs beyond the plan, and return their numbers."""
+        numbers = self.reserve(kind, queue, count)
+        self._once([*map(self._status, numbers), *(self._rpush(n, suffix, key) for n in numbers)])
+        return numbers
+
+    def reserve(self, kind: Kind, queue: str, count: int = 1) -> range:
         with self._adding:
             numbers = range(len(self.orders), len(self.orders) + count)
             self.orders += [Order(kind, queue, id_of(n)) for n in numbers]
-        self._once([*map(self._status, numbers), *(self._rpush(n, suffix) for n in numbers)])
-        return numbers[-1]
+        return numbers
 
     def push_as_php(self) -> None:
         while (self._sent < self._by_php or self._late) and not self._stopping.wait(_TICK):
@@ -120,7 +131,7 @@ class Producers:
             if n - self._by_php >= (self._total - self._by_php) * self.progress:
                 time.sleep(_TICK)
                 continue
-            order, args = self.orders[n], {"n": n, "lock": n % LOCKS}
+            order, args = self.orders[n], arguments(n)
             try:
                 order.token = resque.enqueue_in(n % 2, HIGH, order.kind.name, args, track=True)
             except OutcomeUnknown:
@@ -145,7 +156,7 @@ class Producers:
         latest = min(_LATEST_STATUS, (1 - self.progress) * self._seconds)
         for n in numbers:
             order, luck = self.orders[n], self._dice.random()
-            needs_status = order.kind in (FLOW, *_IN_ORDER)
+            needs_status = order.kind in (FLOW, DEBOUNCED, REPEATED)
             if luck < 0.1 and order.queue != BULK and not needs_status:
                 pushes += self._delay(n, int(now) + n % 3)
                 continue
@@ -170,13 +181,17 @@ class Producers:
     def _id(self, n: int) -> str:
         return self.orders[n].token or id_of(n)
 
-    def _head(self, n: int, suffix: str = "") -> str:
+    def _head(self, n: int, suffix: str = "", key: str = "") -> str:
         name = self.orders[n].kind.name + suffix
-        return f'{{"class":"{name}","args":[{{"n":{n},"lock":{n % LOCKS}}}]'
+        return f'{{"class":"{name}","args":[{msgspec.json.encode(arguments(n, key)).decode()}]'
 
-    def _rpush(self, n: int, suffix: str = "") -> Command:
+    def _rpush(self, n: int, suffix: str = "", key: str = "") -> Command:
         tail = f'"id":"{self._id(n)}","prefix":"","queue_time":{time.time():.6f}}}'
-        return "RPUSH", f"resque:queue:{self.orders[n].queue}", f"{self._head(n, suffix)},{tail}"
+        return (
+            "RPUSH",
+            f"resque:queue:{self.orders[n].queue}",
+            f"{self._head(n, suffix, key)},{tail}",
+        )
 
     def _delay(self, n: int, second: int) -> list[Command]:
         item = f'{self._head(n)},"queue":"{self.orders[n].queue}"}}'

@@ -9,14 +9,12 @@ from collections.abc import Callable
 
 import redis
 
-from chaos.deploys import Stuck
 from chaos.faults import Saboteur
 from chaos.fleet import Host, alive
 from chaos.operators import Actions
 from chaos.producers import Producers
+from chaos.waiting import PATIENCE, Stuck
 from pyresque.errors import StoreError
-
-_PATIENCE = 120
 
 
 class Stage:
@@ -65,8 +63,8 @@ class Stage:
         while (done := saboteur.done.total()) < faults or progress < 1:
             if producers.progress > progress:
                 progress, moved_at = producers.progress, time.monotonic()
-            elif time.monotonic() > moved_at + _PATIENCE:
-                self.problems.append(f"stuck: waited {_PATIENCE} s for the queues to shrink")
+            elif time.monotonic() > moved_at + PATIENCE:
+                self.problems.append(f"stuck: waited {PATIENCE} s for the queues to shrink")
                 producers.stop()
                 break
             if done + 0.5 <= progress * faults:
@@ -75,10 +73,10 @@ class Stage:
         self._is_over.set()
 
     def wait(self, what: str, condition: Callable[[], bool]) -> None:
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + PATIENCE
         while not condition():
             if time.monotonic() > deadline:
-                self.problems.append(f"stuck: waited {_PATIENCE} s for {what}")
+                self.problems.append(f"stuck: waited {PATIENCE} s for {what}")
                 return
             self._tick()
 

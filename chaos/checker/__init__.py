@@ -1,6 +1,6 @@
 """Accounting for every job, from the jobs' ledger and Redis's keys. It uses none of pyresque."""
 
-from chaos.checker import controls, runs, statuses
+from chaos.checker import controls, runs, scenarios, statuses
 from chaos.checker.findings import Findings
 from chaos.checker.history import histories
 from chaos.evidence import Evidence
@@ -12,10 +12,11 @@ def check(evidence: Evidence) -> Findings:
     for job in jobs:
         runs.check(job, evidence, findings)
         statuses.check(job, jobs, evidence, findings)
-        low, high = job.attempts()
+        low, high = job.processed()
         fewest, most = fewest + low, most + high
     statuses.check_repeated(jobs, evidence, findings)
     controls.check(evidence, findings)
+    scenarios.check(jobs, evidence, findings)
 
     findings.checked["attempts in stat:processed"] += fewest
     findings.set_apart("attempts that a cancel or a dequeue may have cut short", most - fewest)

@@ -1,12 +1,13 @@
 """Sorting the evidence by job."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from chaos.evidence import CANCEL, DEQUEUE, PHP_DEQUEUE, RETRY, Evidence, Operation, Record
-from chaos.ledger import Run
-from chaos.plan import DEBOUNCED, FLOW, FLOW_STEPS, PAGED, PLAIN, Order
+from chaos.ledger import DEFERRED, Run
+from chaos.plan import DEBOUNCED, FLOW, FLOW_STEPS, HELD, PAGED, PLAIN, Order
 
 DIRTY_EXIT = "Resque_Job_DirtyExitException"
 
@@ -79,8 +80,25 @@ class History:
             )
         ]
 
-    def attempts(self) -> tuple[int, int]:
+    def deferrals(self) -> list[tuple[Run, Run]]:
+        """Each run whose `Retry` is known to have reached Redis, with the run that shows so."""
+        pairs = itertools.pairwise(sorted(self.runs, key=lambda run: (run.attempt, run.start)))
+        return [
+            (a, b)
+            for a, b in pairs
+            if a.ending == DEFERRED and a.attempt == b.attempt and not self.was_retried
+        ]
+
+    def processed(self) -> tuple[int, int]:
         """The fewest and the most that it can have added to `stat:processed`."""
+        fewest, most = self._attempts()
+        if self.order.kind is HELD:
+            return fewest + len(self.deferrals()), most + sum(
+                run.ending == DEFERRED for run in self.runs
+            )
+        return fewest, most
+
+    def _attempts(self) -> tuple[int, int]:
         known, kind, operation = sum(one.attempts for one in self.series()), self.order.kind, None
         if kind is DEBOUNCED and self.is_cancelled and not self.runs:
             return known, known + 1  # a worker counts one that it finds superseded

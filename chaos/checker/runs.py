@@ -5,8 +5,8 @@ import itertools
 from chaos.checker.findings import LOST_LEASE, Findings
 from chaos.checker.history import DIRTY_EXIT, History, Series, retries_of
 from chaos.evidence import CANCEL, RETRY, Evidence
-from chaos.ledger import RAISED
-from chaos.plan import ADDED, DEBOUNCED, FLOW, FLOW_STEPS, PAGED, is_broken_step
+from chaos.ledger import DEFERRED, STOPPED
+from chaos.plan import ADDED, DEBOUNCED, FLOW, FLOW_STEPS, HELD, PAGED, is_broken_step
 
 _CANCELLED, _TIMEOUT = "pyresque.JobCancelled", "pyresque.JobTimeout"
 
@@ -25,6 +25,10 @@ def check(job: History, evidence: Evidence, findings: Findings) -> None:
         _check_flow(job, every, findings)
     elif kind is not DEBOUNCED or job.runs:  # whose run it shared is for its status to say
         _check_ended(job, every[-1], findings)
+    if job.order.due and job.runs:
+        findings.checked["jobs that a handle sent for a time"] += 1
+        if (early := job.order.due - min(run.start for run in job.runs)) > 0.002:
+            findings.add("ran early", f"{job} did by {early:.3f} s")
     if kind.times_out:
         _check_timeouts(job, evidence, findings)
     if job.operation and job.operation.name != RETRY:
@@ -40,10 +44,11 @@ def check(job: History, evidence: Evidence, findings: Findings) -> None:
 def _check_attempts(job: History, series: Series, findings: Findings) -> None:
     kind, runs = job.order.kind, series.runs
     attempts = [run.attempt for run in runs]
-    if kind is PAGED:  # a shutdown puts it back without spending an attempt
+    if kind in (PAGED, HELD):  # a shutdown, or a hold, puts it back without spending an attempt
         pairs = itertools.pairwise(sorted(runs, key=lambda run: (run.attempt, run.start)))
+        put_back = (DEFERRED,) if kind is HELD else (STOPPED, None)
         is_repeated = any(
-            first.attempt == second.attempt and (first.has_returned or first.ending == RAISED)
+            first.attempt == second.attempt and first.ending not in put_back
             for first, second in pairs
         )
     else:

@@ -10,7 +10,7 @@ from chaos.evidence import DEQUEUE, Evidence, Record
 from chaos.plan import DEBOUNCE_WINDOW, DEBOUNCED, FLOW, LOCKS, REPEATED
 
 WAITING, FAILED, COMPLETE = 1, 3, 4
-_LATE, _TOO_LATE = 5, 60
+_STALL, _LATE, _TOO_LATE = 0.1, 5, 60
 _MOST_IN_A_WINDOW = 10_000
 
 
@@ -19,6 +19,10 @@ def check(job: History, jobs: Sequence[History], evidence: Evidence, findings: F
         return None
     status, delay = evidence.statuses.get(job.order.token), job.order.status_delay or 0
     findings.checked["statuses"] += 1
+    if twin := job.order.twin_token:
+        findings.checked["unique jobs that a handle sent twice"] += 1
+        if not _is_true(of_twin := evidence.statuses.get(twin), job):
+            findings.add("wrong status", f"the twin of {job} reads {of_twin}")
     findings.checked["statuses written 5 to 60 s late"] += _LATE <= delay < _TOO_LATE
     if status and _is_follower(job, status):
         if status["status"] != WAITING:
@@ -41,7 +45,16 @@ def check_repeated(jobs: Sequence[History], evidence: Evidence, findings: Findin
         findings.checked["statuses of repeated ids"] += 1
         is_overtaken = any(_last_seen(job) > _last_seen(last) for job in older)
         findings.checked["statuses of repeated ids whose older job ended last"] += is_overtaken
-        if not _is_true(status, last):
+        if _is_true(status, last):
+            continue
+        delay = last.order.status_delay
+        is_after_end = (
+            last.runs
+            and min(run.queued_at for run in last.runs) + delay > _last_seen(last) + _STALL
+        )
+        if delay >= _LATE or (is_after_end and _state(status) == WAITING):
+            findings.set_apart("statuses of repeated ids whose producer stalled")
+        else:
             findings.add("wrong status", f"{last} was the last of {token}, which reads {status}")
 
 
@@ -51,7 +64,8 @@ def _last_seen(job: History) -> float:
 
 def check_others(evidence: Evidence, findings: Findings) -> None:
     """A flow gives a status to those of its jobs that PHP might run."""
-    others = evidence.statuses.keys() - {order.token for order in evidence.orders}
+    tokens = {token for order in evidence.orders for token in (order.token, order.twin_token)}
+    others = evidence.statuses.keys() - tokens
     of_flows = {token for token in others if token.startswith("flow-")}
     for token in of_flows:
         if evidence.statuses[token]["status"] not in (FAILED, COMPLETE):

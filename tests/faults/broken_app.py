@@ -10,13 +10,15 @@ from pyresque.jobs.context import JobRun
 from pyresque.lifecycle import Outcome, Verdict
 from pyresque.php.definition import PhpDefinition
 from pyresque.php.slot import Slot
-from pyresque.runner import admission, interrupting
+from pyresque.runner import admission, interrupting, runner
 from pyresque.runner.fetcher import Fetcher
 from pyresque.runner.performer import Performer
 from pyresque.runner.runner import Runner
 from pyresque.runner.shared_queues import SharedQueues
 from pyresque.runner.stopper import Stopper
+from pyresque.runner.turns import Turns
 from pyresque.store import statuses
+from pyresque.worker.scaling import Scaler
 
 
 def breaks(owner, name):
@@ -54,11 +56,11 @@ def work_where_no_cancel_reaches(open_claim, performer, claim):
 
 
 @breaks(Runner, "process")
-async def drop_what_an_operator_retried(process, runner, claim, loop):
+async def drop_what_an_operator_retried(process, self, claim, loop):
     if b"is_revived" in claim.raw:
-        runner.slots.end(Outcome(claim, Verdict.DONE, b"null"))
+        self.slots.end(Outcome(claim, Verdict.DONE, b"null"))
     else:
-        await process(runner, claim, loop)
+        await process(self, claim, loop)
 
 
 @breaks(statuses, "apply_pending")
@@ -121,6 +123,21 @@ def fail_a_class_that_another_worker_has(*_):
 @breaks(plan, "limit_of")
 def keep_the_first_limit(limit_of, _):
     return limit_of(0)
+
+
+@breaks(runner, "may_be_held")
+def heed_no_hold(*_):
+    return False
+
+
+@breaks(Turns, "note")
+def never_sort_a_backlog(*_):
+    pass
+
+
+@breaks(Scaler, "size_for")
+def never_grow(*_):
+    return plan.LEAST_WORKERS
 
 
 JobRun.last_checkpoint = None

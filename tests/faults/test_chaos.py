@@ -57,6 +57,7 @@ WITH_GOOD_TIMING = [
     ),
     *(r"worked after cancel: .*\(LongPooled", r"worked after cancel: .*\(PhpLong"),
     *("worked beside its retry: .*Pooled", "worked beside its retry: .*Php"),
+    *("ran while held", "waited its turn too long: small", "wrong size of pool"),
 ]
 
 

@@ -12,13 +12,16 @@ from chaos.evidence import (
     PHP_DEQUEUE,
     RETRY,
     Absence,
+    ApiOutage,
     Deploy,
     Evidence,
     Operation,
     Pause,
+    Reading,
+    Rush,
 )
-from chaos.ledger import RETURNED, STOPPED, Run
-from chaos.plan import FLOW, HIGH, KINDS, LIMITED, LOCKS, PLAIN, REPEATED, Order
+from chaos.ledger import DEFERRED, RETURNED, STOPPED, Run
+from chaos.plan import FAIR, FLOW, HELD, HIGH, KINDS, LIMITED, LOCKS, PLAIN, REPEATED, UNIQUE, Order
 
 
 def failure(exception=DIRTY_EXIT):
@@ -39,6 +42,18 @@ def after(name, answer=1, **more):
 
 def late(seconds):
     return [Order(PLAIN, token="t", status_delay=seconds)]
+
+
+def read(evidence, state, at):
+    return replace(evidence, readings=[Reading(0, state, at)])
+
+
+def rush(small_after=50, front_after=50, reversed_jobs=0, sizes=(16, 2)):
+    starts = [*reversed(range(reversed_jobs)), *range(reversed_jobs, 300)]
+    starts += [small_after] * 3 + [front_after] * 3
+    runs = [Run(n, 1, 7, start, start, RETURNED) for n, start in enumerate(starts)]
+    rushes = [Rush(range(300), range(300, 303), range(303, 306), *sizes)]
+    return Evidence([Order(FAIR)] * 306, runs, [], {}, 306, 0, rushes=rushes)
 
 
 RUN = Run(0, attempt=1, worker=7, start=1, last_seen=3, ending=RETURNED, queued_at=1)
@@ -79,6 +94,21 @@ SECOND_TRY = replace(
 OVERLAPPING = [replace(STOPPED_RUN, last_seen=4.1), SECOND_TRY.runs[1]]
 OVERTAKEN = Evidence(
     [Order(REPEATED, token="t")] * 2, [LATER_RUN, replace(RUN, n=1)], [], reading(4, 1), 2, 0
+)
+SENT_TWICE = replace(
+    DONE,
+    orders=[Order(UNIQUE, token="t", twin_token="u")],
+    statuses=dict.fromkeys("tu", DONE.statuses["t"]),
+)
+HELD_RUNS = [replace(RUN, ending=DEFERRED), LATER_RUN]
+HELD_FOR_API = Evidence(
+    [Order(HELD)] * 2,
+    [*HELD_RUNS, replace(RUN, n=1, start=3.6, last_seen=3.7)],
+    [],
+    {},
+    3,
+    0,
+    api_outages=[ApiOutage(0, 3.8)],
 )
 AWAY = [Absence(7, 2, 9)]
 
@@ -130,6 +160,39 @@ AWAY = [Absence(7, 2, 9)]
         (OVERTAKEN, {"statuses": reading(4, 0)}, "wrong status"),
         (OVERTAKEN, {"statuses": reading(1)}, "wrong status"),
         (OVERTAKEN, {"runs": OVERTAKEN.runs[1:], "processed": 1}, "lost"),
+        (
+            replace(DONE, orders=[Order(PLAIN, token="t", due=1)]),
+            {"orders": [Order(PLAIN, token="t", due=2)]},
+            "ran early",
+        ),
+        (SENT_TWICE, {"runs": [RUN, LATER_RUN]}, "ran twice"),
+        (SENT_TWICE, {"statuses": DONE.statuses}, "wrong status"),
+        (read(DONE, "complete", 4), {"readings": [Reading(0, "complete", 2)]}, "wrong state"),
+        (read(DONE, "running", 2), {"readings": [Reading(0, "failed", 4)]}, "wrong state"),
+        (read(FAILED, "failed", 4), {"readings": [Reading(0, "cancelled", 4)]}, "wrong state"),
+        (read(DONE, "waiting", 0), {"readings": [Reading(0, None, 0)]}, "wrong state"),
+        (
+            read(CANCELLED, "cancelled", 6),
+            {"readings": [Reading(0, "running", 6, is_after_cancel=True)]},
+            "wrong state",
+        ),
+        (
+            HELD_FOR_API,
+            {"runs": [*HELD_RUNS, replace(RUN, n=1, start=3.1, last_seen=3.2)]},
+            "ran while held",
+        ),
+        (
+            HELD_FOR_API,
+            {"runs": [HELD_RUNS[0], replace(LATER_RUN, start=3.1), HELD_FOR_API.runs[2]]},
+            "ran while held",
+        ),
+        (HELD_FOR_API, {"processed": 2}, "wrong counter"),
+        (rush(), {"runs": rush(small_after=150).runs}, "waited its turn too long"),
+        (rush(), {"runs": rush(front_after=150).runs}, "waited its turn too long"),
+        (rush(reversed_jobs=16), {"runs": rush(reversed_jobs=17).runs}, "out of order"),
+        (rush(), {"rushes": rush(sizes=(2, 2)).rushes}, "wrong size of pool"),
+        (rush(), {"rushes": rush(sizes=(17, 2)).rushes}, "wrong size of pool"),
+        (rush(), {"rushes": rush(sizes=(16, 3)).rushes}, "wrong size of pool"),
         (FLOWN, {"runs": STEPS[:-1], "processed": 5}, "lost"),
     ],
 )
