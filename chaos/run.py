@@ -27,6 +27,7 @@ from chaos.stage import Stage
 
 JOBS_A_SECOND, FAULTS_A_SECOND = 2600, 2.6
 FAULTS_TO_A_FAILOVER, SECONDS_TO_A_FAILOVER = 30, 30
+"""So the full run must have 20. One can follow another after some 20 s."""
 SECONDS_FOR_SCENARIOS = 15
 """A shorter phase goes without them and the handle, as they would make it last a minute."""
 
@@ -62,7 +63,9 @@ def run(
         proxy = stack.enter_context(contextlib.closing(Proxy(servers.master.port)))
         saboteur = Saboteur(seed, servers, hosts, proxy)
         stage = stack.enter_context(contextlib.closing(Stage(hosts, saboteur)))
-        stage.wait("the start", lambda: all(h.runners() for h in hosts if h.role == "worker"))
+        for host in hosts:
+            if host.role == "worker":
+                stage.wait("the start", host.runners)
 
         backend = servers.backend if servers.sentinel else proxy.address
         producers = Producers(orders, seconds, seed, servers, backend)
@@ -104,9 +107,7 @@ def run(
     findings = check(evidence)
     findings.problems[:0] = [*stage.problems, *_crashes(folder)]
     if (done := stage.effective[FAILOVER]) < failovers:
-        findings.add(
-            "too few failovers", f"{done} took effect, of the {failovers} that were planned"
-        )
+        findings.add("too few failovers", f"{done} of {failovers} took effect")
     return Result(evidence, findings, saboteur, stage.tried, stage.effective)
 
 

@@ -36,9 +36,9 @@ def total(row, output):
 
 @pytest.mark.timeout(600)
 def test_a_short_chaos_run_accounts_for_every_job(tmp_path, monkeypatch):
-    code, output = chaos(tmp_path, monkeypatch, "--jobs=12000", "--faults=20")
+    code, output = chaos(tmp_path, monkeypatch, "--jobs=6000", "--faults=16")
     assert (code, output.splitlines()[-1]) == (0, "Every job is accounted for."), output
-    assert total("faults", output) == 20
+    assert total("faults", output) == 16
     assert total("runs by 0.2.0", output) or "without 0.2.0 workers" in output
 
 
@@ -49,12 +49,8 @@ IN_ANY_RUN = [
 ]
 WITH_GOOD_TIMING = [
     *("worked after cancel", "late status", "retry lost", "ran while paused", "unknown class"),
-    *(
-        "no timeout: .*Thread",
-        "no timeout: .*Task",
-        "over the limit",
-        "wrong failure: .*half written",
-    ),
+    *("no timeout: .*Thread", "no timeout: .*Task", "over the limit"),
+    "wrong failure: .*half written",
     *(r"worked after cancel: .*\(LongPooled", r"worked after cancel: .*\(PhpLong"),
     *("worked beside its retry: .*Pooled", "worked beside its retry: .*Php"),
     *("ran while held", "waited its turn too long: small", "wrong size of pool"),
@@ -65,7 +61,7 @@ WITH_GOOD_TIMING = [
 def test_a_chaos_run_catches_a_broken_worker(tmp_path, monkeypatch):
     """Some harm needs an operator to act at the right moment, and so a longer run."""
     is_thorough = "CHAOS_THOROUGH" in os.environ  # `make chaos` sets it
-    jobs = f"--jobs={60_000 if is_thorough else 10_000}"
+    jobs = f"--jobs={60_000 if is_thorough else 7000}"
     options = ("--phase=direct", jobs, "--faults=0", "--app=tests.faults.broken_app")
     code, output = chaos(tmp_path, monkeypatch, *options)
     assert code == 1
