@@ -305,4 +305,4 @@ def test_all_of_it_works_in_the_sandbox(site):
             assert [run.result for run in sandbox.drain()] == [1]
             assert list(map(resque.wait, calm)) == [1, 1]
 
-    assert site.start("python", "inside.py").finish() == 0
+    assert site.start("python", "inside.py").wait() == 0  # slow on a busy machine

@@ -14,8 +14,6 @@ from tests.support.site import BIN
 from tests.support.source import paste
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.cold_start
-
 
 def with_lifespan(site, enter="", leave=""):
     @site.jobs
@@ -117,6 +115,7 @@ def test_a_lifespan_that_fails_is_logged_and_tried_again_with_back_off(
     site.reaches(token, 4)
 
 
+@pytest.mark.cold_start
 def test_a_burst_worker_whose_lifespan_keeps_failing_exits_with_1(site):
     with_lifespan(site, "raise OSError('no model')")
     token = site.push("Pid")
@@ -145,6 +144,7 @@ HANGS = {
 
 
 @pytest.mark.parametrize("where", HANGS)
+@pytest.mark.cold_start
 def test_a_hang_fails_the_probe_is_logged_and_blocks_no_signal(site, where):
     source, expected = HANGS[where]
 
@@ -191,6 +191,7 @@ def test_a_lifespan_that_hangs_on_the_way_out_is_logged_and_killed(site):
 
 
 @pytest.mark.parametrize("number", [signal.SIGQUIT, signal.SIGTERM])
+@pytest.mark.cold_start
 def test_output_that_nobody_reads_fails_the_probe_and_blocks_no_signal(site, number):
     @site.jobs
     def _():
@@ -232,6 +233,7 @@ def test_a_slow_enqueue_hook_of_the_built_in_scheduler_costs_no_lease(site):
     assert (worker.finish(), site.failures()) == (0, [])
 
 
+@pytest.mark.cold_start
 def test_reload_restarts_gracefully_and_waits_out_a_syntax_error(site):
     def version(text):
         @site.jobs
@@ -255,6 +257,7 @@ def test_reload_restarts_gracefully_and_waits_out_a_syntax_error(site):
     assert (worker.finish(), site.keys("resque:worker*")) == (0, [])
 
 
+@pytest.mark.cold_start
 def test_reload_waits_no_longer_than_a_term_and_its_pool_is_healthy(site):
     site.env |= {"PIDFILE": "pid"}
     site.worker(RELOAD=1, COUNT=2, SHUTDOWN_TIMEOUT=0.2)
