@@ -52,7 +52,7 @@ class Scenarios:
         return [
             *([(stops, 12)] if phase.admits(POOLED) else []),
             ({"take down an API that jobs hold for": self.take_api_down}, 10),
-            ({"rush a pool until it grows and shrinks": self.rush}, 15),
+            ({"rush a pool until it grows and shrinks": self.rush}, 45),
         ]
 
     def stop_among_neighbours(self) -> bool:
