@@ -2,6 +2,7 @@ import compileall
 import contextlib
 import os
 import shutil
+import signal
 from collections import Counter
 from pathlib import Path
 
@@ -26,6 +27,8 @@ settings.load_profile("seeded")
 def pytest_sessionstart():
     """Python could take a job file that changes within a second for the one that it compiled."""
     os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
+    # A shell ignores it in a background job, and so would every command that a test starts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     for package in ("pyresque", "chaos"):
         compileall.compile_dir(Path(__file__).parent / package, quiet=1)
 

@@ -132,6 +132,7 @@ class Saboteur:
 
     def cut(self, host: Host) -> Fault:
         if host.proxy.cut():
+            self.note_outage([worker.pid for worker in host.workers()], 0)
             yield 0
 
     def lose_replies(self, host: Host) -> Fault:

@@ -1,5 +1,6 @@
 """Cancelling a job in whatever state it is, and saying so only once it has really ended."""
 
+import math
 import time
 from collections.abc import Iterator
 
@@ -83,9 +84,7 @@ class Cancel:
             scheduled.remove_follower(store, self._id, Verdict.CANCELLED)
         self._cancel_flows()
         self._stop_running_jobs()
-        waiting = Walk(store, places.WAITING)
-        for _ in places.remove_by_page(store, waiting, self._matches_entry, Verdict.CANCELLED):
-            yield 0
+        yield from self._remove_waiting_jobs()
 
         deadline, delays = time.monotonic() + self._timeout, Delays(0.01, 0.25)
         while workers := self._stop_running_jobs():
@@ -95,6 +94,18 @@ class Cancel:
                     "has died. It has been told to stop the job, which will not be retried."
                 )
             yield delays.next()
+
+    def _remove_waiting_jobs(self) -> Iterator[float]:
+        """A push at the head of a list, as fair turns make, moves a job from where it was seen."""
+        store, deadline = self._store, math.inf
+        while time.monotonic() < deadline:
+            walk = Walk(store, places.WAITING)
+            for _ in places.remove_by_page(store, walk, self._matches_entry, Verdict.CANCELLED):
+                yield 0
+            if not walk.has_missed:
+                return
+            deadline = min(deadline, time.monotonic() + TIMEOUT)
+        raise CancelUnconfirmed(f"Job {self._id} keeps moving in its queue. Try again.")
 
     def _cancel_flows(self) -> None:
         """From then on their jobs are searched for too."""

@@ -107,6 +107,8 @@ class Walk:
         self.is_forward = is_forward
         self._limits: dict[bytes, bytes] = {}
         self.position = start
+        self.has_missed = False
+        """An entry had moved when it was to be removed, so it may still be there."""
 
     def __iter__(self) -> Iterator[Page]:
         first = self._places.index(self.position.place) if self.position else 0
@@ -126,6 +128,7 @@ class Walk:
         `missed` were to be removed too, but were not found.
         """
         assert self.position
+        self.has_missed |= missed > 0
         if self.is_forward:
             self.position = structs.replace(self.position, index=self.position.index - count)
         elif missed:  # they may have shifted into the next page

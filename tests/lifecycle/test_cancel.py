@@ -10,7 +10,7 @@ import pytest
 
 from pyresque import JobCancelled, current_job, job
 from pyresque.admin import Admin, CancelUnconfirmed
-from pyresque.store import cancels
+from pyresque.store import cancels, places
 from pyresque.wire.records import exception_name
 from tests.support.marks import mark, wait_at
 from tests.support.processes import frozen
@@ -160,3 +160,16 @@ def test_a_cancel_whose_caller_died_leaves_no_mark_once_its_own_has_expired(site
     site.redis.delete(OWN + "cancelling:abandoned")
     assert Admin(site.resque).cancel("another") == 0
     assert site.keys(OWN + "cancel*") == []
+
+
+def test_a_cancel_follows_a_job_that_pushes_at_the_head_keep_moving(site, monkeypatch):
+    token, remove, pushes = site.push("Mark"), places.remove, iter(range(5))
+
+    def remove_after_a_push(*args):
+        if next(pushes, None) is not None:
+            site.resque.enqueue("q", "Echo", front=True)
+        return remove(*args)
+
+    monkeypatch.setattr(places, "remove", remove_after_a_push)
+    assert Admin(site.resque).cancel(token) == 1
+    assert token not in site.queued_ids() and site.resque.size("q") == 5
