@@ -10,7 +10,7 @@ from chaos.evidence import DEQUEUE, Evidence, Record
 from chaos.plan import DEBOUNCE_WINDOW, DEBOUNCED, FLOW, LOCKS, REPEATED
 
 WAITING, FAILED, COMPLETE = 1, 3, 4
-_STALL, _LATE, _TOO_LATE = 0.1, 5, 60
+_STALL, _LATE, _TOO_LATE = 1, 5, 60
 _MOST_IN_A_WINDOW = 10_000
 
 

@@ -99,6 +99,7 @@ def test_an_operator_finds_the_jobs_as_queued_ones_and_acts_on_them(site):
     assert queue.age == queue.largest_keys[1].age > 1e9
     output = site.cli("queues")
     assert "Largest fair keys" in output and "hunter2" not in output and len(output) < 2000
+    eventually(lambda: admin.workers.all()[0].state == "working")  # it tells at its next heartbeat
     job = admin.show(tokens[3])
     assert (job.state, job.waits_for) == ("queued", "its fair turn, with 2 of its key ahead of it")
     assert len(list(admin.search.find(Query(states=["queued"])))) == len(admin.peek("q")) == 10

@@ -8,6 +8,7 @@ import pytest
 
 from pyresque import current_job, job
 from pyresque.store import statuses
+from pyresque.wire.records import digest
 from tests.support.marks import mark, wait_at
 from tests.support.records import OWN
 from tests.support.source import paste
@@ -124,8 +125,15 @@ def test_the_retry_of_an_older_job_leaves_the_ending_of_a_later_one(site, option
 @pytest.mark.parametrize("size", [1, 1000])
 def test_a_job_that_ends_on_an_earlier_status_also_ends_the_one_that_php_then_writes(site, size):
     site.idle_worker().send_signal(signal.SIGSTOP)  # it would look before PHP has written
-    site.push("Echo", {"text": "x" * size}, id=ID)
+    site.push("Echo", {"text": "x" * size}, id=ID, queue_time=time.time() + 0.9)
     site.reaches(ID, 4)
+    [old], [note] = site.redis.lrange(OWN + "late:inbox", 0, -1), site.keys(OWN + "late:job:*")
+    new = (
+        b"%d" % (time.time() + 1) + old[10:]
+    )  # as if it had only just ended, however slow the test
+    site.redis.lset(OWN + "late:inbox", 0, new)
+    site.redis.set(note, json.dumps(json.loads(site.redis.get(note)) | {"ending": digest(new)}))
+    assert state(site)[0] == 4
     site.track(ID)
     assert state(site) == (4, {"text": "x" * size})
 

@@ -29,6 +29,9 @@ local function is_newer(pending, state)
   return state == State.WAITING or (state == State.FAILED and string.sub(pending, 11, 11) == State.COMPLETE)
 end
 
+-- The status that a job with a repeated id has ended on may be an earlier job's, with its own to come.
+local function may_yet_be_replaced(key, age) return age <= 1 and call('EXISTS', keys.pending_job(key)) == 1 end
+
 local function apply(pending, old)
   local key, result = unpair(string.sub(pending, 12))
   if not is_status_of_pending(pending, key, old) then return end
@@ -53,7 +56,7 @@ local function check(list)
     local age = age_of(batch[i])
     if status and is_newer(batch[i], state_of(read_string(status_keys[i]))) then
       apply(batch[i], status)
-    elseif not status and age <= Format.LATE_WINDOW then
+    elseif age <= Format.LATE_WINDOW and (not status or may_yet_be_replaced(status_keys[i], age)) then
       local rotation = kept[(list == older or is_crowded and age > YOUNG) and older or watched]
       rotation[#rotation + 1] = batch[i]
     end
