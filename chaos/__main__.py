@@ -42,6 +42,7 @@ def main() -> int:
         report.add(phase.name, result, time.monotonic() - began)
         if result.findings.problems:
             (folder / "evidence.pickle").write_bytes(pickle.dumps(result.evidence))
+            print(f"It found problems. The first is {result.findings.problems[0]}", flush=True)
     report.print()
     if report.problems:
         print(f"The logs and the evidence are in {root}")

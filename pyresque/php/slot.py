@@ -8,6 +8,7 @@ import signal
 import psutil
 
 from pyresque.php.channel import Channel
+from pyresque.process.identity import is_alive, members_of_group
 
 _LOOK_EVERY = 0.005
 
@@ -48,7 +49,7 @@ class Slot:
         for process in family:
             with contextlib.suppress(psutil.Error):
                 process.kill()
-        while any(map(_is_running, family)):
+        while any(map(is_alive, family)):
             await asyncio.sleep(_LOOK_EVERY)
 
 
@@ -59,15 +60,8 @@ def _signal_group(leader: int, number: int) -> None:
 
 def _family_of(leader: int) -> set[psutil.Process]:
     family = set()
-    for pid in psutil.pids():
-        with contextlib.suppress(OSError, psutil.Error):
-            if pid and os.getpgid(pid) == leader and (member := psutil.Process(pid)) not in family:
+    for member in members_of_group(leader):
+        with contextlib.suppress(psutil.Error):
+            if member not in family:
                 family |= {member, *member.children(recursive=True)}
     return family
-
-
-def _is_running(process: psutil.Process) -> bool:
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False

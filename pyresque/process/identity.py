@@ -68,6 +68,11 @@ def is_running(pid: int) -> bool:
         return pid < 1 << 31 and psutil.pid_exists(pid)  # /proc may hide other users' processes
 
 
+def is_alive(process: psutil.Process) -> bool:
+    """As `is_running`, but false once its pid has gone to another process."""
+    return process.is_running() and is_running(process.pid)
+
+
 def members_of_group(group: int) -> Iterator[psutil.Process]:
     """Those that are running."""
     for pid in psutil.pids():

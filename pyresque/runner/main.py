@@ -120,13 +120,13 @@ def _leave_signals_to_worker() -> None:
     signals.handle(_LEFT_TO_THE_WORKER, signals.do_nothing)
     signals.handle((signal.SIGCHLD, signal.SIGCONT, signal.SIGALRM), signal.SIG_DFL)
     signals.unblock()
-    forking = threading.local()
+    this_thread = threading.local()
 
     def block_signals() -> None:  # or a TERM sent to a new child could meet our handler
-        forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, _LEFT_TO_THE_WORKER)
+        this_thread.mask = signal.pthread_sigmask(signal.SIG_BLOCK, _LEFT_TO_THE_WORKER)
 
     def unblock_signals() -> None:
-        signal.pthread_sigmask(signal.SIG_SETMASK, forking.mask)
+        signal.pthread_sigmask(signal.SIG_SETMASK, this_thread.mask)
 
     def restore_defaults() -> None:
         signal.set_wakeup_fd(-1)

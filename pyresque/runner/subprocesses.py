@@ -8,7 +8,7 @@ from typing import Any
 
 import psutil
 
-from pyresque.process.identity import is_running, members_of_group
+from pyresque.process.identity import is_alive, members_of_group
 
 
 class Subprocesses:
@@ -18,7 +18,7 @@ class Subprocesses:
 
     def add(self, pid: int) -> None:
         if len(self._processes) % 100 == 99:
-            self._processes -= {one for one in list(self._processes) if not _is_alive(one)}
+            self._processes -= {one for one in list(self._processes) if not is_alive(one)}
         with contextlib.suppress(psutil.Error):
             self._processes.add(process := psutil.Process(pid))
             self._first_started = self._first_started or process.create_time()
@@ -29,7 +29,7 @@ class Subprocesses:
         for process in list(self._processes):
             with contextlib.suppress(psutil.Error):
                 self._processes.update(process.children(recursive=True))
-        alive = list(filter(_is_alive, list(self._processes)))
+        alive = list(filter(is_alive, list(self._processes)))
         for process in alive:
             with contextlib.suppress(psutil.Error):
                 process.send_signal(number)
@@ -57,7 +57,3 @@ def system(command: Any) -> int:
     argv = ["/bin/sh", "-c", command]
     code = subprocess.call(argv, cwd=".", close_fds=False, restore_signals=False)
     return -code if code < 0 else code << 8  # a wait status
-
-
-def _is_alive(process: psutil.Process) -> bool:
-    return process.is_running() and is_running(process.pid)

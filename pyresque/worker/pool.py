@@ -109,9 +109,8 @@ class Pool:
         wanted = self._scaler.size_for(time.monotonic(), size, used, waiting)
         if wanted < size:
             log.info("Shrinking from %d workers to %d", size, wanted)
-            for pid in sorted(serving, key=lambda pid: serving[pid].load.slots_used)[
-                : size - wanted
-            ]:
+            idlest_first = sorted(serving, key=lambda pid: serving[pid].load.slots_used)
+            for pid in idlest_first[: size - wanted]:
                 serving[pid].is_let_go = True
                 os.kill(pid, SIGQUIT)
         # One that is finishing a long job still takes its memory, so it counts toward the most.

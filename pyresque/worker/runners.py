@@ -162,9 +162,8 @@ class Runners:
         should_kill_jobs, self._control.should_kill_jobs = self._control.should_kill_jobs, False
         for runner in self.alive:
             while runner.session.commands:
-                runner.enforcer.ask(
-                    int(runner.session.commands.pop().split()[1]), StopReason.CANCEL
-                )
+                number = int(runner.session.commands.pop().removeprefix("cancel "))
+                runner.enforcer.ask(number, StopReason.CANCEL)
             if should_kill_jobs and runner.running:
                 runner.kill("on USR1")
             if runner.session.is_expired:
@@ -252,9 +251,10 @@ class Runners:
 
     def _look_for_hangs(self, runner: RunnerProcess) -> None:
         state, timers = runner.state, runner.timers
+        starting_for = timers.since("starting", state.phase == Phase.STARTING)
+        leaving_for = timers.since("leaving", state.phase == Phase.LEAVING)
         troubles = {
-            "is still starting": timers.since("starting", state.phase == Phase.STARTING)
-            > HUNG_AFTER,
+            "is still starting": starting_for > HUNG_AFTER,
             "is held up by a hook": runner.is_hook_hung,
             "has its event loop blocked": runner.enforcer.is_loop_blocked(time.monotonic()),
         }
@@ -262,9 +262,7 @@ class Runners:
             if timers.is_new(trouble, is_so):
                 log.warning("The runner %s after %d s:\n%s", trouble, HUNG_AFTER, runner.stacks())
         most = max(self._settings.shutdown_timeout, GRACE)
-        if timers.is_new(
-            "not ending", timers.since("leaving", state.phase == Phase.LEAVING) > most
-        ):
+        if timers.is_new("not ending", leaving_for > most):
             stacks = runner.stacks()
             runner.kill("it did not end")
             log.error(

@@ -95,13 +95,11 @@ class Worker:
             self._with_redis(self._record_ended)
         runners.supervise()
         self._update_active_runner()
-        if self._requests.has_caught_up and not self._outage.delay:
+        if may_start := self._requests.has_caught_up and not self._outage.delay:
             self._with_redis(
                 lambda: runners.start_if_needed(self._detach, self._update_active_runner)
             )
-            if self._scheduler:
-                self._scheduler.supervise(self._detach)
-        elif self._scheduler and self._scheduler.pid:
+        if self._scheduler and (may_start or self._scheduler.pid):
             self._scheduler.supervise(self._detach)
         self._set_title()
         return min(runners.enforce(), self._poll_at)
