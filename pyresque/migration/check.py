@@ -87,7 +87,7 @@ def _policy(policies: Policies, payload: Payload) -> str:
 def _binding_error(definition: Definition, payload: Payload, ignored: Ignored) -> str | None:
     try:
         definition.check()
-        arguments = definition.named(payload.args, ignored)
+        arguments = definition.named(definition.arguments(payload), ignored)
         for key in definition.keys:
             key_for(key, arguments)
     except (ArgumentError, ConfigurationError) as error:

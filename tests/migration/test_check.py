@@ -47,6 +47,12 @@ def test_check_passes_when_only_phps_classes_lack_a_handler(site):
     assert (report["ok"], report["partial"], len(report["classes"])) == (True, True, 2)
 
 
+def test_check_leaves_a_flows_previous_out_as_a_worker_does(site):
+    site.jobs(app_jobs)
+    site.push(r"App\Resize", {"width": 7, "previous": 1}, id=f"flow-{'0' * 20}-c1x0-2")
+    assert "previous" not in site.cli("check", "q")
+
+
 def test_check_lists_ignored_keys_and_tries_lock_keys(site):
     @site.jobs
     def _():
