@@ -77,7 +77,10 @@ def _job_of(request: Request) -> NewJob:
 
 
 def _key(template: str, payload: Payload) -> str | None:
-    """With None, a twin has all the same arguments. That may run work twice, but drops none."""
+    """With None, a twin has all the same arguments. That may run work twice, but drops none.
+
+    PHP refuses a key that does not fit, except a stub's. That may need a handler which we lack.
+    """
     if not template:
         return None
     handler = registry.registered(payload.class_name)

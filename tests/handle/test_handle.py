@@ -9,6 +9,7 @@ import pytest
 
 from compat.support.php import PhpError
 from pyresque.admin import Admin
+from pyresque.client.requests import carry_out
 from tests.faults.tools import ACL_LINES
 from tests.support.versions import needs_redis
 from tests.support.waiting import PATIENCE, eventually
@@ -68,6 +69,11 @@ def test_what_cannot_be_enqueued_throws_and_leaves_nothing(site, app):
         r"Job::enqueue('q', 'A', [], ['delay' => '5m'])": "'delay' takes seconds",
         r"Job::enqueue('q', 'A', [], ['at' => time() * 1000])": "Unix time in seconds",
         r"Job::enqueue('q', 'A', [], ['unique' => 'no'])": "'unique' takes a boolean",
+        r"Job::enqueue('q', 'A', ['a' => 1], ['unique_key' => '{a}'])": "needs 'unique'",
+        r"App\Reindex::dispatch([], 1, null, ['unique_key' => '{shpo}'])": "no argument: 'shpo'",
+        r"Job::enqueue('q', 'A', null, ['unique' => true, 'unique_key' => '{a}'])": "no argument",
+        r"Job::enqueue('q', 'A', [7], ['unique' => true, 'unique_key' => '{0}'])": "may only name",
+        r"Job::enqueue('q', 'A', [], ['unique' => true, 'unique_key' => '{a'])": "may only name",
         r"Job::enqueue('q', 'A', [], ['at' => 1, 'delay' => 1])": "not both",
     }.items():
         with pytest.raises(PhpError, match=f"InvalidArgumentException: .*{message}"):
@@ -125,6 +131,16 @@ def test_a_unique_job_gets_its_twins_token_or_else_its_ending(site, app):
     site.drain()
     assert [app.on(token, "wait") for token in early] == [4, 4]
     assert site.marked(4) == ["é/", [1, 4], [2, 5], "other"]
+
+
+def test_a_unique_key_finds_its_argument_in_any_spelling(site, app):
+    options = {"unique": True, "unique_key": "shop:{shop_id}"}
+    for shop, since in ((1, 1), (1, 2), (2, 3)):
+        app.enqueue("Mark", {"shopID": shop, "since": since}, **options)
+    list(carry_out(site.resque.store))
+    assert [json.loads(raw)["args"][0]["since"] for raw in site.resque.items("q")] == [2, 3]
+    with pytest.raises(PhpError, match="several arguments: 'shop_id'"):
+        app.enqueue("Mark", {"shopID": 1, "shop-id": 2}, **options)
 
 
 def test_cancel_reaches_a_job_wherever_it_is(site, app):
