@@ -38,6 +38,7 @@ class JobInfo(Struct):
     flow: str | None = None
     """The id of the open flow that it is in, or that has taken its place."""
     is_flow: bool = False
+    previous_has_secret: bool = False
 
     # A list leaves the rest out.
     waits_for: str | None = None
@@ -87,4 +88,5 @@ def describe(state: JobState, queue: str, raw: bytes, payload: Payload | None = 
         payload.queued_at,
         payload.retry_state.checkpoint,
         payload.status_prefix,
+        previous_has_secret=payload.previous_has_secret,
     )

@@ -104,7 +104,7 @@ class Reader:
         if job.flow and (job.args is None or _was_passed_text(job.args)):
             sources += flows.earlier_payloads(self.store, str(job.id))
         names = self._parameters.get(class_key(job.class_name or ""), ())
-        job.args, secrets = self._masker.by_position(job.args, names)
+        job.args, secrets = self._masker.unnamed(job.args, names, job.previous_has_secret)
         hide = self._masker.hiding(secrets.union(*map(self._masker.secrets_in, sources)))
         for name in _MAY_HOLD_SECRETS:
             setattr(job, name, hide(getattr(job, name)))

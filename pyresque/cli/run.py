@@ -66,7 +66,8 @@ def run(
         queue, raw, earlier = job.queue, outgoing.payload(job), []
 
     masker, payload = configured_masker(reveal=reveal), parse(raw)
-    _, secrets = masker.by_position(payload.args, parameters_of(payload.class_name))
+    parameters = parameters_of(payload.class_name)
+    _, secrets = masker.unnamed(payload.args, parameters, payload.previous_has_secret)
     hide = masker.hiding(secrets.union(*map(masker.secrets_in, [raw, *earlier])))
     enqueue_path.everywhere.append(partial(_print_instead_of_enqueueing, masker, hide))
     with contextlib.ExitStack() as stack:
@@ -117,7 +118,7 @@ def _print_instead_of_enqueueing(
     for job in new_jobs:
         verb = "schedule" if job.is_delayed else "enqueue"
         sent = parse(outgoing.payload(job)).args
-        args, _ = masker.by_position(sent, parameters_of(job.class_name))
+        args, _ = masker.unnamed(sent, parameters_of(job.class_name))
         shown = phpjson.encode(hide(args)).decode()
         line = f"Would {verb} {job.class_name} in {job.queue}: {shown}"
         print(display.printable(line), file=sys.stderr)

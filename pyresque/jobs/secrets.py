@@ -12,6 +12,7 @@ from pyresque.masking import Masker
 from pyresque.masking.text import Repeats, without
 from pyresque.wire import phpjson
 from pyresque.wire.outgoing import NewJob
+from pyresque.wire.payload import Payload
 from pyresque.wire.records import INVALID_CLASS
 
 _masker = Masker()
@@ -30,7 +31,7 @@ class Secrets:
         self.owner = owner
         jobs = owner.members if isinstance(owner, BatchRun) else [owner] if owner else []
         texts = {text for job in jobs for text in _secrets_of(job)}
-        texts |= {text for job in new_jobs for text in _secrets_in(job, job.encoded_args)}
+        texts |= {text for job in new_jobs for text in _secrets_of_new(job)}
         self._repeats, self._hide = Repeats(texts), _masker.hiding(texts)
 
     def __bool__(self) -> bool:
@@ -79,7 +80,7 @@ def enqueueing(jobs: Sequence[NewJob]) -> Iterator[None]:
 
 
 def masked_arguments(job: JobRun) -> Any:
-    args, _ = _masker.by_position(job.args, parameters_of(job.class_name))
+    args, _ = _unnamed(job.payload)
     return of(job).masked(args)
 
 
@@ -87,8 +88,7 @@ def is_repeated_in(result: bytes, job: JobRun) -> bool:
     """Whether a job's result has one of its secrets where no name gives that away."""
     if b'"' not in result or not (known := _secrets_of(job)):
         return False
-    by_name = _masker.value(phpjson.decode(result))
-    return bool(_masker.hiding(known)(by_name) != by_name)
+    return _masker.would_show(phpjson.decode(result), known)
 
 
 def parameters_of(class_name: str) -> Sequence[str]:
@@ -104,9 +104,15 @@ def _secrets_of(job: JobRun) -> set[str]:
     """From the raw payload, as the job may have taken a secret out of its arguments."""
     if job.class_name == INVALID_CLASS:  # no code of the app's has seen it, and it may be huge
         return set()
-    return _secrets_in(job, job.claim.raw)
+    _, unnamed = _unnamed(job.payload)
+    return _masker.secrets_in(job.claim.raw) | unnamed
 
 
-def _secrets_in(job: JobRun | NewJob, raw: bytes) -> set[str]:
-    _, by_position = _masker.by_position(job.args, parameters_of(job.class_name))
-    return _masker.secrets_in(raw) | by_position
+def _secrets_of_new(job: NewJob) -> set[str]:
+    _, unnamed = _masker.unnamed(job.args, parameters_of(job.class_name))
+    return _masker.secrets_in(job.encoded_args) | unnamed
+
+
+def _unnamed(payload: Payload) -> tuple[Any, set[str]]:
+    parameters = parameters_of(payload.class_name)
+    return _masker.unnamed(payload.args, parameters, payload.previous_has_secret)

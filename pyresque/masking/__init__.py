@@ -19,31 +19,28 @@ class Masker:
     def __init__(self, names: Iterable[str] = (), show: Iterable[str] = ()) -> None:
         self.names = SecretNames(names, show)
 
-    def value(self, value: Any, secrets_of: object = None) -> Any:
-        """A copy of decoded JSON, or of a text, with the mask in place of each secret.
-
-        `secrets_of` is a job's arguments or its raw payload. Their secrets are also hidden
-        wherever `value` repeats them, as an error or a result may.
-        """
-        return self.hiding(self.secrets_in(secrets_of))(value)
+    def value(self, value: Any) -> Any:
+        """A copy of decoded JSON, or of a text, with the mask in place of each named secret."""
+        return self.hiding(set())(value)
 
     def secrets_in(self, source: object) -> set[str]:
         """Each secret of some arguments or a raw payload, in each spelling that it may have."""
         found: list[str] = []
-        self._walk(
-            _decoded(source) if isinstance(source, bytes) else source,
-            Repeats(set()),
-            found,
-            _DEEPEST,
-        )
+        value = _decoded(source) if isinstance(source, bytes) else source
+        self._walk(value, Repeats(set()), found, _DEEPEST)
         return spellings(found)
 
-    def by_position(self, args: Any, parameters: Sequence[str]) -> tuple[Any, set[str]]:
-        """Hides the arguments that go by position to a parameter with a secret's name.
+    def unnamed(
+        self, args: Any, parameters: Sequence[str], previous_has_secret: bool = False
+    ) -> tuple[Any, set[str]]:
+        """Hides the secret arguments that no key gives away.
 
+        Those go by position to a parameter with a secret's name, or are a flow's `previous`.
         Returns what is left of `args`, and the spellings of what it hid.
         """
         secret = {str(at) for at, name in enumerate(parameters) if name in self.names}
+        if previous_has_secret:
+            secret.add("previous")
         if not (secret and isinstance(args, list | dict)):
             return args, set()
         masked, found = args.copy(), list[str]()
@@ -53,8 +50,14 @@ class Masker:
         return masked, spellings(found)
 
     def hiding(self, secrets: set[str]) -> Callable[[Any], Any]:
+        """Like `value`, and it also hides `secrets` wherever a text repeats them."""
         repeated = Repeats(secrets)
         return lambda value: self._walk(value, repeated, [], _DEEPEST)
+
+    def would_show(self, value: Any, secrets: set[str]) -> bool:
+        """Whether `value`, masked by names alone, still has one of `secrets` in a text or a key."""
+        repeated = Repeats(secrets)
+        return any(any(repeated.spans_in(text)) for text in _texts(self.value(value)))
 
     def _walk(self, value: Any, repeated: Repeats, found: list[str], depth: int) -> Any:
         """Returns the masked copy, and adds what it hid by name to `found`."""
@@ -89,7 +92,9 @@ class _Revealing(Masker):
     def secrets_in(self, source: object) -> set[str]:
         return set()
 
-    def by_position(self, args: Any, parameters: Sequence[str]) -> tuple[Any, set[str]]:
+    def unnamed(
+        self, args: Any, parameters: Sequence[str], previous_has_secret: bool = False
+    ) -> tuple[Any, set[str]]:
         return args, set()
 
     def hiding(self, secrets: set[str]) -> Callable[[Any], Any]:
@@ -113,6 +118,14 @@ def _hide(value: object, found: list[str]) -> object:
         return value
     found += _leaves(value)
     return MASK
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for part in (*value, *value.values()) if isinstance(value, dict) else value:
+            yield from _texts(part)
 
 
 def _leaves(value: object) -> Iterator[str]:

@@ -100,6 +100,11 @@ class Payload(Struct, frozen=True, gc=False):
     def is_in_flow(self) -> bool:
         return flow_slot(self.id) is not None
 
+    @property
+    def previous_has_secret(self) -> bool:
+        """An earlier result in its flow has repeated a secret, and so its `previous` may too."""
+        return "previous_has_secret" in self.fields
+
     def concerns_others(self, may_have_status: bool) -> bool:
         """Whether its end may concern a flow, followers, or a later job with the same id."""
         job_id = self.fields.get("id")

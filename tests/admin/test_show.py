@@ -206,10 +206,14 @@ def test_a_secret_that_an_earlier_step_passed_on_is_masked(site, admin):
         found = admin.search.find(Query())
         return [admin.show(failure.id), admin.failed.detail(failure.ref), admin.peek("b"), *found]
 
-    assert admin.peek("b")[0].args == {"previous": "logged in with [hidden]"}
+    assert admin.peek("b")[0].args == {"previous": "[hidden]"}
     assert [SECRET in repr(view) for view in views(admin)] == [False] * 5
     assert [SECRET in repr(view) for view in views(admin.revealing())] == [True] * 5
     assert admin.search.step(Query(text=SECRET)).count == 0
+
+    [raw] = site.resque.items("b")  # as it would be, had php-resque's worker run the first step
+    site.redis.lset("resque:queue:b", 0, raw.replace(b',"previous_has_secret":true', b""))
+    assert admin.peek("b")[0].args == {"previous": "logged in with [hidden]"}
 
 
 def test_a_flow_ends_when_its_status_does(site, admin):

@@ -17,6 +17,16 @@ def repeat(previous=None):
     return previous
 
 
+@job("Refuse", queue="q")
+def refuse(previous):
+    raise ValueError(f"cannot use {previous}")
+
+
+@job("Notify")
+def notify(device_tokens: list[str]):
+    return [{token: "sent"} for token in device_tokens]
+
+
 @job("LoginFlow")
 def login_flow(password):
     return chain(group([login.prepare(password)], collect=True), repeat.prepare())

@@ -29,6 +29,10 @@ pinned class_name traceparent 0 cc status_code zip_code order_number acc_no head
 """
 
 
+def masked_by(value, arguments):
+    return masker.hiding(masker.secrets_in(arguments))(value)
+
+
 @pytest.mark.parametrize("name", SECRET.split())
 def test_a_secret_is_hidden_at_any_depth(name):
     args = {"id": 7, "rows": [{"user": {name: "hunter2"}}], name: {"a": [1]}}
@@ -88,34 +92,32 @@ def test_a_pair_of_name_and_value_is_hidden_by_that_name():
 def test_an_error_that_repeats_a_secret_is_masked(spell):
     args = {"user": "ada", "login": {"password": "hun'ter\\2 é/\""}}
     for source in (args, json.dumps({"args": [args]}).encode()):
-        masked = masker.value(f"ada cannot use {spell(args['login']['password'])}!", source)
+        masked = masked_by(f"ada cannot use {spell(args['login']['password'])}!", source)
         assert masked.startswith("ada cannot use ") and MASK in masked
         assert "hun" not in masked and "ter" not in masked
 
 
 @pytest.mark.parametrize("shown", ["'correct-horse-b...'", "'corr…", "'corre... and more...'"])
 def test_the_start_of_a_secret_that_was_cut_short_is_hidden(shown):
-    masked = masker.value(
-        f"Loading... login('ada', {shown})", {"password": "correct-horse-battery"}
-    )
+    masked = masked_by(f"Loading... login('ada', {shown})", {"password": "correct-horse-battery"})
     assert masked.startswith(f"Loading... login('ada', '{MASK}") and "corr" not in masked
 
 
 def test_a_short_secret_does_not_eat_the_rest_of_an_error():
-    masked = masker.value("line 1: '1' and 123 are not 41234", {"key": 1, "cvv": "123"})
+    masked = masked_by("line 1: '1' and 123 are not 41234", {"key": 1, "cvv": "123"})
     assert masked == f"line 1: '{MASK}' and {MASK} are not 41234"
 
 
 def test_thousands_of_secrets_are_found_among_thousands_of_texts():
     args = {"tokens": [f"token-{n}-" for n in range(20_000)], "pin": 1234}
     texts = [f"{token} or 1234, not 12345" for token in args["tokens"]]
-    assert set(masker.value(texts, args)) == {f"{MASK} or {MASK}, not 12345"}
+    assert set(masked_by(texts, args)) == {f"{MASK} or {MASK}, not 12345"}
 
 
 def test_a_secret_of_many_lines_is_hidden_in_a_backtrace():
     lines = ["ValueError: first-line", "second-line"]
     args = {"private_key": "first-line\nsecond-line"}
-    assert masker.value(lines, args) == [f"ValueError: {MASK}", MASK]
+    assert masked_by(lines, args) == [f"ValueError: {MASK}", MASK]
 
 
 def test_a_payload_is_masked_wherever_it_is_cut_off():
@@ -139,7 +141,7 @@ def test_the_deepest_payload_and_a_cycle_are_masked():
     )
     args = {"token": "hunter2"}
     args["self"] = args
-    assert masker.value("hunter2", args) == MASK
+    assert masked_by("hunter2", args) == MASK
 
 
 @given(st.text(alphabet="\\\"':{}[]=&?@/ ,pin1"))

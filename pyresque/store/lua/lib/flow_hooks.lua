@@ -39,7 +39,7 @@ local function end_flow(flow, verdict, should_keep)
   own_status(flow)
   local job = token_holder(flow)
   job.result, job.reason = flow.result or progress_of(flow), flow.reason
-  job.has_secret = flow.result and call('HEXISTS', flow.key, 'has_secret') == 1
+  job.has_secret = flow.result and flow.has_secret
   call('ZREM', keys.flows, flow.id)
   call('ZREM', keys.flows_awaiting_status, flow.id)
   if should_keep then
@@ -140,7 +140,10 @@ local function end_member(job, verdict)
     -- A worker that was taken for dead may yet complete a job that has been counted as failed.
     if not (was_out or reopen_member(flow, slot)) then return end
     flow.complete = flow.complete + 1
-    if job.has_secret then store_field(flow, 'has_secret', '') end
+    if job.has_secret then
+      flow.has_secret = true
+      store_field(flow, 'has_secret', '')
+    end
     complete_slot(flow, slot, job.result or 'null')
   elseif was_out then
     flow.failed = flow.failed + 1

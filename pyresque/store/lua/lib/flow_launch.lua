@@ -22,10 +22,13 @@ end
 
 -- Queues or schedules the job of an entry. Returns its queue, its payload, and a function that
 -- gives the start of that payload with another `previous`.
-local function start_job(flow, entry, previous)
+local function start_job(flow, entry, previous, has_secret)
   local at, delay, parts = string.match(entry, '^.(%d+) (%d+) (.*)')
   local due, queue, payload = math.max(tonumber(at), now + delay), unpair(parts)
   local before_previous, after = unpair(payload)
+  if has_secret and before_previous ~= '' then -- `after` begins by closing the arguments.
+    after = '}],"previous_has_secret":true' .. string.sub(after, 3)
+  end
   local function with_previous(value) return (before_previous ~= '' and before_previous .. value or '') .. after end
   local raw = with_previous(previous) .. string.format('%.3f}', due / 1000)
   if not flow.to_queue[queue] then flow.to_queue[queue] = is_list(queue) and {} end
@@ -53,7 +56,7 @@ local function start_slot(flow, slot, previous, has_next_step)
     flow.complete, bytes_left_to_launch = flow.complete + 1, bytes_left_to_launch - #entry
     return complete_slot(flow, slot, 'null')
   end
-  local queue, raw, with_previous = start_job(flow, entry, previous)
+  local queue, raw, with_previous = start_job(flow, entry, previous, flow.has_secret)
   if has_next_step then store_field(flow, 'step:' .. slot, with_previous('null') .. '0}') end
   if kind == SlotKind.WATCHED then return watch_member(flow, slot, job_of(queue, raw)) end
   store_field(flow, slot, '')

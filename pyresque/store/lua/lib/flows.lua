@@ -52,10 +52,10 @@ end
 local function load_flow(id)
   if not open_flows[id] then
     local key = keys.flow(id)
-    local state, total, complete, failed, roots, copied, status_key, started = unpack(
-      call('HMGET', key, 'state', 'total', 'complete', 'failed', 'roots', 'copied', 'status_key', 'started'))
+    local state, total, complete, failed, roots, copied, status_key, started, has_secret = unpack(call(
+      'HMGET', key, 'state', 'total', 'complete', 'failed', 'roots', 'copied', 'status_key', 'started', 'has_secret'))
     open_flows[id] = {
-      id = id, key = key, state = state, status_key = status_key, started = started,
+      id = id, key = key, state = state, status_key = status_key, started = started, has_secret = has_secret,
       total = tonumber(total or 0), complete = tonumber(complete or 0), failed = tonumber(failed or 0),
       roots = tonumber(roots or 0), copied = tonumber(copied or 0), nodes = {}, to_queue = {}, fields = {},
     }
