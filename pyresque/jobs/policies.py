@@ -79,7 +79,8 @@ class Policies(Struct, frozen=True, omit_defaults=True):
         hold_for = error.after if isinstance(error, Retry) and error.hold else 0
         if again := self._next_run(claim, payload, error):
             retry_state, delay = again
-            summary = None if isinstance(error, Retry) else _summary(error, claim, payload)
+            cause = error.__cause__ if isinstance(error, Retry) else error
+            summary = None if cause is None else _summary(cause, claim, payload)
             next_payload = amend(claim.raw, retry_state, delay)
             return Outcome(
                 claim, Verdict.RETRY, next_payload, delay, error=summary, hold_for=hold_for

@@ -193,7 +193,8 @@ class Performer:
                 report_failure(job, error, outcome)
             self._leave_hook(job)
         elif outcome.hold_for:
-            log.warning("%s asked for a hold of %g s", job, outcome.hold_for)
+            cause = f", after {outcome.error}" if outcome.error else ""
+            log.warning("%s asked for a hold of %g s%s", job, outcome.hold_for, cause)
         elif self._verbose:
             log.info("%s asked to be retried in %g s", job, outcome.delay)
         return outcome

@@ -11,7 +11,7 @@ def call(n, gate=".", fails=False):
     mark(n)
     wait_at(gate)
     if Path("down").exists():
-        raise Retry(after="1h", hold=True)
+        raise Retry(after="1h", hold=True) from ConnectionError("refused")
     if fails:
         raise ValueError("not found")
 

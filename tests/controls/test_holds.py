@@ -46,6 +46,17 @@ def assert_all_complete(site, tokens):
     eventually(lambda: not any(site.keys(f"{OWN}{name}*") for name in names))
 
 
+def test_a_hold_tells_its_cause(site):
+    token = site.push("Plain", {"n": 1})
+    output = site.drain().output
+    assert "asked for a hold of 3600 s, after ConnectionError: refused" in output
+    assert [one.error for one in Admin(site.resque).show(token).attempts] == [
+        "ConnectionError: refused"
+    ]
+    assert site.status(token)["status"] == 1
+    assert "reason" not in site.status(token)
+
+
 def test_a_class_is_held_on_all_workers_until_the_job_that_goes_first_does_not_hold(site):
     site.worker(CONCURRENCY=2)
     site.worker()
