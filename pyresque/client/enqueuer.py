@@ -10,7 +10,7 @@ from pyresque.client.enqueue_path import Sender
 from pyresque.client.new_job import Moment, Options, new_job
 from pyresque.client.resque import Resque, default_client
 from pyresque.jobs.definition import Definition
-from pyresque.jobs.limits import key_for
+from pyresque.jobs.limits import work_key
 from pyresque.jobs.options import check_types
 from pyresque.timing import Duration
 from pyresque.wire import outgoing
@@ -65,4 +65,4 @@ class Enqueuer(Generic[P]):
             return job
         # From the arguments as a worker will bind them, with their defaults and their types.
         named = definition.named(parse(outgoing.payload(job)).args)
-        return structs.replace(job, unique_key=key_for(key, named))
+        return structs.replace(job, unique_key=work_key(key, named))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import TypedDict, Unpack
 
-from pyresque.jobs.limits import key_for
+from pyresque.jobs.limits import work_key
 from pyresque.jobs.options import check_types
 from pyresque.timing import Duration, seconds
 from pyresque.wire import outgoing, phpjson, retry
@@ -49,7 +49,7 @@ def new_job(
         raise ValueError("unique_key= needs unique=.")
     if key:
         [sent] = phpjson.decode(outgoing.encode_args(args))
-        key = key_for(key, sent if isinstance(sent, dict) else {})
+        key = work_key(key, sent if isinstance(sent, dict) else {})
     plan = retry.schedule(options["retry"]) if "retry" in options else None
     if bundle := options.get("bundle"):
         kernel = bundle if isinstance(bundle, Mapping) else {}

@@ -10,7 +10,7 @@ from msgspec import structs
 from pyresque.client.new_job import new_job
 from pyresque.display import printable
 from pyresque.errors import InvalidPayload, StoreError
-from pyresque.jobs.limits import is_plain_key, key_for
+from pyresque.jobs.limits import is_plain_key, work_key
 from pyresque.jobs.registry import registry
 from pyresque.store import requests
 from pyresque.store.base import Store
@@ -86,7 +86,7 @@ def _key(template: str, payload: Payload) -> str | None:
     handler = registry.registered(payload.class_name)
     with contextlib.suppress(Exception):  # binding runs the app's validators
         if handler and handler.unique_key == template:
-            return key_for(template, handler.named(payload.args))
+            return work_key(template, handler.named(payload.args))
         if isinstance(payload.args, dict) and is_plain_key(template):
-            return key_for(template, payload.args)
+            return work_key(template, payload.args)
     return None

@@ -10,12 +10,12 @@ from typing import Any, Literal, Unpack
 
 from msgspec import Struct
 
-from pyresque.errors import ConfigurationError
+from pyresque.errors import ArgumentError, ConfigurationError
 from pyresque.jobs.arguments.binding import Binder
 from pyresque.jobs.arguments.loosening import Ignored
 from pyresque.jobs.context import JobRun
 from pyresque.jobs.cron import Recurring
-from pyresque.jobs.limits import Limit, argument_names
+from pyresque.jobs.limits import Limit, argument_names, refuse_missing_braces
 from pyresque.jobs.options import Exceptions, JobOptions, check_job_options
 from pyresque.timing import seconds
 from pyresque.wire import retry
@@ -118,6 +118,11 @@ class Definition:
                 raise ConfigurationError(
                     f"Job {self.name}: the key {key!r} names no parameter: {min(unknown)!r}."
                 )
+        try:
+            for key in filter(None, (self.unique_key, self.debounce_key)):
+                refuse_missing_braces(key, set(names))
+        except ArgumentError as error:
+            raise ConfigurationError(f"Job {self.name}: {error}") from None
 
     def arguments(self, payload: Payload) -> Arguments:
         """A flow's `previous` goes only to a parameter of that name."""

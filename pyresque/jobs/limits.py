@@ -3,7 +3,7 @@
 import contextlib
 import re
 import string
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Self
 
 from msgspec import Struct
@@ -61,6 +61,18 @@ def key_for(key: str, arguments: Mapping[str, object]) -> str:
         return key.format_map(_AnySpelling(arguments))
     except (LookupError, AttributeError, TypeError, ValueError) as error:
         raise ArgumentError(f"The key {key!r} does not fit the arguments: {error}.") from None
+
+
+def work_key(key: str, arguments: Mapping[str, object]) -> str:
+    """For `unique_key` and `debounce_key`, under which one job takes the place of another."""
+    refuse_missing_braces(key, arguments)
+    return key_for(key, arguments)
+
+
+def refuse_missing_braces(key: str, names: Container[str]) -> None:
+    """It would be one key for all jobs, and all but the newest would be dropped."""
+    if key in names:
+        raise ArgumentError(f'The key {key!r} lacks braces. Write "{{{key}}}" for that argument.')
 
 
 def fair_key(key: str, arguments: Mapping[str, object]) -> str:

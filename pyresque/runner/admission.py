@@ -18,7 +18,7 @@ from msgspec import structs
 
 from pyresque.jobs.context import JobRun
 from pyresque.jobs.definition import Definition
-from pyresque.jobs.limits import key_for
+from pyresque.jobs.limits import work_key
 from pyresque.lifecycle import Outcome, Verdict
 from pyresque.runner.holds import hold_of, may_be_held
 from pyresque.runner.limiter import Limiter, limits_of, with_hold
@@ -118,7 +118,7 @@ def debouncing(definition: Definition, job: JobRun) -> Outcome | None:
     arguments = definition.named(payload.args)  # a job that is to fail must displace no other
     same: object = (job.queue, without_trace(payload.args))
     if definition.debounce_key:
-        same = key_for(definition.debounce_key, arguments)
+        same = work_key(definition.debounce_key, arguments)
     waiting = structs.replace(
         state, first_queued=None, debounced=state.debounced or outgoing.new_id()
     )
@@ -138,7 +138,7 @@ def _key_and_time(definition: Definition, job: JobRun) -> tuple[bytes, float] | 
     asked_at = payload.asked_at or first_due
     if not asked_at or state.is_revived or payload.is_in_flow:
         return None
-    return _digest(definition, key_for(key, definition.named(payload.args))), asked_at
+    return _digest(definition, work_key(key, definition.named(payload.args))), asked_at
 
 
 def _too_late(definition: Definition, job: JobRun, reason: str) -> Outcome:

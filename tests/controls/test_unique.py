@@ -6,6 +6,7 @@ import pytest
 
 from pyresque import current_job, deferred, job
 from pyresque.client.enqueuer import Enqueuer
+from pyresque.errors import ArgumentError
 from pyresque.jobs.definition import Definition
 from pyresque.store import cancels
 from tests.support.marks import mark, wait_at
@@ -133,6 +134,15 @@ def test_the_id_of_a_deferred_job_follows_its_twin(site, options):
     assert [site.resque.wait(token, 45) for token in tokens] == ["last"] * 4
     assert len(site.marks()) == (1 if options else 2)
     assert site.keys(OWN + "follow*") + site.keys(OWN + "flows") + site.keys(OWN + "aside") == []
+
+
+def test_a_key_that_lacks_its_braces_is_refused(site):
+    options = {"unique": True, "unique_key": "shop"}
+    with pytest.raises(ArgumentError, match="lacks braces"):
+        site.resque.enqueue("q", "X", {"shop": 1}, **options)
+    with pytest.raises(ArgumentError, match="lacks braces"):
+        Enqueuer(Definition("X", lambda shop: None)).using(client=site.resque, **options).enqueue(1)
+    assert site.resque.size("q") == 0
 
 
 @pytest.mark.parametrize(

@@ -106,6 +106,8 @@ def test_a_fault_in_the_file_names_its_entry(tmp_path, text, words):
         ({"every": True}, "every must be a duration"),
         ({"unique": "a:{account}"}, "unique must be True or False, with any key in unique_key"),
         ({"unique_key": "{account}"}, "unique_key= needs unique="),
+        ({"unique": True, "unique_key": "account"}, 'lacks braces. Write "{account}"'),
+        ({"debounce": 5, "debounce_key": "account"}, 'lacks braces. Write "{account}"'),
         ({"unique": True, "unique_key": "{acount}"}, "names no parameter: 'acount'"),
         ({"reply": "no"}, "reply must be True or False"),
         ({"lock": "a", "limit": "2"}, "limit must be a whole number"),
