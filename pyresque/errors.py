@@ -8,7 +8,7 @@ _LONGEST_HOLD = 31 * 86400
 
 
 class PyresqueError(Exception):
-    """Base of every error below."""
+    """Base of pyresque's own errors, but not of those that jobs and hooks raise to steer it."""
 
 
 class ConfigurationError(PyresqueError):

@@ -41,9 +41,8 @@ class Flow(Shape):
             client.send(list(jobs_in(self)))
         else:
             max_payload = Settings.read(only=("max_payload",)).max_payload
-            _Starter(client, Stager(client.store, max_payload).stage(self, holder.id)).send(
-                [holder]
-            )
+            staged = Stager(client.store, max_payload).stage(self, holder.id)
+            _Starter(client, staged).send([holder])
         return holder.id
 
     async def enqueue_async(self, *, client: Resque | None = None) -> str:

@@ -32,7 +32,8 @@ class Monitor:
             self._check_queue(queue) for queue in flows.queues_with_watched_members(self._store)
         ]
         flows.show_in_late_statuses(self._store)
-        waits += [0] if flows.discard_abandoned(self._store) else []
+        if flows.discard_abandoned(self._store):
+            waits.append(0)
         if flows.launch(self._store) or 0 in waits:  # until then, jobs may only seem to be gone
             return 0
         if (wait := next(self._searching, None)) is None:

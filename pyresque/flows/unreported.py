@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from pyresque.errors import DirtyExit, InvalidResult
-from pyresque.jobs.context import Detached, JobRun
+from pyresque.jobs.context import JobRun, NoHost
 from pyresque.jobs.policies import summary
 from pyresque.lifecycle import Claim
 from pyresque.store import flows
@@ -68,4 +68,4 @@ def _masked(member: Member, error: str) -> str:
     """Without the payload, there is no telling which secrets the error repeats."""
     if not (member.raw and error):
         return ""
-    return summary(error, JobRun(Claim(0, member.queue, member.raw), parse(member.raw), Detached()))
+    return summary(error, JobRun(Claim(0, member.queue, member.raw), parse(member.raw), NoHost()))

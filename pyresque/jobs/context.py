@@ -17,6 +17,7 @@ T = TypeVar("T")
 RESULT_DEPTH = phpjson.MAX_DEPTH - 1
 LARGEST_CHECKPOINT = 64 * 1024
 ENDED = "ended"
+"""A job's `runs_on`, once its code has returned or raised."""
 
 
 class Host(Protocol):
@@ -32,7 +33,7 @@ class Host(Protocol):
     def has_retries_left(self, payload: Payload) -> bool: ...
 
 
-class Detached:
+class NoHost:
     """The host of a job that no worker is running."""
 
     stopping = False
@@ -62,7 +63,7 @@ class JobRun(Struct):
     stop: Any = None
     leftovers: Any = None
     goes_first: bool = False
-    """After a hold."""
+    """It is the one job that runs after a hold, to find out whether the rest may follow."""
 
     @property
     def id(self) -> str | None:

@@ -125,16 +125,15 @@ def _ticks(expression: str, start: datetime) -> Iterator[datetime]:
 
 def _unwrapped(expression: str) -> str:
     """With each range that wraps around, such as `sat-sun` or `22-2`, written as a list."""
-    sent = expression.split()
-    fields = sent.copy()
+    fields = expression.split()
     for place, (first, names) in _CYCLES.items() if len(fields) >= 5 else ():
         terms = fields[place].split(",")
         fields[place] = ",".join(_as_list(term, first, names) for term in terms)
-    return expression if fields == sent else " ".join(fields)
+    return " ".join(fields)
 
 
 def _as_list(term: str, first: int, names: list[str]) -> str:
-    if not (found := _RANGE.fullmatch(term.lower())):
+    if not (found := _RANGE.fullmatch(term)):
         return term
     places = {str(number): at for at, number in enumerate(range(first, first + len(names)))}
     places |= {name: at for at, name in enumerate(names)}

@@ -4,13 +4,11 @@ import contextlib
 import inspect
 import logging
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar
 
 from pyresque.errors import ConfigurationError
+from pyresque.jobs.context import JobRun
 from pyresque.wire.outgoing import NewJob
-
-if TYPE_CHECKING:
-    from pyresque.jobs.context import JobRun
 
 log = logging.getLogger("pyresque")
 
@@ -82,9 +80,9 @@ def _refuse_async(function: Callable[..., Any]) -> None:
 before_first_fork: Event[[]] = Event()
 before_fork: Event[[]] = Event()
 after_fork: Event[[]] = Event()
-before_perform: "Event[[JobRun]]" = Event()
-after_perform: "Event[[JobRun]]" = Event()
-on_failure: "Event[[BaseException, JobRun]]" = Event()
+before_perform: Event[[JobRun]] = Event()
+after_perform: Event[[JobRun]] = Event()
+on_failure: Event[[BaseException, JobRun]] = Event()
 before_enqueue: Event[[NewJob]] = Event()
 after_enqueue: Event[[NewJob]] = Event()
 after_schedule: Event[[NewJob]] = Event()

@@ -18,7 +18,7 @@ from pyresque.errors import (
     UnknownJob,
 )
 from pyresque.jobs import hooks, secrets
-from pyresque.jobs.context import BatchRun, Detached, JobRun, running
+from pyresque.jobs.context import BatchRun, JobRun, NoHost, running
 from pyresque.jobs.definition import Policy
 from pyresque.jobs.registry import registry
 from pyresque.lifecycle import Claim, Outcome, Verdict
@@ -110,9 +110,7 @@ class Policies(Struct, frozen=True, omit_defaults=True):
             if retry_state.deferrals >= MAX_DEFERRALS:
                 return None
             deferrals = retry_state.deferrals + 1
-            wait = (
-                0 if error.hold else max(error.after, 0)
-            )  # it is to wait with the other held jobs
+            wait = 0 if error.hold else max(error.after, 0)  # a hold itself makes it wait
             return structs.replace(retry_state, deferrals=deferrals), wait
         if isinstance(error, InvalidPayload | ArgumentError | InvalidResult | JobCancelled):
             return None
@@ -127,13 +125,12 @@ class Policies(Struct, frozen=True, omit_defaults=True):
 def _summary(error: BaseException, claim: Claim, payload: Payload) -> str:
     text = f"{records.exception_name(type(error))}: {records.message(error)}".removesuffix(": ")
     job = running.get(None)
-    return summary(text, job or JobRun(claim, payload, Detached()))
+    return summary(text, job or JobRun(claim, payload, NoHost()))
 
 
 def summary(text: str, job: JobRun) -> str:
     """One line for a status and the history. It is masked now, as the payload will go."""
-    hidden = secrets.of(job)
-    line = printable(" ".join(hidden.masked(text).split())).encode()
+    line = printable(" ".join(secrets.of(job).masked(text).split())).encode()
     start = line[:LONGEST_SUMMARY].decode(errors="ignore")
     return f"{start}..." if len(line) > LONGEST_SUMMARY else start
 
@@ -152,9 +149,8 @@ def report_failure(job: JobRun, error: BaseException, outcome: Outcome) -> None:
         log.error("%s failed: %s", job, what)
     else:
         # Given the error itself, a handler would print what was cut, or Python's stack for PHP's.
-        if records.CUT in (backtrace := records.backtrace(error)) or isinstance(
-            error, ForeignError
-        ):
+        backtrace = records.backtrace(error)
+        if records.CUT in backtrace or isinstance(error, ForeignError):
             log.error("%s failed: %s", job, f"{what}\n{backtrace}".rstrip())
         else:
             exc_info = type(error), error, records.from_the_job(error)

@@ -9,7 +9,7 @@ from pyresque.jobs.definition import Definition
 from pyresque.wire.payload import class_key
 
 ANY_CLASS = "*"
-"""Among a worker's classes, says that it has a source."""
+"""In a worker's list of classes, stands for those that only its `Source` can find."""
 
 
 class Source(Protocol):

@@ -16,6 +16,9 @@ from pyresque.wire.trace_context import without_trace
 _MOST_PARAMETERS = 50  # beyond that the keys are data, such as ids
 _WIDTH = 100
 _DEEPEST = 3
+_DOCSTRING = (
+    '"""Drafted by `pyresque stubs python`. The types are those seen, and may be too narrow."""\n'
+)
 
 
 class Shape:
@@ -123,12 +126,9 @@ def generate(samples: Iterable[Sample], only: Iterable[str] = ()) -> Stubs:
         for module, name in (("datetime", "datetime"), ("typing", "Any"))
         if re.search(rf"\b{name}\b(?!:)", hints)
     ]
-    head = (
-        '"""Drafted by `pyresque stubs python`. The types are those seen, and may be too narrow."""'
-    )
-    source = f"{head}\n\n{''.join(imports)}{chr(10) * bool(imports)}from pyresque import job\n"
+    head = "\n".join(filter(None, [_DOCSTRING, "".join(imports), "from pyresque import job\n"]))
     return Stubs(
-        f"{source}\n\n{code}",
+        f"{head}\n\n{code}",
         [draft.name for draft in possible],
         [draft.name for draft in drafts.values() if draft not in possible],
     )

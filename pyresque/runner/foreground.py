@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pyresque.jobs.batch import BatchDefinition
-from pyresque.jobs.context import BatchRun, Detached, JobRun
+from pyresque.jobs.context import BatchRun, JobRun, NoHost
 from pyresque.jobs.policies import Policies
 from pyresque.lifecycle import Claim, Outcome, Verdict
 from pyresque.runner.batch_performer import BatchPerformer
@@ -35,7 +35,7 @@ def lazy_event_loop(stack: contextlib.ExitStack) -> EventLoop:
 
 def perform(settings: Settings, queue: str, raw: bytes, loop: EventLoop) -> Any:
     """Returns the job's result or raises its error. No retry policy, lock or rate applies."""
-    performer = _Recording(settings, Policies(), "foreground", Detached())
+    performer = _Recording(settings, Policies(), "foreground", NoHost())
     definition, job = performer.open(Claim(0, queue.encode(), raw))
     if isinstance(definition, BatchDefinition):
         (run := BatchRun.led_by(job)).add(job)

@@ -50,9 +50,8 @@ def promoted(item: bytes, is_positional: Callable[[bytes], bool] = lambda _: Fal
         ) and not is_positional(item):
             only_first = b"[%b]" % bytes(phpjson.raw_elements(encoded)[0])
             prefix = str(rest[0] or "") if rest else ""
-            return NewJob(
-                queue, name, first, only_first, new_id(), bool(flag) and flag != "0", prefix
-            )
+            track = bool(flag) and flag != "0"
+            return NewJob(queue, name, first, only_first, new_id(), track, prefix)
         case _:
             return NewJob(queue, name, args, encoded, new_id())
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import msgspec
 
 from pyresque.errors import DirtyExit, InvalidPayload, JobCancelled
-from pyresque.jobs.context import Detached, JobRun, running
+from pyresque.jobs.context import JobRun, NoHost, running
 from pyresque.jobs.policies import Policies, report_failure
 from pyresque.jobs.registry import registry
 from pyresque.lifecycle import Claim, Outcome, Verdict
@@ -75,7 +75,7 @@ def record(
         if verdict and state is not StopState.LEFT:  # or its runner has done the rest
             if verdict is Verdict.CANCELLED and not isinstance(ending, JobCancelled):
                 outcome = Outcome(claim, verdict, b"", error=outcome.error)  # in place of its retry
-            job = JobRun(claim, payload, Detached())
+            job = JobRun(claim, payload, NoHost())
             history.add(_handler_name(payload), payload, outcome, *times)
             if state is StopState.RECORDING:  # its hooks were called, and may be what hung
                 log.error("%s was stopped, and its runner did not get to record it", job)
@@ -86,7 +86,7 @@ def record(
     for outcome, payload in reversed(requeued):  # each goes to the head, so the oldest goes last
         verdict = claims.recover(store, session, worker, outcome)
         if verdict is Verdict.REQUEUE and stops(outcome.claim) is not StopState.LEFT:
-            log.warning("%s returns to its queue", JobRun(outcome.claim, payload, Detached()))
+            log.warning("%s returns to its queue", JobRun(outcome.claim, payload, NoHost()))
     history.flush(store)
 
 

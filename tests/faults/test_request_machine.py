@@ -22,7 +22,7 @@ from hypothesis.stateful import (
 
 from pyresque import deferred
 from pyresque.client.enqueuer import Enqueuer
-from pyresque.jobs.context import Detached, JobRun
+from pyresque.jobs.context import JobRun, NoHost
 from pyresque.jobs.definition import Definition
 from pyresque.jobs.policies import Policies
 from pyresque.lifecycle import Outcome, Verdict
@@ -91,7 +91,7 @@ class Machine(RuleBasedStateMachine):
     @rule()
     def claim(self):
         for claim in self.fetch(1):
-            job = JobRun(claim, parse(claim.raw), Detached())
+            job = JobRun(claim, parse(claim.raw), NoHost())
             refusal = asyncio.run(self.admission.check(self.definition, job, at_once))
             if isinstance(refusal, Outcome):
                 self.fetch(0, refusal)
