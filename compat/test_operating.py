@@ -5,7 +5,7 @@ import pytest
 
 from compat.support.php import PHP, PROGRAMS
 from pyresque.admin import Admin, CancelUnconfirmed
-from pyresque.admin.workers import Unreachable
+from pyresque.process.php_processes import Unreachable
 from tests.support.hosts import NAME, second_host
 from tests.support.waiting import eventually
 

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, repeat
 from typing import Literal
 
@@ -25,8 +25,6 @@ from pyresque.wire.payload import queued_now
 from pyresque.wire.records import digest
 
 Action = Literal["run", "retry", "delete"]
-Progress = Callable[[int], None]
-"""Is called after each step, with the number of jobs that it dealt with."""
 
 ACTION_STATES: dict[str, tuple[JobState, ...]] = {
     "run": (JobState.SCHEDULED,),
@@ -88,20 +86,13 @@ def apply(action: Action, walk: Walk, jobs: Sequence[StoredJob]) -> Effect:
     return effect
 
 
-def apply_to_refs(
-    reader: Reader, action: Action, refs: Iterable[str], progress: Progress | None = None
-) -> int:
+def apply_to_refs(reader: Reader, action: Action, refs: Iterable[str]) -> int:
     lists: dict[tuple[Place, bytes], list[Ref]] = defaultdict(list)
     for ref in filter(None, map(Ref.parse, refs)):
         if STATES[ref.place][0] in states_for(action):
             lists[ref.place, ref.name].append(ref)
-    total = 0
-    for place, name in sorted(lists, key=lambda one: (list(Place).index(one[0]), one[1])):
-        for count in _apply_in_list(reader, action, lists[place, name]):
-            total += count
-            if progress:
-                progress(count)
-    return total
+    in_order = sorted(lists, key=lambda one: (list(Place).index(one[0]), one[1]))
+    return sum(_apply_in_list(reader, action, lists[one]) for one in in_order)
 
 
 def find(reader: Reader, text: str) -> StoredJob | None:
@@ -142,13 +133,13 @@ def _take_failures(action: Action, jobs: Sequence[StoredJob]) -> Effect:
     return Effect([by_digest[name] for name in taken], len(wanted) - len(taken))
 
 
-def _apply_in_list(reader: Reader, action: Action, refs: list[Ref]) -> Iterator[int]:
+def _apply_in_list(reader: Reader, action: Action, refs: list[Ref]) -> int:
     wanted, passes_without_effect = Counter(ref.fingerprint for ref in refs), 0
+    # Waiting jobs are deleted one by one, so that it is known which have been missed.
+    is_bulk = action != "delete" or refs[0].place is Place.FAILED
     for number, walk in enumerate(_walks(reader, refs, is_forward(action))):
         before, missed = wanted.total(), 0
         for jobs in _with_fingerprints(reader, walk, wanted):
-            # Waiting jobs are deleted one by one, so that it is known which have been missed.
-            is_bulk = action != "delete" or refs[0].place is Place.FAILED
             for some in [jobs] if is_bulk else [[job] for job in reversed(jobs)]:
                 effect = apply(action, walk, some)
                 for name in (fingerprint(job.entry) for job in effect.done):
@@ -156,10 +147,11 @@ def _apply_in_list(reader: Reader, action: Action, refs: list[Ref]) -> Iterator[
                     if not wanted[name]:
                         del wanted[name]
                 missed += effect.missed
-                yield len(effect.done)
         passes_without_effect += wanted.total() == before
-        if not wanted or (number and not missed) or passes_without_effect > MOST_PASSES:
-            return
+        has_seen_whole_list = number > 0 and not missed
+        if not wanted or has_seen_whole_list or passes_without_effect > MOST_PASSES:
+            break
+    return len(refs) - wanted.total()
 
 
 def _walks(reader: Reader, refs: list[Ref], forward: bool) -> Iterator[Walk]:

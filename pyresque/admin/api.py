@@ -7,7 +7,6 @@ from msgspec import Struct, structs
 
 from pyresque import config, display
 from pyresque.admin import lookup, queues
-from pyresque.admin.actions import Progress
 from pyresque.admin.delayed import DelayedJobs
 from pyresque.admin.failures import FAILED, Failures
 from pyresque.admin.flows import Flows
@@ -17,7 +16,7 @@ from pyresque.admin.pauses import Pauses
 from pyresque.admin.query import Query
 from pyresque.admin.queues import BlockedKey, QueueInfo
 from pyresque.admin.recurring import RecurringJobs
-from pyresque.admin.search import Search, in_queue
+from pyresque.admin.search import Progress, Search, in_queue
 from pyresque.admin.stored import Reader
 from pyresque.admin.workers import Workers
 from pyresque.client.cancel import TIMEOUT, Cancel

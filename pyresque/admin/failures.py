@@ -7,7 +7,6 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from pyresque.admin.actions import Progress
 from pyresque.admin.jobs import JobInfo
 from pyresque.admin.query import Query
 from pyresque.admin.search import Search
@@ -80,14 +79,12 @@ class Failures:
         return list(self._search.find(query))
 
     def detail(self, ref: str) -> JobInfo | None:
-        return self._search.detail(ref) if _is_failure(ref) else None
+        parsed = Ref.parse(ref)
+        return self._search.detail(ref) if parsed and parsed.place is Place.FAILED else None
 
-    def retry(self, refs: Iterable[str], progress: Progress | None = None) -> int:
+    def retry(self, refs: Iterable[str]) -> int:
         """Queue each again, with its id and its attempts reset. A record that is no job stays."""
-        return self._search.act_on("retry", refs, progress)
-
-    def remove(self, refs: Iterable[str], progress: Progress | None = None) -> int:
-        return self._search.act_on("delete", filter(_is_failure, refs), progress)
+        return self._search.act_on("retry", refs)
 
     def groups(self) -> list[FailureGroup]:
         """By class and exception, largest first."""
@@ -110,7 +107,3 @@ class Failures:
             counts[JobState.CANCELLED if is_cancelled else JobState.FAILED] += count
             in_flows += count if reader.is_open(flow) else 0
         return Summary(sorted(groups, key=lambda group: -group.count), counts, in_flows)
-
-
-def _is_failure(text: str) -> bool:
-    return (ref := Ref.parse(text)) is not None and ref.place is Place.FAILED

@@ -10,7 +10,7 @@ from pyresque.admin.failures import FAILED
 from pyresque.admin.jobs import JobInfo, describe
 from pyresque.admin.search import Search
 from pyresque.admin.stored import StoredJob, revived
-from pyresque.client.cancel import Cancel
+from pyresque.client.cancel import TIMEOUT, Cancel
 from pyresque.errors import BadRequest
 from pyresque.lifecycle import JobState
 from pyresque.store import cancels, flows
@@ -106,7 +106,7 @@ class Flows:
                 count += cancels.revive(store, job_id, revived(cancellation.raw))
         return count
 
-    def cancel(self, name: str, timeout: Duration = 15) -> bool:
+    def cancel(self, name: str, timeout: Duration = TIMEOUT) -> bool:
         """End it and all its jobs, as `Admin.cancel` does. A failed flow is closed for good."""
         if (flow := self._read(name)) is None:
             return False

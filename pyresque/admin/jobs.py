@@ -1,6 +1,6 @@
 """The one record that describes a job, wherever it is and however old or damaged."""
 
-from typing import Any, Self
+from typing import Any
 
 from msgspec import Struct
 
@@ -29,8 +29,7 @@ class JobInfo(Struct):
     """Names this very record to an action, while it waits or is in the failed list."""
     due: float | None = None
     blocked_by: str | None = None
-    """Its limit, or for a queued job the share in which it waits for its fair turn."""
-    """The lock or rate limit that it waits for, such as `lock:account:7`."""
+    """Its limit, such as `lock:account:7`, or the share in which it waits for its fair turn."""
     worker: str | None = None
     ended: float | None = None
     exception: str | None = None
@@ -59,11 +58,6 @@ class JobInfo(Struct):
     @property
     def full_error(self) -> str | None:
         return ": ".join(filter(None, (self.exception, self.error))) or None
-
-    @property
-    def job(self) -> Self:
-        """So that a match of a search reads as `match.job.args`."""
-        return self
 
 
 def parsed(raw: bytes) -> Payload | None:

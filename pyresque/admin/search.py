@@ -1,14 +1,14 @@
 """One search over every place where a job can be, and acting on what it finds."""
 
 import heapq
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, islice
 
 from msgspec import structs
 
 from pyresque import display
 from pyresque.admin import actions, lookup
-from pyresque.admin.actions import Action, Progress
+from pyresque.admin.actions import Action
 from pyresque.admin.jobs import JobInfo
 from pyresque.admin.query import Filter, Query
 from pyresque.admin.steps import Cursor, SearchStep, Step
@@ -17,6 +17,9 @@ from pyresque.errors import PyresqueError
 from pyresque.lifecycle import JobState
 from pyresque.store.places import WAITING, Place, Position
 from pyresque.wire.records import to_bytes
+
+Progress = Callable[[int], None]
+"""Is called after each step, with the number of jobs that it dealt with."""
 
 _IDS_SHOWN = 5
 _TURNS = [
@@ -126,9 +129,9 @@ class Search:
             step.start_another_pass()
         return step.report([])
 
-    def act_on(self, action: Action, refs: Iterable[str], progress: Progress | None = None) -> int:
+    def act_on(self, action: Action, refs: Iterable[str]) -> int:
         """The same for these very jobs. One that has gone or is in another state is not counted."""
-        return actions.apply_to_refs(self.reader(), action, refs, progress)
+        return actions.apply_to_refs(self.reader(), action, refs)
 
 
 def _jump(matches: Filter, offset: int) -> tuple[Position | None, int]:

@@ -13,7 +13,7 @@ from pyresque.admin.jobs import JobInfo
 from pyresque.admin.stored import Reader, StoredJob
 from pyresque.jobs.record_dates import moment
 from pyresque.process import identity, php_processes
-from pyresque.process.php_processes import Unreachable as Unreachable
+from pyresque.process.php_processes import Unreachable
 from pyresque.store import places, routing, server, sessions
 from pyresque.store.base import Store
 from pyresque.store.sessions import SessionInfo, WorkerKeys

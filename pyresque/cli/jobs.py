@@ -12,6 +12,7 @@ from pyresque.admin import Admin, Attempt, JobInfo
 from pyresque.cli import console
 from pyresque.cli.console import AsJson, Id, Reveal, Yes
 from pyresque.cli.inspection import load_app
+from pyresque.client.cancel import TIMEOUT
 from pyresque.client.new_job import Options, new_job
 from pyresque.errors import ArgumentError, JobFailed
 from pyresque.jobs.registry import registry
@@ -154,8 +155,8 @@ def _facts_of(job: JobInfo) -> list[tuple[str, object]]:
 def cancel(
     job_id: Id,
     timeout: Annotated[
-        float | None, console.duration_option("Longest wait for a running job to stop (15 s).")
-    ] = None,
+        float, console.duration_option("Longest wait for a running job to stop.")
+    ] = TIMEOUT,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
@@ -163,7 +164,7 @@ def cancel(
     console.confirm(f"Cancel job {job_id}?", yes)
     admin = Admin()
     with console.progress("Cancelling"):
-        count = admin.cancel(job_id) if timeout is None else admin.cancel(job_id, timeout)
+        count = admin.cancel(job_id, timeout)
     if not count:
         console.fail(admin.why_not_cancelled(job_id))
     console.report({"cancelled": count}, as_json, f"Cancelled {display.counted(count, 'job')}.")

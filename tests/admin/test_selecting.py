@@ -96,7 +96,7 @@ def test_a_name_matches_at_the_top_level_and_a_path_inside(site, admin):
         ("items.1.tenant", {listed}),
         ("items.0.tenant", set()),
     ):
-        assert {match.job.id for match in admin.search.find(Query(args={path: 7}))} == expected
+        assert {match.id for match in admin.search.find(Query(args={path: 7}))} == expected
 
 
 def test_a_purge_names_the_matching_jobs_that_are_running(site, admin, cli):

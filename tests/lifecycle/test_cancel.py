@@ -139,7 +139,7 @@ def test_dequeue_reaches_plain_delayed_jobs_and_takes_none_for_no_arguments(site
         site.resque.enqueue_in(3600, queue, "Mark", args)
         site.resque.enqueue(queue, "Mark", args)
     assert (site.resque.dequeue("q", args=None), site.resque.dequeue("q", "Mark")) == (2, 2)
-    assert [one.job.queue for one in Admin(site.resque).delayed] == ["other"]
+    assert [one.queue for one in Admin(site.resque).delayed] == ["other"]
 
 
 def test_a_cancel_is_not_confirmed_by_the_lease_of_a_worker_that_may_be_alive(site):

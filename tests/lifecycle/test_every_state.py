@@ -163,7 +163,7 @@ def test_list(world):
     lists = {
         "peek": [job for state in STATES for job in admin.peek(state)],
         "by key": [job for key in admin.blocked_keys() for job in admin.blocked(key.key)],
-        "delayed": [one.job for one in admin.delayed],
+        "delayed": list(admin.delayed),
         "workers": [job for worker in admin.workers.all() for job in worker.jobs],
         "failed": admin.failed.latest(),
     }

@@ -3,7 +3,7 @@
 import pytest
 
 from pyresque.admin import Admin, workers
-from pyresque.admin.workers import Unreachable
+from pyresque.process.php_processes import Unreachable
 from tests.support.hosts import NAME, second_host
 from tests.support.waiting import eventually
 

@@ -6,8 +6,8 @@ import socket
 import pytest
 
 from pyresque.admin import Admin, workers
-from pyresque.admin.workers import Unreachable
 from pyresque.process.outage import Outage
+from pyresque.process.php_processes import Unreachable
 from pyresque.worker.maintenance import Maintenance
 from tests.support.processes import frozen, title
 from tests.support.waiting import eventually
