@@ -9,7 +9,8 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from pyresque.admin.query import Query
-from pyresque.admin.stored import STATES, Reader, Ref, StoredJob, fingerprint
+from pyresque.admin.refs import Ref, fingerprint
+from pyresque.admin.stored import STATES, Reader, StoredJob
 from pyresque.client import enqueue_path
 from pyresque.errors import BadRequest, InvalidPayload, PyresqueError
 from pyresque.lifecycle import JobState, Verdict

@@ -9,8 +9,9 @@ from msgspec import Struct, field
 
 from pyresque.admin.jobs import JobInfo
 from pyresque.admin.query import Query
+from pyresque.admin.refs import Ref
 from pyresque.admin.search import Search
-from pyresque.admin.stored import STATES, Ref, StoredJob
+from pyresque.admin.stored import STATES, StoredJob
 from pyresque.client.resque import NOT_GIVEN
 from pyresque.lifecycle import JobState
 from pyresque.store import failed

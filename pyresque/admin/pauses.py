@@ -2,13 +2,11 @@
 
 from msgspec import Struct
 
-from pyresque import display
+from pyresque.admin.wording import php_warning
 from pyresque.admin.workers import Workers, queues_of
 from pyresque.errors import PyresqueError
 from pyresque.store import pauses, queues, sessions
 from pyresque.store.base import Store
-
-_WORKERS_SHOWN = 3
 
 
 class UnknownQueue(PyresqueError, LookupError):
@@ -77,8 +75,3 @@ class Pauses:
             queue: [worker.id for worker in workers if worker.takes_jobs and not worker.is_python]
             for queue, workers in Workers(self._store).serving(names).items()
         }
-
-
-def php_warning(queue: str, workers: list[str]) -> str:
-    shown = display.first_few(workers, _WORKERS_SHOWN)
-    return f"PHP workers do not obey a pause, and {queue} is also served by {shown}."

@@ -1,12 +1,11 @@
 """One search over every place where a job can be, and acting on what it finds."""
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 
 from msgspec import structs
 
-from pyresque import display
 from pyresque.admin import actions, lookup
 from pyresque.admin.actions import Action
 from pyresque.admin.jobs import JobInfo
@@ -21,7 +20,6 @@ from pyresque.wire.records import to_bytes
 Progress = Callable[[int], None]
 """Is called after each step, with the number of jobs that it dealt with."""
 
-_IDS_SHOWN = 5
 _TURNS = [
     *([Place.RUNNING], [Place.FLOW], [Place.QUEUED], [Place.BLOCKED]),
     *([Place.DELAYED, Place.SCHEDULED], [Place.FAILED]),
@@ -149,26 +147,3 @@ def _jump(matches: Filter, offset: int) -> tuple[Position | None, int]:
 
 def in_queue(queue: str) -> Query:
     return Query(queue=queue, states=(JobState.QUEUED, JobState.BLOCKED))
-
-
-def by_state(counts: Mapping[JobState, int]) -> str:
-    """Such as "13 jobs (8 queued, 5 failed)"."""
-    found, total = {state: count for state, count in counts.items() if count}, sum(counts.values())
-    if len(found) == 1:
-        return display.counted(total, f"{next(iter(found))} job")
-    each = ", ".join(f"{count:,} {state}" for state, count in found.items())
-    return f"{display.counted(total, 'job')} ({each})"
-
-
-def flow_warning(count: int) -> str:
-    """To follow a question whether to delete."""
-    needed = display.counted(count, "failed job")
-    return f" That takes {needed} from a flow, which can then never complete." if count else ""
-
-
-def running_warning(jobs: list[JobInfo]) -> str:
-    ids = display.first_few([job.id or "(no id)" for job in jobs], _IDS_SHOWN)
-    advice = "To stop one, use `pyresque cancel ID`."
-    if any(job.flow for job in jobs):
-        advice += " A flow goes on to its next steps unless you use `pyresque flows cancel ID`."
-    return f"Left out {display.counted(len(jobs), 'matching job')} still running: {ids}. {advice}"

@@ -1,15 +1,14 @@
-"""One job where it is stored, the ref that names it there, and the making of its record."""
+"""One job where it is stored, and the making of its masked record."""
 
 import base64
-import re
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, Self
-from urllib.parse import quote, unquote_to_bytes
+from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from pyresque.admin.jobs import JobInfo, describe, parsed
+from pyresque.admin.refs import Ref, fingerprint
 from pyresque.errors import DirtyExit, InvalidPayload, JobCancelled
 from pyresque.jobs.record_dates import moment
 from pyresque.lifecycle import JobState
@@ -38,34 +37,6 @@ _MAY_HOLD_SECRETS = (
     *("args", "checkpoint", "blocked_by", "error"),
     *("waits_for", "progress", "result", "backtrace"),
 )
-_REF = re.compile(r"(?:([dsbq])(.*)\.)?([0-9]{1,17})-([0-9a-f]{16})")
-
-
-class Ref(Struct, frozen=True):
-    """It names a record by its content, so it never comes to mean another job."""
-
-    place: Place
-    name: bytes
-    hint: int
-    """Where to look first: an index, or for a scheduled job the millisecond at which it is due."""
-    fingerprint: str
-
-    @classmethod
-    def parse(cls, text: str) -> Self | None:
-        if not (found := _REF.fullmatch(text.strip())):
-            return None
-        place = Place(found[1] or Place.FAILED)
-        return cls(
-            place, unquote_to_bytes(records.to_bytes(found[2] or "")), int(found[3]), found[4]
-        )
-
-    def __str__(self) -> str:
-        where = "" if self.place is Place.FAILED else f"{self.place}{quote(self.name, safe='')}."
-        return f"{where}{self.hint}-{self.fingerprint}"
-
-
-def fingerprint(entry: bytes) -> str:
-    return records.digest(entry)[:16]
 
 
 class Reader:

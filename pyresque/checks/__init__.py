@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pyresque.admin import Admin
-from pyresque.checks import fleet, other_formats, server
+from pyresque.checks import elsewhere, fleet, other_formats, server
 from pyresque.checks.finding import Finding
 from pyresque.store.server import info
 
@@ -16,7 +16,7 @@ def examine(admin: Admin, *, is_thorough: bool = False) -> Iterator[Finding]:
     facts = info(store)
     yield from server.health(store, facts)
     if is_thorough:
-        yield from server.other_places(store, facts)
+        yield from elsewhere.findings(store, facts)
         if refusal := server.scripts(store):
             yield refusal
             return

@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from pyresque.admin import Admin, JobInfo, QueueInfo, WorkerInfo
-from pyresque.admin.pauses import php_warning
 from pyresque.admin.waits import OVERDUE_AFTER, is_released
+from pyresque.admin.wording import php_warning
 from pyresque.checks import thresholds
 from pyresque.checks.finding import Finding, Level
 from pyresque.display import counted, duration, first_few

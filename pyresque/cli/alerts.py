@@ -9,7 +9,7 @@ from pyresque.alerts.notifier import NotDelivered, Notifier
 from pyresque.alerts.sender import title
 from pyresque.alerts.watcher import Watcher
 from pyresque.cli import console
-from pyresque.cli.console import AsJson
+from pyresque.cli.options import AsJson
 from pyresque.client.resque import Resque
 from pyresque.process import logs
 from pyresque.process.signals import Signals

@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import Annotated, Any, NoReturn
+from typing import NoReturn
 
 import msgspec
 import typer
@@ -15,9 +15,8 @@ from rich.console import Console, Group, RenderableType
 from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
-from typer.core import TyperGroup
 
-from pyresque import display, timing
+from pyresque import display
 
 NOT_FOUND_OR_FAILED, BAD_USAGE, REDIS_TROUBLE = 1, 2, 3
 
@@ -25,19 +24,6 @@ WHOLE = sys.maxsize
 """As a limit, it cuts nothing short."""
 
 _NARROWEST_COLUMN, _COLUMN_GAP = 12, 3
-
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
-Reveal = Annotated[bool, typer.Option("--reveal", help="Show passwords, tokens and keys.")]
-Limit = Annotated[int, typer.Option("--limit", "-n", min=1, help="Rows to show.")]
-Offset = Annotated[int, typer.Option(min=0, help="Rows to skip.")]
-
-
-def checked_id(typed: str) -> str:
-    return typed.strip() or fail("The id is empty.", BAD_USAGE)
-
-
-Id = Annotated[str, typer.Argument(metavar="ID", callback=checked_id)]
 
 
 def terminal(*, stderr: bool = False) -> Console:
@@ -139,39 +125,6 @@ def progress(doing: str, total: int | None = None) -> Iterator[Callable[[int], N
             if done := bar.tasks[0].completed:
                 note(f"Stopped after at least {done:,.0f}.")
             raise
-
-
-class _ListingGroup(TyperGroup):
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        shared, at = {name for option in self.params for name in option.opts}, 0
-        while at < len(args) and args[at].partition("=")[0] in shared:
-            at += 1 if "=" in args[at] else 2
-        word = args[at] if at < len(args) else "-"
-        is_bare = word.startswith("-") and word not in ctx.help_option_names
-        is_completing = ctx.resilient_parsing
-        return super().parse_args(ctx, ["list", *args] if is_bare and not is_completing else args)
-
-
-def default_command(app: typer.Typer) -> Callable[[Callable[..., None]], None]:
-    """Makes a function the group's `list`, which the group's name alone also runs."""
-
-    def register(function: Callable[..., None]) -> None:
-        app.command("list")(function)
-        app.info.cls = _ListingGroup
-
-    return register
-
-
-def seconds(typed: str) -> float:
-    """A duration as typed on the command line."""
-    try:
-        return timing.seconds(typed)
-    except ValueError as error:
-        raise typer.BadParameter(str(error)) from None
-
-
-def duration_option(about: str) -> Any:
-    return typer.Option(parser=seconds, metavar="DURATION", help=about)
 
 
 def when(moment: float | None) -> str | None:

@@ -6,8 +6,8 @@ from pyresque import display
 from pyresque.admin import Admin
 from pyresque.admin.recurring import RecurringJobs, WouldOverlap
 from pyresque.cli import console
-from pyresque.cli.console import AsJson, Reveal, Yes
-from pyresque.cli.inspection import load_app
+from pyresque.cli.loading import load_app
+from pyresque.cli.options import AsJson, Reveal, Yes, default_command
 
 app = typer.Typer(name="cron", help="List recurring jobs, run one now, or switch it off.")
 
@@ -20,7 +20,7 @@ def _entries(reveal: bool = False) -> RecurringJobs:
     return entries
 
 
-@console.default_command(app)
+@default_command(app)
 def list_entries(reveal: Reveal = False, as_json: AsJson = False) -> None:
     """Show each recurring job, with its last run in this host's time and its next in its zone."""
     entries = _entries(reveal).all()

@@ -6,14 +6,14 @@ import typer
 
 from pyresque.admin import Admin
 from pyresque.cli import console, selection
-from pyresque.cli.console import AsJson, Limit, Offset, Reveal, Yes
+from pyresque.cli.options import AsJson, Limit, Offset, Reveal, Yes, checked_id, default_command
 
 app = typer.Typer(name="delayed", help="List delayed jobs and retries, run one now, or remove it.")
 
-Ref = Annotated[str, typer.Argument(help="A job's id or ref.", callback=console.checked_id)]
+Ref = Annotated[str, typer.Argument(help="A job's id or ref.", callback=checked_id)]
 
 
-@console.default_command(app)
+@default_command(app)
 def list_delayed(
     limit: Limit = 20, offset: Offset = 0, reveal: Reveal = False, as_json: AsJson = False
 ) -> None:

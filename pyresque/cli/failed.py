@@ -11,8 +11,8 @@ from pyresque.admin import Admin, JobInfo, Query
 from pyresque.admin.actions import Action
 from pyresque.admin.failures import FAILED
 from pyresque.cli import console, selection
-from pyresque.cli.console import AsJson, Id, Limit, Offset, Reveal, Yes
 from pyresque.cli.jobs import show_job
+from pyresque.cli.options import AsJson, Id, Limit, Offset, Reveal, Yes, checked_id, default_command
 from pyresque.cli.selection import Class, IncludeCancelled, Newer, Older, Queue
 
 app = typer.Typer(name="failed", help="List, retry or remove failed jobs.")
@@ -23,7 +23,7 @@ Ids = Annotated[
 Everything = Annotated[bool, typer.Option("--all", help="Every failed job.")]
 
 
-@console.default_command(app)
+@default_command(app)
 def list_failures(
     class_name: Class = None,
     queue: Queue = None,
@@ -100,7 +100,7 @@ def _query(
 
 def named(admin: Admin, typed: list[str], query: Query) -> list[JobInfo]:
     """The failures with these refs or ids, newest first. Each must have one."""
-    by_ref = {name: admin.failed.detail(name) for name in map(console.checked_id, typed)}
+    by_ref = {name: admin.failed.detail(name) for name in map(checked_id, typed)}
     jobs = list(filter(None, by_ref.values()))
     if ids := {name for name, job in by_ref.items() if not job}:
         query = structs.replace(query, ids=ids, states=FAILED.states)

@@ -7,17 +7,17 @@ import typer
 from pyresque import display
 from pyresque.admin import Admin, FlowInfo
 from pyresque.cli import console, selection
-from pyresque.cli.console import AsJson, Limit, Offset, Reveal, Yes
+from pyresque.cli.options import AsJson, Limit, Offset, Reveal, Yes, checked_id, default_command
 
 app = typer.Typer(name="flows", help="List open flows, look into one, retry it or cancel it.")
 
 Token = Annotated[
     str,
-    typer.Argument(callback=console.checked_id, help="Its token, or the id of one of its jobs."),
+    typer.Argument(callback=checked_id, help="Its token, or the id of one of its jobs."),
 ]
 
 
-@console.default_command(app)
+@default_command(app)
 def list_flows(limit: Limit = 20, offset: Offset = 0, as_json: AsJson = False) -> None:
     """Show the flows that have failed and can be retried, and those that run."""
     flows = Admin().flows

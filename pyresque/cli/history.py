@@ -10,7 +10,8 @@ from rich.console import RenderableType
 
 from pyresque.admin import Activity, Admin, Share, Trend
 from pyresque.cli import console
-from pyresque.cli.console import AsJson, Limit, span
+from pyresque.cli.console import span
+from pyresque.cli.options import AsJson, Limit
 from pyresque.cli.selection import Class, Queue
 from pyresque.wire.payload import class_key
 

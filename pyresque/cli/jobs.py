@@ -10,8 +10,8 @@ from rich.console import RenderableType
 from pyresque import display
 from pyresque.admin import Admin, Attempt, JobInfo
 from pyresque.cli import console
-from pyresque.cli.console import AsJson, Id, Reveal, Yes
-from pyresque.cli.inspection import load_app
+from pyresque.cli.loading import load_app
+from pyresque.cli.options import AsJson, Id, Reveal, Yes, duration_option
 from pyresque.client.cancel import TIMEOUT
 from pyresque.client.new_job import Options, new_job
 from pyresque.errors import ArgumentError, JobFailed
@@ -34,7 +34,7 @@ def enqueue(
     queue: str,
     class_name: Class,
     args: Json = None,
-    delay: Annotated[float | None, console.duration_option("Queue it after this long.")] = None,
+    delay: Annotated[float | None, duration_option("Queue it after this long.")] = None,
     track: Annotated[bool, typer.Option("--track", help="Keep its status.")] = False,
     unique: Annotated[bool, typer.Option("--unique", help="Share an equal waiting job.")] = False,
     unique_key: Annotated[
@@ -42,7 +42,7 @@ def enqueue(
     ] = None,
     front: Annotated[bool, typer.Option("--front", help="Put it first in its queue.")] = False,
     wait: Annotated[bool, typer.Option("--wait", help="Wait, and print its result.")] = False,
-    timeout: Annotated[float | None, console.duration_option("Longest time to wait.")] = None,
+    timeout: Annotated[float | None, duration_option("Longest time to wait.")] = None,
     reveal: Reveal = False,
     as_json: AsJson = False,
 ) -> None:
@@ -154,9 +154,7 @@ def _facts_of(job: JobInfo) -> list[tuple[str, object]]:
 @app.command()
 def cancel(
     job_id: Id,
-    timeout: Annotated[
-        float, console.duration_option("Longest wait for a running job to stop.")
-    ] = TIMEOUT,
+    timeout: Annotated[float, duration_option("Longest wait for a running job to stop.")] = TIMEOUT,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:

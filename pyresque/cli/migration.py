@@ -8,9 +8,11 @@ from rich.console import Group
 
 from pyresque import Resque
 from pyresque.cli import console
-from pyresque.cli.console import AsJson, Yes
-from pyresque.cli.stubs import Output, deliver, registered_jobs
+from pyresque.cli.loading import load_app
+from pyresque.cli.options import AsJson, Yes, duration_option
+from pyresque.cli.stubs import Output, deliver
 from pyresque.display import counted
+from pyresque.jobs.registry import registry
 from pyresque.migration import rules
 from pyresque.migration.handback import Report, hand_back, refuse_if_at_work
 from pyresque.migration.handover import script
@@ -50,9 +52,13 @@ def handover(
 ) -> None:
     """Write a PHP worker script that passes some classes to Python, and performs the rest."""
     rules.check_target(to)
-    chosen = (
-        rules.parse(classes, to) if classes else {class_key(j.name): to for j in registered_jobs()}
-    )
+    if classes:
+        chosen = rules.parse(classes, to)
+    else:
+        load_app()
+        if not registry:
+            console.fail("No jobs were found. Name their file in APP_INCLUDE.", console.BAD_USAGE)
+        chosen = {class_key(job.name): to for job in registry}
     deliver(Stubs(script(chosen, autoload, worker), list(chosen), []), output, yes, as_json)
 
 
@@ -81,7 +87,7 @@ def handback(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what it would do.")] = False,
     early: Annotated[
         float | None,
-        console.duration_option("Queue now, under their token, the retries due within this long."),
+        duration_option("Queue now, under their token, the retries due within this long."),
     ] = None,
     yes: Yes = False,
     as_json: AsJson = False,

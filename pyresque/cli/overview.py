@@ -13,7 +13,7 @@ from pyresque import Resque, display
 from pyresque.admin import Admin, Stats
 from pyresque.admin.health import check
 from pyresque.cli import console
-from pyresque.cli.console import AsJson, Yes
+from pyresque.cli.options import AsJson, Yes, duration_option
 from pyresque.cli.queues import queue_table
 from pyresque.settings import Settings
 
@@ -78,7 +78,7 @@ def health(
 
 @app.command()
 def cleanup(
-    older_than: Annotated[float, console.duration_option("Such as 12h or 30d.")],
+    older_than: Annotated[float, duration_option("Such as 12h or 30d.")],
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:

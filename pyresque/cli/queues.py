@@ -9,9 +9,9 @@ from rich.text import Text
 
 from pyresque import display
 from pyresque.admin import Admin, QueueInfo
-from pyresque.admin.pauses import php_warning
+from pyresque.admin.wording import php_warning
 from pyresque.cli import console, selection
-from pyresque.cli.console import AsJson, Limit, Offset, Reveal, Yes
+from pyresque.cli.options import AsJson, Limit, Offset, Reveal, Yes, default_command
 from pyresque.client.removal import count_retries
 
 app = typer.Typer(name="queues", help="List queues, look into one, pause it or empty it.")
@@ -30,7 +30,7 @@ def _state(queue: QueueInfo) -> Text:
     return Text(f"paused for {console.age(queue.paused_since)}", "bold yellow")
 
 
-@console.default_command(app)
+@default_command(app)
 def list_queues(as_json: AsJson = False) -> None:
     """Show each queue's size, the age of its oldest job, and its largest keys of fair=."""
     queues = Admin().queues()

@@ -14,9 +14,9 @@ from pyresque import app as application
 from pyresque.admin import Admin, Query, actions
 from pyresque.admin.api import configured_masker
 from pyresque.cli import console
-from pyresque.cli.console import Reveal
 from pyresque.cli.failed import named
 from pyresque.cli.jobs import Json, parse_arguments
+from pyresque.cli.options import Reveal
 from pyresque.client import enqueue_path
 from pyresque.client.call import Call
 from pyresque.client.new_job import new_job

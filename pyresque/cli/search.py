@@ -7,9 +7,9 @@ import typer
 
 from pyresque.admin import SEARCHED_STATES, Admin, Query
 from pyresque.admin.actions import Action
-from pyresque.admin.search import by_state
+from pyresque.admin.wording import by_state
 from pyresque.cli import console, selection
-from pyresque.cli.console import AsJson, Limit, Offset, Reveal, Yes
+from pyresque.cli.options import AsJson, Limit, Offset, Reveal, Yes
 from pyresque.cli.selection import Class, IncludeCancelled, Newer, Older, Queue
 
 app = typer.Typer()

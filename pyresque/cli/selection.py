@@ -11,8 +11,9 @@ from rich.console import RenderableType
 from pyresque import display
 from pyresque.admin import Admin, JobInfo, MoreThanConfirmed, Query, SearchStep
 from pyresque.admin.actions import Action, reach
-from pyresque.admin.search import by_state, flow_warning, running_warning
+from pyresque.admin.wording import by_state, flow_warning, running_warning
 from pyresque.cli import console
+from pyresque.cli.options import duration_option
 from pyresque.lifecycle import JobState
 
 _PAST_TENSES = {"run": "queued", "retry": "retried", "delete": "removed"}
@@ -20,8 +21,8 @@ _SAMPLES = 5
 
 Class = Annotated[str | None, typer.Option("--class", help="Only this class.")]
 Queue = Annotated[str | None, typer.Option(help="Only this queue.")]
-Older = Annotated[float | None, console.duration_option("Only those from before this long ago.")]
-Newer = Annotated[float | None, console.duration_option("Only those from since this long ago.")]
+Older = Annotated[float | None, duration_option("Only those from before this long ago.")]
+Newer = Annotated[float | None, duration_option("Only those from since this long ago.")]
 IncludeCancelled = Annotated[
     bool, typer.Option("--include-cancelled", help="Also retry jobs that were cancelled.")
 ]

@@ -8,9 +8,9 @@ import typer
 
 from pyresque import Resque, display
 from pyresque.cli import console
-from pyresque.cli.console import AsJson, Yes
-from pyresque.cli.inspection import SAMPLE_LIMIT, Queues, SampleLimit, load_app
-from pyresque.jobs.definition import Definition
+from pyresque.cli.check import SAMPLE_LIMIT, Queues, SampleLimit
+from pyresque.cli.loading import load_app
+from pyresque.cli.options import AsJson, Yes
 from pyresque.jobs.registry import registry
 from pyresque.migration import php_stubs, python_stubs
 from pyresque.migration.samples import Samples
@@ -23,13 +23,6 @@ Output = Annotated[Path | None, typer.Option("--output", "-o", help="A file, in 
 Only = Annotated[
     list[str] | None, typer.Option("--class", help="Only this class. May be repeated.")
 ]
-
-
-def registered_jobs() -> list[Definition]:
-    load_app()
-    if not registry:
-        console.fail("No jobs were found. Name their file in APP_INCLUDE.", console.BAD_USAGE)
-    return list(registry)
 
 
 def deliver(stubs: php_stubs.Stubs, output: Path | None, yes: bool, as_json: bool) -> None:

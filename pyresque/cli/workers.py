@@ -9,12 +9,12 @@ from pyresque import display
 from pyresque.admin import Admin
 from pyresque.admin.workers import Command
 from pyresque.cli import console
-from pyresque.cli.console import AsJson, Reveal, Yes
+from pyresque.cli.options import AsJson, Reveal, Yes, default_command
 
 app = typer.Typer(name="workers", help="List, stop, pause or prune PHP and Python workers.")
 
 
-@console.default_command(app)
+@default_command(app)
 def list_workers(reveal: Reveal = False, as_json: AsJson = False) -> None:
     """Show each worker and what it is doing."""
     workers = Admin(reveal=reveal).workers.all()

@@ -1,4 +1,4 @@
-"""What the buttons do. Each reports what really happened."""
+"""The buttons of queues, workers and recurring jobs. Each reports what really happened."""
 
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
@@ -67,11 +67,3 @@ def remove_recurring(context: RequestContext) -> Response:
 def restore_recurring(context: RequestContext) -> Response:
     was_removed = context.admin.cron.restore(name := context.required("name"))
     return report(f"Restored {name}.") if was_removed else refusal(f"{name} was not removed.")
-
-
-def cancel_job(context: RequestContext) -> Response:
-    if not (job_id := context.required("id")):
-        raise HTTPException(400, "The id is empty.")
-    if context.admin.cancel(job_id):
-        return report("Cancelled the job.")
-    return refusal(context.admin.why_not_cancelled(job_id))

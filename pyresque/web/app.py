@@ -55,7 +55,7 @@ _ACTIONS: dict[str, Handler] = {
     "/recurring/restore": actions.restore_recurring,
     "/flow/retry": flows.retry,
     "/flow/cancel": flows.cancel,
-    "/job/cancel": actions.cancel_job,
+    "/job/cancel": jobs.cancel,
     **{f"/job/{name}": partial(search.act_on_chosen, name) for name in search.PAST_TENSES},
     **{f"/search/{name}": partial(search.act_on_all, name) for name in search.PAST_TENSES},
 }

@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from pyresque.masking import MASK
 from pyresque.web.context import RequestContext
-from pyresque.web.rendering import as_json, page
+from pyresque.web.rendering import as_json, page, refusal, report
 
 
 def detail(context: RequestContext) -> Response:
@@ -34,3 +34,11 @@ def detail(context: RequestContext) -> Response:
         is_revealed=is_revealing,
         has_secrets=MASK in repr(job),
     )
+
+
+def cancel(context: RequestContext) -> Response:
+    if not (job_id := context.required("id")):
+        raise HTTPException(400, "The id is empty.")
+    if context.admin.cancel(job_id):
+        return report("Cancelled the job.")
+    return refusal(context.admin.why_not_cancelled(job_id))

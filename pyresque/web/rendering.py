@@ -12,8 +12,7 @@ from starlette.responses import HTMLResponse, Response
 
 from pyresque import display
 from pyresque.admin import Stats
-from pyresque.admin.pauses import php_warning
-from pyresque.admin.search import by_state, flow_warning
+from pyresque.admin.wording import by_state, flow_warning, php_warning
 from pyresque.version import __version__
 from pyresque.web.context import RequestContext
 

@@ -12,7 +12,7 @@ from starlette.responses import Response
 
 from pyresque.admin import MoreThanConfirmed, Query, QueueInfo
 from pyresque.admin.actions import Action
-from pyresque.admin.search import running_warning
+from pyresque.admin.wording import running_warning
 from pyresque.display import counted
 from pyresque.errors import BadRequest
 from pyresque.web.context import RequestContext

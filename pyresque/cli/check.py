@@ -1,29 +1,20 @@
-"""`check` and `doctor`."""
+"""`check`."""
 
-import contextlib
-import os
-import sys
-from collections.abc import Iterator
 from typing import Annotated
 
 import typer
 from msgspec import structs
 from rich.console import Group
 
-from pyresque import Resque, config
-from pyresque import app as application
-from pyresque.admin import Admin
-from pyresque.alerts.notifier import Notifier
-from pyresque.checks import Finding, examine
+from pyresque import Resque
 from pyresque.cli import console
-from pyresque.cli.console import AsJson
+from pyresque.cli.loading import load_app
+from pyresque.cli.options import AsJson
 from pyresque.display import counted
-from pyresque.errors import ConfigurationError, StoreError
 from pyresque.jobs.definition import describe_ignored
 from pyresque.migration import check as checking
 from pyresque.migration.samples import Samples
-from pyresque.php.app import PhpApp
-from pyresque.settings import Settings, without_effect
+from pyresque.settings import Settings
 from pyresque.wire.payload import OTHER_FORMAT
 
 app = typer.Typer()
@@ -33,13 +24,6 @@ SampleLimit = Annotated[
     int, typer.Option("--limit", "-n", min=1, help="Most payloads to read from each place.")
 ]
 SAMPLE_LIMIT = 10_000
-
-_STYLES = {"ok": "green", "warning": "yellow", "problem": "red"}
-
-
-def load_app() -> application.App:
-    with contextlib.redirect_stdout(sys.stderr):  # what it prints is no part of JSON or of code
-        return application.load(Settings.read(only=("app_include", "pyresque_config")))
 
 
 @app.command()
@@ -95,47 +79,3 @@ def check(
         ),
     )
     raise typer.Exit(0 if is_ok else console.NOT_FOUND_OR_FAILED)
-
-
-@app.command()
-def doctor(as_json: AsJson = False) -> None:
-    """Look for what keeps jobs from running, or could lose them. Exits 1 on a problem."""
-    findings = [Finding("warning", "settings", text) for text in without_effect(os.environ)]
-    findings += [*_php_app(), *_notifiers()]
-    try:
-        findings.extend(examine(Admin(), is_thorough=True))
-        code = console.NOT_FOUND_OR_FAILED if any(f.level == "problem" for f in findings) else 0
-    except StoreError as error:
-        findings.append(Finding("problem", "connection", str(error)))
-        code = console.REDIS_TROUBLE
-    rows = (
-        (
-            console.text(f.level, _STYLES[f.level]),
-            f.subject,
-            console.age(f.since),
-            f"{f.text} {f.cure}",
-        )
-        for f in findings
-    )
-    headers = ("Level!", "Subject!", "For>", "Finding")
-    console.show(findings, as_json, console.table(headers, rows, ""))
-    raise typer.Exit(code)
-
-
-def _php_app() -> Iterator[Finding]:
-    settings = Settings.read(only=("app_include", "pyresque_config"))
-    try:
-        if php := PhpApp.named_in(settings.app_include, config.load(settings.pyresque_config)):
-            php.check()
-            yield Finding("ok", "app", "The PHP app loads, and uses this Redis and prefix.")
-    except ConfigurationError as error:
-        yield Finding("problem", "app", str(error))
-
-
-def _notifiers() -> Iterator[Finding]:
-    try:
-        if notify := Settings.read(only=("notify",)).notify:
-            names = ", ".join(notifier.name for notifier in Notifier.all_in(notify))
-            yield Finding("ok", "alerts", f"They go to {names}.")
-    except ConfigurationError as error:
-        yield Finding("problem", "alerts", str(error))
