@@ -1,4 +1,4 @@
-"""Seeing and steering the system. The command line and the dashboard use nothing else."""
+"""Seeing and steering the system. The command line and the dashboard are built on it."""
 
 from pyresque.admin.actions import ACTION_STATES
 from pyresque.admin.api import Admin, Cleanup, Stats

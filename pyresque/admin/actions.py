@@ -36,6 +36,7 @@ MOST_PASSES = 3
 """A job can move to where a walk has been already, so a walk may be repeated."""
 
 _LONGEST_LIST = 2**32
+"""Redis allows no more, and a ref may have been typed with any index."""
 
 
 class Vetoed(PyresqueError):
@@ -54,7 +55,7 @@ def states_for(action: Action) -> tuple[JobState, ...]:
     return ACTION_STATES[action]
 
 
-def reach(action: Action, query: Query) -> Query:
+def narrowed(action: Action, query: Query) -> Query:
     """The matches that `action` applies to. Cancelled jobs are retried only if they are named."""
     if action == "retry" and not (query.states or query.ids):
         return structs.replace(query, states=[JobState.FAILED])
@@ -96,7 +97,7 @@ def apply_to_refs(reader: Reader, action: Action, refs: Iterable[str]) -> int:
     return sum(_apply_in_list(reader, action, lists[one]) for one in in_order)
 
 
-def find(reader: Reader, text: str) -> StoredJob | None:
+def find_by_ref(reader: Reader, text: str) -> StoredJob | None:
     if ref := Ref.parse(text):
         for walk in islice(_walks(reader, [ref], forward=False), 2):
             for jobs in _with_fingerprints(reader, walk, Counter([ref.fingerprint])):

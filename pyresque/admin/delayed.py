@@ -1,5 +1,6 @@
 """Delayed jobs and retries, as a view of the search."""
 
+import math
 import sys
 import time
 from collections.abc import Iterator
@@ -17,14 +18,15 @@ from pyresque.store.base import Store
 
 SCHEDULED = Query(states=(JobState.SCHEDULED,))
 
-_MANY_TIMESTAMPS, _COUNT_AGAIN_AFTER = 2000, 10
+_MANY_TIMESTAMPS = 2000
+_COUNT_AGAIN_AFTER = 10
 
 
 class DelayedJobs:
     def __init__(self, store: Store, search: Search) -> None:
         self._store = store
         self._search = search
-        self._counted = (0, -float(_COUNT_AGAIN_AFTER))
+        self._counted = (0, -math.inf)
 
     def count(self) -> int:
         """Counting takes a step for each timestamp, so with very many it is done every 10 s."""
@@ -52,6 +54,6 @@ class DelayedJobs:
         return job is not None and bool(self._search.act_on("delete", [str(job.ref)]))
 
     def _find(self, ref: str) -> StoredJob | None:
-        if job := actions.find(self._search.reader(), ref):
+        if job := actions.find_by_ref(self._search.reader(), ref):
             return job if job.state is JobState.SCHEDULED else None
         return next(self._search.filter(structs.replace(SCHEDULED, ids=[ref])).jobs(), None)

@@ -44,7 +44,7 @@ class _Tally(Struct):
     last: bytes | None = None
     groups: dict[tuple[str, str], FailureGroup] = {}
     by_flow: Counter[tuple[str | None, bool]] = field(default_factory=Counter)
-    """And by whether they were stopped. The flow may yet be cancelled."""
+    """Counts by flow and `was_stopped`, not by state, as a flow may yet be cancelled."""
 
     def add(self, jobs: list[StoredJob]) -> None:
         self.length, self.last = jobs[0].page.first + len(jobs), jobs[-1].entry

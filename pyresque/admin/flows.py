@@ -84,7 +84,7 @@ class Flows:
         if (flow := self._read(name)) is None:
             return None
         token = describe(flow.state, "", flow.raw)
-        reason = self._search.reader().finished(structs.replace(token, error=flow.reason)).error
+        reason = self._search.reader().for_display(structs.replace(token, error=flow.reason)).error
         return FlowDetail(_info(flow), reason, self._steps(flow), self._failed_members(flow))
 
     def retry(self, name: str, *, include_cancelled: bool = False) -> int:
@@ -151,7 +151,7 @@ class Flows:
             if cancel := cancels.latest(self._store, job_id):
                 job = describe(JobState.CANCELLED, to_text(cancel.queue), cancel.raw)
                 job.id, job.ended, job.error = job_id, cancel.at, cancel.reason
-            members.append(self._search.reader().finished(job))
+            members.append(self._search.reader().for_display(job))
         return sorted(members, key=lambda member: (len(str(member.id)), member.id))
 
     def _latest_records(self, ids: set[str]) -> Iterator[StoredJob]:

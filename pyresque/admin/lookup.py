@@ -47,7 +47,9 @@ def status(reader: Reader, job_id: str, prefix: str) -> Status | None:
         return None
     job = _pending(reader, job_id) if found.result and found.state is State.RUNNING else None
     job = job or JobInfo(job_id, JobState.COMPLETE)
-    job = reader.finished(structs.replace(job, result=reader.result_in(found), error=found.reason))
+    job = reader.for_display(
+        structs.replace(job, result=reader.result_in(found), error=found.reason)
+    )
     return structs.replace(found, result=job.result, reason=job.error)
 
 
@@ -136,4 +138,4 @@ def _details(stored: StoredJob) -> JobInfo:
 
 def _with_attempts(reader: Reader, job: JobInfo) -> JobInfo:
     job.attempts = History(reader.store).attempts(job.id) if job.id else []
-    return reader.finished(job)
+    return reader.for_display(job)

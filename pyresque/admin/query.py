@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, Self
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from pyresque.admin.stored import STATES, Reader, StoredJob
 from pyresque.client.removal import id_spelling
@@ -19,7 +19,7 @@ from pyresque.wire.records import INVALID_CLASS, to_bytes, to_text
 SEARCHED_STATES = tuple(dict.fromkeys(state for states in STATES.values() for state in states))
 LONGEST_TEXT = 1000
 _ID_START = 24
-"""Characters. The ids of a flow's jobs share as many, so thousands of them are one pattern."""
+"""Ids are first looked for by this many characters, which all the jobs of a flow share."""
 
 # JSON inside a JSON string has each backslash doubled.
 _ESCAPES = re.compile(r"(?:\\{1,4}u[0-9a-fA-F]{4})+|\\{1,4}/")
@@ -72,9 +72,8 @@ class Query(Struct, frozen=True, kw_only=True):
 
     @property
     def is_empty(self) -> bool:
-        return not self.phrases and all(
-            getattr(self, name) in (None, (), [], {}) for name in self.__struct_fields__[1:]
-        )
+        filters = structs.asdict(self) | {"text": self.phrases}
+        return all(value in (None, (), [], {}) for value in filters.values())
 
     @property
     def phrases(self) -> list[str]:

@@ -88,7 +88,7 @@ def _masked(store: Store, search: Search, keys: list[BlockedKey]) -> list[Blocke
     for blocked in keys:
         if first := limits.first_job(store, to_bytes(blocked.key)):
             job = describe(JobState.BLOCKED, blocked.queue, first.raw)
-            shown = reader.finished(structs.replace(job, blocked_by=blocked.key))
+            shown = reader.for_display(structs.replace(job, blocked_by=blocked.key))
             found.append(structs.replace(blocked, key=shown.blocked_by))
     return found
 

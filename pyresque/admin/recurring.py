@@ -123,7 +123,7 @@ class RecurringJobs:
             name=entry.name,
             class_name=entry.class_name.strip(),
             queue=entry.queue.strip(),
-            args=self._search.reader().finished(job).args,
+            args=self._search.reader().for_display(job).args,
             cron=entry.cron,
             timezone=entry.timezone,
             state=state,

@@ -20,9 +20,13 @@ from pyresque.wire.records import to_bytes
 Progress = Callable[[int], None]
 """Is called after each step, with the number of jobs that it dealt with."""
 
-_TURNS = [
-    *([Place.RUNNING], [Place.FLOW], [Place.QUEUED], [Place.BLOCKED]),
-    *([Place.DELAYED, Place.SCHEDULED], [Place.FAILED]),
+_PAGE_ORDER = [
+    [Place.RUNNING],
+    [Place.FLOW],
+    [Place.QUEUED],
+    [Place.BLOCKED],
+    [Place.DELAYED, Place.SCHEDULED],  # merged by when they are due
+    [Place.FAILED],
 ]
 
 
@@ -52,7 +56,7 @@ class Search:
 
         jobs = chain.from_iterable(
             heapq.merge(*map(jobs_in, places), key=lambda stored: stored.job.at or 0)
-            for places in _TURNS
+            for places in _PAGE_ORDER
             if places[0] in query.places
         )
         return [stored.info for stored in islice(islice(jobs, offset, None), limit)]
@@ -65,7 +69,7 @@ class Search:
 
     def detail(self, ref: str) -> JobInfo | None:
         """As `Admin.show`, for one record, which need not have an id."""
-        stored = actions.find(self.reader(), ref)
+        stored = actions.find_by_ref(self.reader(), ref)
         return lookup.in_full(stored) if stored else None
 
     def step(self, query: Query, cursor: str | None = None, limit: int = 50) -> SearchStep:
@@ -99,10 +103,10 @@ class Search:
     ) -> SearchStep:
         """Run the scheduled matches now, retry the failed ones, or delete all, for a moment.
 
-        Jobs that say that they came after the first step are left out. Others do not say, so with
-        `confirmed` it first counts again, and raises `MoreThanConfirmed` if it finds more.
+        Jobs that arrived after the first step are left out. Not every job records its arrival, so
+        with `confirmed` it first counts again, and raises `MoreThanConfirmed` if it finds more.
         """
-        query = actions.reach(action, query)
+        query = actions.narrowed(action, query)
         state = Cursor.parse(cursor, query)
         query = structs.replace(query, as_of=query.as_of or state.began)
         step = Step(self.filter(query), state, actions.is_forward(action))

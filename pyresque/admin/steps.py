@@ -50,9 +50,11 @@ class Cursor(Struct, array_like=True):
     undated: int = 0
     in_flows: int = 0
     passes: int = 0
-    """Those that have ended."""
+    """The walks through all the places that have ended."""
     recounted: int = 0
+    """The matches of a first pass that only checks the number that was confirmed."""
     should_repeat: bool = False
+    """Whether this pass may have missed a job that moved."""
 
     @classmethod
     def parse(cls, text: str | None, query: Query) -> Self:

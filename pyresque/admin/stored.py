@@ -66,7 +66,7 @@ class Reader:
             self._flow_states[flow] = found.state if found else closed
         return self._flow_states.get(flow or "")
 
-    def finished(self, job: JobInfo) -> JobInfo:
+    def for_display(self, job: JobInfo) -> JobInfo:
         """A copy that may be shown: it names its flow, and has none of its secrets."""
         job = structs.replace(job)
         flow = job.flow if job.is_flow else flows.id_of_member(job.id or "")
@@ -116,7 +116,7 @@ class StoredJob:
 
     @cached_property
     def info(self) -> JobInfo:
-        return self.reader.finished(structs.replace(self.job, ref=self.ref))
+        return self.reader.for_display(structs.replace(self.job, ref=self.ref))
 
     @cached_property
     def job(self) -> JobInfo:

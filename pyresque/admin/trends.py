@@ -98,7 +98,7 @@ def _only(queue: str | None, class_name: str | None) -> _Names:
 
 
 def _each_step(store: Store, steps: range, only: _Names) -> tuple[list[Tally], bool]:
-    """And whether every run was kept under its name."""
+    """The tally of each step, and whether every run was kept under its name."""
     if not only:
         return trends.totals(store, steps), True
     found = list(_matching(store, steps, only, next(iter(only))))

@@ -36,7 +36,7 @@ def of(stored: StoredJob) -> str | None:
     return None
 
 
-def is_released(store: Store, place: Place) -> bool:
+def can_release(store: Store, place: Place) -> bool:
     """Whether a process of pyresque's is up that queues the due jobs of this place."""
     workers = Workers(store).all(with_jobs=False) if place is Place.SCHEDULED else []
     return bool(cron.schedulers(store)) or any(w.is_alive for w in workers if w.is_python)
@@ -44,7 +44,7 @@ def is_released(store: Store, place: Place) -> bool:
 
 def _of_scheduled(store: Store, stored: StoredJob) -> str:
     place, late = stored.page.place, server.now(store) - stored.page.due(stored.at)
-    if late > 0 and not is_released(store, place):
+    if late > 0 and not can_release(store, place):
         if place is Place.SCHEDULED:
             return "a Python worker or scheduler, as none is running"
         if late > OVERDUE_AFTER:

@@ -174,9 +174,7 @@ class Workers:
                 running=int(running),
                 is_alive=state not in ("dead", "silent"),
                 is_local=php_processes.is_local(worker),
-                state_since={own.state: own.since, "silent": own.expires}.get(state)
-                if own
-                else None,
+                state_since=_in_state_since(own, state) if own else None,
                 error=own.error if own else None,
                 runs_php=own.runs_php if own else not keys.session,
             )
@@ -243,3 +241,10 @@ def has_exited(session: SessionInfo) -> bool:
 
 def _state_of(session: SessionInfo, now: float) -> str:
     return "dead" if has_exited(session) else session.state if session.expires > now else "silent"
+
+
+def _in_state_since(session: SessionInfo, state: str) -> float | None:
+    """Nothing records when a worker died."""
+    if state == "silent":
+        return session.expires
+    return session.since if state == session.state else None

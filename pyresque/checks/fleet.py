@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from pyresque.admin import Admin, JobInfo, QueueInfo, WorkerInfo
-from pyresque.admin.waits import OVERDUE_AFTER, is_released
+from pyresque.admin.waits import OVERDUE_AFTER, can_release
 from pyresque.admin.wording import php_warning
 from pyresque.checks import thresholds
 from pyresque.checks.finding import Finding, Level
@@ -157,7 +157,7 @@ def _overdue(store: Store, now: float) -> Iterator[Finding]:
     late = [(*kind, due) for kind, due in dues if due is not None and now - due > OVERDUE_AFTER]
     for place, job, cure, due in late:
         text = f"{job} is {duration(now - due)} overdue. "
-        if is_released(store, place):
+        if can_release(store, place):
             text, cure = f"{text}The scheduler is paused or behind.", "See its log."
         else:
             text += "No scheduler seems to run."
@@ -205,7 +205,7 @@ def _flows(admin: Admin, workers: Sequence[WorkerInfo], now: float) -> Iterator[
                 yield Finding(level, "flows", text, _if_dead(worker), worker.working_since)
     oldest = next(flows.all_running(store), None)
     is_idle = oldest and now - (oldest.changed_at or now) > STALLED_AFTER
-    if oldest and is_idle and not is_released(store, Place.SCHEDULED):
+    if oldest and is_idle and not can_release(store, Place.SCHEDULED):
         text = f"The flow {parse(oldest.raw).id} has stalled, as no process of pyresque's runs."
         cure = "Start a Python worker or scheduler."
         yield Finding("problem", "flows", text, cure, oldest.changed_at)

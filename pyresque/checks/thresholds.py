@@ -21,7 +21,7 @@ def queue_age(admin: Admin, queue: QueueInfo, now: float) -> Iterator[Finding]:
 
 
 def failures(admin: Admin, now: float) -> Iterator[Finding]:
-    """One record says it: that which is as far from the end of the list as the threshold counts."""
+    """For a threshold of N failures, it is enough to read the Nth newest record."""
     if admin.thresholds.failures is None:
         return
     count, period = admin.thresholds.failures

@@ -1,6 +1,7 @@
 """`demo`."""
 
 import contextlib
+import dataclasses
 import os
 import signal
 import subprocess
@@ -61,7 +62,7 @@ def demo() -> None:
 
 @contextlib.contextmanager
 def _worker(address: str) -> Iterator[subprocess.Popen[bytes]]:
-    settings = {name.upper() for name in Settings.__dataclass_fields__}
+    settings = {setting.name.upper() for setting in dataclasses.fields(Settings)}
     environment = {name: value for name, value in os.environ.items() if name not in settings}
     environment |= {"REDIS_BACKEND": address, "QUEUE": _QUEUE, "INTERVAL": "10"}
     with tempfile.TemporaryDirectory() as folder:

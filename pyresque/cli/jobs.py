@@ -47,7 +47,7 @@ def enqueue(
     as_json: AsJson = False,
 ) -> None:
     """Enqueue a job and print its id."""
-    admin = Admin(reveal=reveal or not wait)
+    admin = Admin(reveal=reveal or not wait)  # an id needs no masking, and so no configuration
     options = Options(track=track or wait, unique=unique, front=front)
     if unique_key is not None:
         options["unique_key"] = unique_key
@@ -65,7 +65,7 @@ def enqueue(
         ended.result = admin.resque.wait(job_id, timeout)
     except (TimeoutError, JobFailed) as error:
         ended.error = str(error)
-    ended = admin.search.reader().finished(ended)
+    ended = admin.search.reader().for_display(ended)
     if ended.error:
         console.fail(ended.error)
     console.report(

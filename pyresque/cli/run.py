@@ -92,7 +92,7 @@ def _failed_job(typed: str) -> tuple[str, bytes, list[bytes]]:
             f"{len(older) + 1:,} failures have this id, and this is the latest. For another, give "
             f"its ref: {display.first_few([str(job.ref) for job in older], 5)}."
         )
-    stored = actions.find(admin.search.reader(), str(latest.ref))
+    stored = actions.find_by_ref(admin.search.reader(), str(latest.ref))
     if stored is None:
         console.fail(f"Job {typed} has just left the failed list.")
     if latest.class_name == INVALID_CLASS:

@@ -10,7 +10,7 @@ from rich.console import RenderableType
 
 from pyresque import display
 from pyresque.admin import Admin, JobInfo, MoreThanConfirmed, Query, SearchStep
-from pyresque.admin.actions import Action, reach
+from pyresque.admin.actions import Action, narrowed
 from pyresque.admin.wording import by_state, flow_warning, running_warning
 from pyresque.cli import console
 from pyresque.cli.options import duration_option
@@ -80,7 +80,7 @@ def act(
     spares_cancelled = action == "retry" and not (include_cancelled or query.states)
     if action == "retry" and not query.states:
         query = structs.replace(query, states=[JobState.FAILED, JobState.CANCELLED])
-    query = reach(action, structs.replace(query, as_of=time.time()))
+    query = narrowed(action, structs.replace(query, as_of=time.time()))
     found = gather(admin, query, _SAMPLES)
     if spares_cancelled:
         query = structs.replace(query, states=[JobState.FAILED])
@@ -94,10 +94,10 @@ def act(
             console.terminal(stderr=True).print(table(samples))
         confirm(action, by_state(found.counts), found.in_flows, yes)
         try:
-            count = _apply(admin, action, query, found.count, is_bound=not yes)
+            count = _apply(admin, action, query, found.count, None if yes else found.count)
         except MoreThanConfirmed as error:
             console.confirm(f"{error} Go ahead with all that match?", yes)
-            count = _apply(admin, action, query, found.count, is_bound=False)
+            count = _apply(admin, action, query, found.count, confirmed=None)
     if action == "delete" and (running := admin.search.running(query)):
         console.note(running_warning(running))
     report(action, count, found.count, as_json)
@@ -119,6 +119,6 @@ def report(action: Action, count: int, wanted: int, as_json: bool) -> None:
         raise typer.Exit(console.NOT_FOUND_OR_FAILED)
 
 
-def _apply(admin: Admin, action: Action, query: Query, total: int, is_bound: bool) -> int:
+def _apply(admin: Admin, action: Action, query: Query, total: int, confirmed: int | None) -> int:
     with console.progress("Working", total) as advance:
-        return admin.search.act(action, query, advance, total if is_bound else None)
+        return admin.search.act(action, query, advance, confirmed)

@@ -46,7 +46,7 @@ def report(message: str, count: int = 1, **more: object) -> Response:
 
 
 def refusal(message: str, **more: object) -> Response:
-    """It has not. If a `question` is answered with yes, it can be sent again with `force`."""
+    """An action has not happened. After a yes to its `question`, it is sent again with `force`."""
     return as_json({"error": message, **more}, 409)
 
 
@@ -82,7 +82,7 @@ def _duration(seconds: float | None) -> str | None:
 
 
 def _when(moment: float | None, *, exact: bool = False) -> Markup | None:
-    """How long ago or from now. times.js adds the local time: in reach, or if `exact`, in sight."""
+    """How long ago or from now. times.js adds the local time, on hover or if `exact` below it."""
     if moment is None:
         return None
     with contextlib.suppress(ValueError, OverflowError, OSError):

@@ -75,8 +75,8 @@ def act_on_all(action: Action, context: RequestContext) -> Response:
     if not filters:
         raise BadRequest(f"Name the jobs with one of: {', '.join(_FILTERS)}.")
     query = _query(filters | {"as_of": context.query.get("as_of", "")})
-    is_bound = "confirmed" in context.query and not context.flag("force")
-    confirmed = context.number("confirmed", 0) if is_bound else None
+    has_limit = "confirmed" in context.query and not context.flag("force")
+    confirmed = context.number("confirmed", 0) if has_limit else None
     try:
         if "cursor" in context.query:
             step = search.act_step(action, query, context.query["cursor"], confirmed)
