@@ -20,6 +20,7 @@ _LONGEST_STUCK = 60
 _WORKER_TITLE = re.compile(
     r"pyresque-\S+ \((.*)\): (Starting|Waiting|Working in|Paused|Stopping|Stuck)"
 )
+"""Only the state tells a worker from the scheduler, as a queue may have any name."""
 
 
 class Health(Struct, frozen=True):
@@ -69,7 +70,6 @@ def _local_workers(queues: str, pid: int | None) -> set[int]:
         process.pid
         for process in psutil.process_iter(["cmdline"])
         if (title := _WORKER_TITLE.match(" ".join(process.info["cmdline"] or ())))
-        and title[1] != "scheduler"
         and queues in ("", title[1])
         and (pid in (None, process.pid) or pid in _ancestors(process))
     }

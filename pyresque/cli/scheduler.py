@@ -18,7 +18,7 @@ def main() -> None:
     with exiting_plainly():
         signals = Signals()
         settings = read_settings("Queue delayed and recurring jobs when they are due.", _SETTINGS)
-        identity.set_title("scheduler", "Starting")
+        identity.set_title("scheduler", "Loading")
         with identity.pidfile(settings.pidfile), alerting(settings, signals):
             scheduler.run(settings, load_app(settings, signals), signals)
 

@@ -63,7 +63,7 @@ def run(
     scheduler = Scheduler(settings, app, store, outage)
     maintenance = Maintenance(store, outage, app.retention)
     watchdog = Watchdog(lambda: signals.has_stop_come)
-    set_title("scheduler", "Waiting")
+    set_title("scheduler", "Scheduling")
     wait, pause, doorbell = 0.0, Pause(), maintenance.requests.doorbell
     with watchdog.watching():
         log.info("Starting the scheduler on %s", store.backend)
@@ -71,7 +71,7 @@ def run(
         with watchdog.watching():
             for number in received:
                 if pause.on_signal(number):
-                    set_title("scheduler", "Paused" if pause.is_on else "Waiting")
+                    set_title("scheduler", "Scheduling paused" if pause.is_on else "Scheduling")
             doorbell.has_rung()  # the step comes either way
             try:
                 wait = min(POLL_EVERY if pause.is_on else scheduler.step(), maintenance.step())

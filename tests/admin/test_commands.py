@@ -7,7 +7,7 @@ import pytest
 from rich.console import Console
 
 from pyresque import hooks, job
-from pyresque.admin import Admin
+from pyresque.admin import Admin, health
 from pyresque.cli import console
 from pyresque.store.redis.local import free_port
 from tests.support.marks import mark, wait_at
@@ -200,6 +200,14 @@ def test_health_is_ready_only_after_lifespan_and_live_through_an_outage(site):
     site.env["REDIS_BACKEND"] = f"127.0.0.1:{free_port()}"
     site.cli("health", "--live")
     site.cli("health", "--ready", code=1)
+
+
+def test_health_tells_the_scheduler_from_a_worker_whose_queue_has_that_name(site):
+    scheduler = site.scheduler()
+    scheduler.said("Starting the scheduler")
+    assert not health.check(site.resque.store, pid=scheduler.pid).live
+    worker = site.idle_worker(QUEUE="scheduler")
+    assert health.check(site.resque.store, ["scheduler"], worker.pid).live
 
 
 @pytest.mark.cold_start

@@ -157,7 +157,7 @@ def test_the_scheduler_takes_php_resques_signals(site, stop):
     scheduler.said("Starting the scheduler")
     assert (site.folder / "pid").read_text() == str(scheduler.pid)
     scheduler.send_signal(signal.SIGUSR2)
-    eventually(lambda: title(scheduler.pid).endswith("Paused"))
+    eventually(lambda: title(scheduler.pid).endswith(": Scheduling paused"))
     schedule_at(site, 1000, item())
     site.resque.enqueue_in(0.3, "other", "X", track=True)  # not held up by the pause
     eventually(lambda: site.resque.size("other"))
