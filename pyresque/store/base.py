@@ -113,6 +113,11 @@ def unpair(both: bytes) -> tuple[bytes, bytes]:
     return rest[: int(length)], rest[int(length) :]
 
 
+def as_dict(reply: Sequence[Any]) -> dict[bytes, Any]:
+    """For a reply in which names and values take turns, as in that of HGETALL."""
+    return dict(zip(reply[::2], reply[1::2], strict=True))
+
+
 def count_of(value: bytes | None) -> int:
     """A counter that is missing or damaged reads 0."""
     return int(value) if value and value.isdigit() else 0

@@ -71,6 +71,8 @@ class StageResult(IntEnum):
 
 
 class Format(IntEnum):
+    """Lengths, times and the sizes of steps."""
+
     FLOW_ID_LENGTH = 20
     KEEP_STAGED = 3600
     """Seconds that a flow which has not started is kept."""
@@ -90,6 +92,8 @@ class Format(IntEnum):
     """Jobs that one script moves to their shares."""
     MOST_DEALT = 100
     """Jobs that one script takes from their shares."""
+    KEEP_MARK_OF_THE_DEAD = 60
+    """Seconds. The mark of an expired session that only fell silent stays for a day."""
     BIGGEST_CLOCK_SLIP = 5
     """Seconds. If Redis's clock goes back further, the times stored before that were wrong."""
 

@@ -5,7 +5,7 @@ from itertools import count, groupby
 
 from msgspec import Struct
 
-from pyresque.store.base import Store, Stretch
+from pyresque.store.base import Store, Stretch, as_dict
 from pyresque.store.enqueue import status_keys
 from pyresque.store.redis.scripts import Script
 from pyresque.wire import outgoing
@@ -48,7 +48,7 @@ def due(store: Store) -> Due:
 
 def has_index(store: Store, item: bytes) -> bool:
     """Ruby's and Node's schedulers keep a set of the seconds at which each item is due."""
-    return bool(store.call("EXISTS", _index_prefix(store) + item))
+    return bool(store.call("EXISTS", store.keys.delayed_index(item)))
 
 
 def promote(
@@ -63,7 +63,6 @@ def promote(
     reply = store.run(
         _PROMOTE,
         second=second,
-        index_prefix=_index_prefix(store),
         count=len(items),
         digest=digest(b"\n".join(items)),
         batches=[(queue, len(batch), sum(job.track for job in batch)) for queue, batch in batches],
@@ -78,14 +77,13 @@ def promote(
 
 def promote_now(store: Store, item: DelayedItem, job: NewJob) -> bool:
     made = {"payload": outgoing.payload(job), "status_keys": status_keys(store, [job])}
-    place = {"second": item.second, "index_prefix": _index_prefix(store)}
-    return bool(store.run(_PROMOTE_NOW, item=item.raw, queue=job.queue, **place, **made))
+    return bool(store.run(_PROMOTE_NOW, second=item.second, item=item.raw, queue=job.queue, **made))
 
 
 def sizes(store: Store) -> Iterator[tuple[bytes, int]]:
     for rank in count(0, _PAGE):
         page = store.run(_SIZES, first=rank, last=rank + _PAGE - 1)
-        yield from zip(page[::2], page[1::2], strict=True)
+        yield from as_dict(page).items()
         if len(page) < 2 * _PAGE:
             return
 
@@ -99,8 +97,7 @@ def seconds(store: Store, start: bytes | None) -> Iterator[bytes]:
 
 
 def remove(store: Store, second: bytes, stretch: Stretch, most: int = _NO_LIMIT) -> int:
-    prefix = _index_prefix(store)
-    return int(store.run(_REMOVE, second=second, index_prefix=prefix, most=most, **stretch))
+    return int(store.run(_REMOVE, second=second, most=most, **stretch))
 
 
 def remove_one(store: Store, second: bytes, item: bytes) -> bool:
@@ -116,7 +113,3 @@ def remove_one(store: Store, second: bytes, item: bytes) -> bool:
         if is_there and remove(store, second, stretch, most=1):
             return True
     return False
-
-
-def _index_prefix(store: Store) -> bytes:
-    return store.keys.delayed_index("")

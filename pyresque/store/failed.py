@@ -35,5 +35,5 @@ def delete(store: Store, first: int, last: int, unwanted: Sequence[bytes]) -> li
 
 def trim(store: Store, max_count: int) -> tuple[list[bytes], bytes | None]:
     """Delete some of the oldest records past `max_count`. Returns them, and any warning."""
-    reply = store.run(_TRIM, max_count=max_count, most=200, most_bytes=1_000_000)
+    reply = store.run(_TRIM, max_count=max_count)
     return reply.records, reply.warning

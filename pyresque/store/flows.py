@@ -10,7 +10,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from pyresque.lifecycle import JobState
 from pyresque.store import enqueue
-from pyresque.store.base import Store, count_of, pair
+from pyresque.store.base import Store, as_dict, count_of, pair
 from pyresque.store.constants import Format, NodeKind, SlotKind, StageResult
 from pyresque.store.redis.scripts import Script
 from pyresque.wire import outgoing
@@ -345,4 +345,4 @@ def _scan(store: Store, flow: str, pattern: str) -> Iterator[tuple[bytes, bytes]
     key, cursor = store.keys.flow(flow), None
     while cursor != b"0":
         cursor, fields = store.call("HSCAN", key, cursor or 0, "MATCH", pattern, "COUNT", _PAGE)
-        yield from zip(fields[::2], fields[1::2], strict=True)
+        yield from as_dict(fields).items()

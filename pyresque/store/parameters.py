@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from pyresque.store.base import Store
+from pyresque.store.base import Store, as_dict
 from pyresque.store.redis.scripts import Script
 from pyresque.wire.records import to_bytes, to_text
 
@@ -15,5 +15,5 @@ def publish(store: Store, by_class: Mapping[str, Sequence[str]]) -> None:
 
 
 def by_class(store: Store) -> dict[str, list[str]]:
-    fields = list(map(to_text, store.call("HGETALL", store.keys.parameters)))
-    return dict(zip(fields[::2], map(str.split, fields[1::2]), strict=True))
+    fields = as_dict(store.call("HGETALL", store.keys.parameters))
+    return {to_text(name): to_text(parameters).split() for name, parameters in fields.items()}

@@ -1,6 +1,6 @@
 """The queues that Python workers take no jobs from."""
 
-from pyresque.store.base import Store, count_of
+from pyresque.store.base import Store, as_dict, count_of
 from pyresque.store.redis.scripts import Script
 from pyresque.wire.records import to_bytes, to_text
 
@@ -9,8 +9,8 @@ _PAUSE = Script("pauses/pause")
 
 def paused(store: Store) -> dict[str, int]:
     """Each paused queue, with the second at which it was paused."""
-    fields = store.call("HGETALL", store.keys.paused_queues)
-    return dict(zip(map(to_text, fields[::2]), map(count_of, fields[1::2]), strict=True))
+    fields = as_dict(store.call("HGETALL", store.keys.paused_queues))
+    return {to_text(queue): count_of(second) for queue, second in fields.items()}
 
 
 def pause(store: Store, queue: str) -> bool:

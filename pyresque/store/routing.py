@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec import Struct
 
 from pyresque.store import server, sessions
-from pyresque.store.base import Store, unpair
+from pyresque.store.base import Store, as_dict, unpair
 from pyresque.store.redis.scripts import Script
 from pyresque.wire.records import to_bytes, to_text
 
@@ -64,8 +64,8 @@ def past_moves(store: Store) -> PastMoves:
     members, fields = store.pipeline(
         [("SMEMBERS", store.keys.routes), ("HGETALL", store.keys.origins)]
     )
-    origins = zip(map(_two_names, fields[::2]), map(to_text, fields[1::2]), strict=True)
-    return PastMoves(sorted(map(_two_names, members)), dict(origins))
+    origins = {_two_names(both): to_text(source) for both, source in as_dict(fields).items()}
+    return PastMoves(sorted(map(_two_names, members)), origins)
 
 
 def forget(store: Store, queues: Iterable[str]) -> None:

@@ -11,9 +11,9 @@ from msgspec import Struct
 
 from pyresque.lifecycle import Claim
 from pyresque.store import upgrade
-from pyresque.store.base import Store, count_of, unpair
+from pyresque.store.base import Store, as_dict, count_of, unpair
 from pyresque.store.claims import parse_claims
-from pyresque.store.constants import LeaseState
+from pyresque.store.constants import Format, LeaseState
 from pyresque.store.redis.scripts import Script
 from pyresque.wire.records import to_bytes, to_text
 
@@ -28,8 +28,6 @@ _SEND_COMMAND = Script("sessions/send_command")
 _PRUNE_PHP_WORKER = Script("sessions/prune_php_worker")
 
 _PAGE = 100
-_KEEP_MARK_OF_THE_DEAD = 60
-"""Seconds, as in `expire.lua`. The mark of a session that only fell silent stays for a day."""
 
 
 class Registration(Struct, frozen=True):
@@ -120,7 +118,7 @@ def expire(store: Store, session: str, *, is_known_dead: bool) -> OrphanedJobs |
 
 def may_still_run(store: Store, session: str) -> bool:
     """Whether its jobs were taken because of its silence alone, without its being known dead."""
-    return bool(store.call("TTL", store.keys.expired(session)) > _KEEP_MARK_OF_THE_DEAD)
+    return bool(store.call("TTL", store.keys.expired(session)) > Format.KEEP_MARK_OF_THE_DEAD)
 
 
 def unregister(store: Store, session: str, worker: str) -> None:
@@ -136,8 +134,7 @@ def send_command(store: Store, session: str, command: str) -> float | None:
 def leases(store: Store) -> dict[str, float]:
     """When each session's lease ends."""
     reply = store.call("ZRANGE", store.keys.leases, 0, -1, "WITHSCORES")
-    pairs = zip(reply[::2], reply[1::2], strict=True)
-    return {to_text(name): float(ends) / 1000 for name, ends in pairs}
+    return {to_text(name): float(ends) / 1000 for name, ends in as_dict(reply).items()}
 
 
 def all_sessions(store: Store) -> list[SessionInfo]:

@@ -6,7 +6,7 @@ and `fair:QUEUE` is the share of the classes without `fair=`.
 
 from collections.abc import Iterable, Sequence
 
-from pyresque.store.base import Store
+from pyresque.store.base import Store, as_dict
 from pyresque.store.redis.scripts import Script
 from pyresque.wire.records import digest
 
@@ -37,8 +37,8 @@ def key_of(share: str) -> str | None:
 
 def counts(store: Store) -> dict[bytes, int]:
     """The queues that take turns now, and how many jobs their shares hold."""
-    fields = store.call("HGETALL", store.keys.turn_counts)
-    return dict(zip(fields[::2], map(int, fields[1::2]), strict=True))
+    fields = as_dict(store.call("HGETALL", store.keys.turn_counts))
+    return {queue: int(count) for queue, count in fields.items()}
 
 
 def read_unsorted(store: Store, queue: bytes, free_slots: int) -> list[bytes]:

@@ -4,7 +4,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Mapping
 
-from pyresque.store.base import Store
+from pyresque.store.base import Store, as_dict
 from pyresque.store.redis.scripts import Script
 
 _ADD = Script("history/add_timings")
@@ -28,7 +28,7 @@ def counters(store: Store) -> dict[str, dict[str, int]]:
     names = list(map(bytes.decode, store.call("ZRANGE", store.keys.classes, 0, -1)))
     rows = store.pipeline([("HGETALL", store.keys.timings(name)) for name in names])
     return {
-        name: dict(zip(map(bytes.decode, row[::2]), map(int, row[1::2]), strict=True))
+        name: {counter.decode(): int(amount) for counter, amount in as_dict(row).items()}
         for name, row in zip(names, rows, strict=True)
     }
 

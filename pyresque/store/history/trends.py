@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from pyresque.lifecycle import Verdict
-from pyresque.store.base import Store
+from pyresque.store.base import Store, as_dict
 from pyresque.store.history.runs import LONGEST_NAME
 from pyresque.store.redis.scripts import Script
 
@@ -103,8 +103,7 @@ def by_name(store: Store, by: Grouping, steps: range) -> Iterator[tuple[Tally, d
     for first in range(0, len(steps), _STEPS_AT_ONCE):
         keys = [_key(store, by, steps, at) for at in steps[first : first + _STEPS_AT_ONCE]]
         for reply in store.pipeline([("HGETALL", key) for key in keys]):
-            names, tallies = map(bytes.decode, reply[::2]), map(_decode, reply[1::2])
-            fields = dict(zip(names, tallies, strict=True))
+            fields = {name.decode(): _decode(text) for name, text in as_dict(reply).items()}
             total = fields.pop(_TOTAL, Tally())
             yield total, {field.removeprefix(_NAMED): tally for field, tally in fields.items()}
 

@@ -3,7 +3,6 @@
 --
 -- args:
 --   second
---   index_prefix        before an item, names the set in which Ruby and Node note its lists
 --   count:number
 --   digest              of those items, joined by line feeds
 --   batches[queue, payloads, status_keys]  how many of each of the next two lists go to a queue
@@ -35,11 +34,11 @@ for _, batch in ipairs(args.batches) do
   payloads_done, statuses_done = payloads_done + batch.payloads, statuses_done + batch.status_keys
 end
 
--- PHP's items have no such sets, and pay for one command in all.
+-- PHP's items have no index, and pay for one command in all.
 local indexes = {}
-for i, item in ipairs(items) do indexes[i] = args.index_prefix .. item end
+for i, item in ipairs(items) do indexes[i] = keys.delayed_index(item) end
 if #indexes > 0 and call('EXISTS', unpack(indexes)) > 0 then
-  for _, index in ipairs(indexes) do try('SREM', index, key, string.sub(key, #namespace + 1)) end
+  for _, item in ipairs(items) do unindex_item(args.second, item) end
 end
 call('LTRIM', key, args.count, -1)
 forget_second_if_empty(args.second)

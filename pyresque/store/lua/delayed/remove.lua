@@ -2,7 +2,6 @@
 --
 -- args:
 --   second
---   index_prefix        before an item, names the set in which Ruby and Node note its lists
 --   most:number
 --   first:number
 --   last:number
@@ -17,9 +16,7 @@ local count = take_from_list(key, args.first, args.last, function(item)
   return is_wanted[item] and left >= 0
 end)
 if count > 0 and left >= 0 then -- Otherwise an equal item stays, which Ruby must still find.
-  for item in pairs(is_wanted) do
-    try('SREM', args.index_prefix .. item, key, string.sub(key, #namespace + 1))
-  end
+  for item in pairs(is_wanted) do unindex_item(args.second, item) end
 end
 forget_second_if_empty(args.second)
 return count

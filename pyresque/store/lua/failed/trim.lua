@@ -2,16 +2,15 @@
 --
 -- args:
 --   max_count:number
---   most:number         records in this step
---   most_bytes:number
 -- reply:
 --   records
 --   warning
 
+local MOST_RECORDS = 200
 local records, bytes = {}, 0
 bypass_maxmemory()
 local excess = (try('LLEN', keys.failed) or 0) - args.max_count
-while #records < math.min(excess, args.most) and bytes < args.most_bytes do
+while #records < math.min(excess, MOST_RECORDS) and bytes < MOST_STEP_BYTES do
   records[#records + 1] = call('LPOP', keys.failed)
   bytes = bytes + #records[#records]
 end

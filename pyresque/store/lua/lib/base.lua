@@ -22,7 +22,7 @@ end
 -- script that must work on a full Redis deletes something, or nothing, before any other write.
 local function bypass_maxmemory() call('DEL', NO_KEY) end
 
-local function delete(...) return call('DEL', NO_KEY, ...) end
+local function delete(...) return call('DEL', ...) end
 
 -- Lua and Redis turn a number into text by way of a float, which is several times slower.
 local function digits(n) return n == 0 and '0' or n == 1 and '1' or string.format('%d', n) end

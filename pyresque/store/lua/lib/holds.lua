@@ -18,7 +18,7 @@ local function next_change_of_hold(held_until)
   return now < change and change
 end
 
-local function end_of_hold(hold) return tonumber(read_field(keys.limit(hold), 'until') or '') end
+local function end_of_hold(hold) return tonumber(call('HGET', keys.limit(hold), 'until') or '') end
 
 local function is_holding(hold) return (end_of_hold(hold) or LIFTED) ~= LIFTED end
 

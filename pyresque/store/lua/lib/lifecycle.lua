@@ -91,6 +91,12 @@ local function add_delayed_item(second, item)
   call('RPUSH', keys.delayed(second), item)
 end
 
+-- Ruby and Node keep a set of the lists that an item is in, named with or without the namespace.
+local function unindex_item(second, item)
+  local list = keys.delayed(second)
+  try('SREM', keys.delayed_index(item), list, string.sub(list, #namespace + 1))
+end
+
 -- A producer that adds to the list after this also adds its second again.
 local function forget_second_if_empty(second)
   if call('EXISTS', keys.delayed(second)) == 0 then call('ZREM', keys.delayed_seconds, second) end
@@ -125,7 +131,7 @@ local function block(job, limit, command)
     count_blocked(job.queue, 1)
     if length == 1 then
       call('HSET', keys.limit(limit), 'queue', job.queue)
-    elseif read_field(keys.limit(limit), 'queue') ~= job.queue then
+    elseif call('HGET', keys.limit(limit), 'queue') ~= job.queue then
       call('HDEL', keys.limit(limit), 'queue')
     end
   end)

@@ -13,8 +13,6 @@ local MOST_TURNS_AT_ONCE = 100
 -- In place of "last seen", while the job is in the wait list of its rate limit.
 local STILL_BLOCKED = ''
 
-local function read_field(key, field) return call('HMGET', key, field)[1] end
-
 local function digest_of(job)
   job.digest = job.digest or redis.sha1hex(job.raw)
   return job.digest
@@ -22,7 +20,7 @@ end
 
 -- When the job was last seen, if the limit keeps room for it.
 local function reservation_of(job, limit)
-  local reservation = read_field(keys.reservations(limit), digest_of(job))
+  local reservation = call('HGET', keys.reservations(limit), digest_of(job))
   return reservation and (unpair(reservation))
 end
 
@@ -34,7 +32,7 @@ end
 
 -- For a job whose payload has been replaced.
 local function move_reservation(old, new, limit)
-  local reservation = read_field(keys.reservations(limit), digest_of(old))
+  local reservation = call('HGET', keys.reservations(limit), digest_of(old))
   if not reservation then return end
   call('HDEL', keys.reservations(limit), old.digest)
   call('HSET', keys.reservations(limit), digest_of(new), reservation)
@@ -127,12 +125,12 @@ local function rules_mark(limit, rules)
 end
 
 local function fits_rules(limit, rules)
-  return string.find(read_field(keys.limit(limit), 'rules') or '', rules_mark(limit, rules), 1, true) ~= nil
+  return string.find(call('HGET', keys.limit(limit), 'rules') or '', rules_mark(limit, rules), 1, true) ~= nil
 end
 
 -- A worker has blocked a job under its `rules`, so workers with other rules must look again.
 local function note_rules(limit, rules, is_first_job)
   local fits = is_first_job or fits_rules(limit, rules)
   call('HSET', keys.limit(limit), 'rules', fits and rules_mark(limit, rules) or '')
-  if read_field(keys.limit(limit), 'checking') ~= rules then call('HDEL', keys.limit(limit), 'checking') end
+  if call('HGET', keys.limit(limit), 'checking') ~= rules then call('HDEL', keys.limit(limit), 'checking') end
 end

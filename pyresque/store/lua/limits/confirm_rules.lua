@@ -12,8 +12,8 @@ bypass_maxmemory()
 if args.count ~= '' then call('HSET', key, 'count', args.count, 'period', args.period) end
 if call('EXISTS', keys.wait_list(args.limit)) == 0 then
   call('HDEL', key, 'rules')
-elseif read_field(key, 'checking') == args.rules and not fits_rules(args.limit, args.rules) then
-  local earlier = string.sub(read_field(key, 'rules') or '', -1000)
+elseif call('HGET', key, 'checking') == args.rules and not fits_rules(args.limit, args.rules) then
+  local earlier = string.sub(call('HGET', key, 'rules') or '', -1000)
   call('HSET', key, 'rules', earlier .. rules_mark(args.limit, args.rules))
 end
 advance(args.limit)

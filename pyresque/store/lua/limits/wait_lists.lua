@@ -17,7 +17,7 @@ while count < #args.limits and bytes < MOST_STEP_BYTES do
     local first = blocked_job(call('LINDEX', keys.wait_list(limit), 0))
     bytes = bytes + #first.raw
     wait_lists[#wait_lists + 1] = {
-      limit, length, read_field(keys.limit(limit), 'queue'), tostring(first.queue_time or 0),
+      limit, length, call('HGET', keys.limit(limit), 'queue'), tostring(first.queue_time or 0),
       fits_rules(limit, args.rules),
     }
   end

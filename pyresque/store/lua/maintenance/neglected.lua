@@ -38,7 +38,7 @@ end
 local function note_wait_lists()
   local limits = call('ZRANGEBYSCORE', keys.limits, '-inf', now, 'LIMIT', 0, MOST)
   for _, limit in ipairs(limits) do
-    if call('EXISTS', keys.wait_list(limit)) == 1 then note(read_field(keys.limit(limit), 'queue')) end
+    if call('EXISTS', keys.wait_list(limit)) == 1 then note(call('HGET', keys.limit(limit), 'queue')) end
   end
   if #limits == MOST then note(nil) end
 end

@@ -16,6 +16,6 @@ if not expiry or (tonumber(expiry) > now and not args.is_known_dead) then return
 call('ZADD', keys.leases, 0, args.session)
 -- Leave a marker, so that a runner which was only frozen learns that its jobs were taken.
 call('HSET', keys.expired(args.session), 'at', now)
-call('EXPIRE', keys.expired(args.session), args.is_known_dead and 60 or DAY)
+call('EXPIRE', keys.expired(args.session), args.is_known_dead and Format.KEEP_MARK_OF_THE_DEAD or DAY)
 local worker, parent, policies = unpack(call('HMGET', keys.session(args.session), 'worker', 'parent', 'policies'))
 return {worker = worker or '', parent = parent, policies = policies, claims = close_session(args.session)}
