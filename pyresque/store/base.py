@@ -19,7 +19,7 @@ T = TypeVar("T")
 WRITES = re.compile(
     r"'[A-Z]*(SET|ADD|DEL|REM|PUSH|POP|MOVE|INCR|TRIM|EXPIRE|APPEND|UNLINK|RENAME|PERSIST)[A-Z]*'"
 )
-"""Each of our commands that changes something, in quotes."""
+"""Finds a command that writes, in a script or in the `repr` of its name. A test keeps it true."""
 
 
 class Stretch(TypedDict):
@@ -32,7 +32,7 @@ class Stretch(TypedDict):
 
 class Store:
     is_read_only: ClassVar[bool] = False
-    """For `pyresque run`, whose job may make clients of its own."""
+    """Set by `pyresque run` for all stores, as its job may make clients of its own."""
 
     def __init__(
         self, settings: Settings, timeout: float = 10, *, is_checked: bool = False
@@ -104,7 +104,7 @@ def _refuse_writes(code: str) -> None:
 
 
 def pair(first: bytes, second: bytes) -> bytes:
-    """As in `lua/lib/base.lua`."""
+    """Joins any bytes so that `unpair` can part them again, here or in Lua."""
     return b"%d:%b%b" % (len(first), first, second)
 
 

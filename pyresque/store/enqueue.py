@@ -76,11 +76,12 @@ def _goes_alone(job: NewJob) -> bool:
 
 def _batches(jobs: Sequence[NewJob]) -> Iterator[list[NewJob]]:
     batch: list[NewJob] = []
-    size = 0
+    size, was_alone = 0, False
     for job in jobs:
         is_alone = _goes_alone(job)
         if batch and (
             is_alone
+            or was_alone
             or job.queue != batch[0].queue
             or len(batch) == _MOST_JOBS
             or size > _MOST_BYTES
@@ -88,7 +89,7 @@ def _batches(jobs: Sequence[NewJob]) -> Iterator[list[NewJob]]:
             yield batch
             batch, size = [], 0
         batch.append(job)
-        size += _MOST_BYTES + 1 if is_alone else len(job.encoded_args)
+        size, was_alone = size + len(job.encoded_args), is_alone
     if batch:
         yield batch
 

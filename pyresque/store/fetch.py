@@ -76,7 +76,7 @@ class FetchScripts:
         """`working` is None if the runner holds no other job. `fetch.lua` explains the rest."""
         requests, last_reported = [], 0
         if report.others:
-            outcomes = sorted(report.others, key=_turn)
+            outcomes = sorted(report.others, key=_ending_order)
             requests.append(self._report(outcomes))
             last_reported = outcomes[-1].claim.number
         if self._forwarding:
@@ -120,12 +120,15 @@ class FetchScripts:
         """For a caller that has sent the requests itself. After any error, it must `run` them."""
         if (code := replies[-1][0]) >= _FIRST_REFUSAL:
             raise _refusal(FetchCode(code))
-        _, fields, is_cancel_open, held_classes, paused, warning = replies[-1]
-        if type(replies[0]) is bytes:  # the report's
-            warning = replies[0]
+        # The last reply first: the fetch's, and then those of the deal, the forward and the report.
+        _, fields, is_cancel_open, held_classes, paused, warning = replies.pop()
+        still_takes_turns = self.takes_turns and replies.pop() is not None
+        self.takes_turns = still_takes_turns or code == _TURNS
         if self._forwarding:
-            self._has_more_to_forward = bool(replies[-3 if self.takes_turns else -2])
-        self.takes_turns = code == _TURNS or (self.takes_turns and replies[-2] is not None)
+            self._has_more_to_forward = bool(replies.pop())
+        if replies:
+            warning = replies.pop() or warning
+        # Each claim takes the next four of the `fields`.
         numbers, each = itertools.count(self.first_claim), iter(fields)
         doubts, held = itertools.repeat(is_cancel_open == 1), itertools.repeat(held_classes or b"")
         claims = list(map(Claim, numbers, each, each, each, each, doubts, held))
@@ -164,11 +167,11 @@ class FetchScripts:
         self.first_claim += len(claims)
 
 
-def _turn(outcome: Outcome) -> tuple[bool, int]:
-    """As `report.lua` ends them. A requeued job goes to the head, so the oldest must go last."""
+def _ending_order(outcome: Outcome) -> tuple[int, int]:
+    """`report.lua` ends completions first. A requeued job goes to the head, the oldest last."""
     if outcome.verdict is Verdict.REQUEUE:
-        return True, 2**63 - outcome.claim.number
-    return outcome.verdict is not Verdict.DONE, 0
+        return 2, -outcome.claim.number
+    return 0 if outcome.verdict is Verdict.DONE else 1, 0
 
 
 def _refusal(code: FetchCode) -> Exception:

@@ -62,6 +62,7 @@ class Keys:
     """It never exists. It stands in for the pid key and the status key of a job without an id."""
 
     paused_queues = Key(OWN + "paused")
+    cleared_queue = KeyFamily(OWN + "bin:{}")
 
     # Sessions, and the jobs that they hold.
     leases = Key(OWN + "leases")
@@ -83,11 +84,12 @@ class Keys:
     open_cancels = Key(OWN + "cancels")
     cancelling = KeyFamily(OWN + "cancelling:{}")
     cancelled = KeyFamily(OWN + "cancelled:{}")
-    cleared_queue = KeyFamily(OWN + "bin:{}")
+
+    # Ids that a producer has chosen.
+    latest_job = KeyFamily(OWN + "latest:{}")
 
     # Debounced jobs.
     debounce = KeyFamily(OWN + "debounce:{}")
-    latest_job = KeyFamily(OWN + "latest:{}")
     followers = KeyFamily(OWN + "followers:{}")
     followed = KeyFamily(OWN + "followed:{}")
     following = KeyFamily(OWN + "following:{}")
@@ -149,19 +151,19 @@ class Keys:
     schedulers = Key(OWN + "schedulers")
     scheduler = KeyFamily(OWN + "scheduler:{}")
     cron = KeyFamily(OWN + "cron:{}")
+    last_recurring = Key(OWN + "recurring")
     history = Key(OWN + "history")
     classes = Key(OWN + "classes")
     timings = KeyFamily(OWN + "timings:{}")
     attempt_log = Key(OWN + "attempts")
     attempts = KeyFamily(OWN + "attempts:{}")
     trend = KeyFamily(OWN + "trend:{}")
-    last_recurring = Key(OWN + "recurring")
 
     # Alerts.
     alert_seat = KeyFamily(OWN + "alerts:seat:{}")
     alert_ledger = KeyFamily(OWN + "alerts:ledger:{}")
 
-    # The dashboard.
+    # The dashboard's logins, and masking.
     logged_out = KeyFamily(OWN + "logout:{}")
     parameters = Key(OWN + "parameters")
 

@@ -1,6 +1,7 @@
 """Locks, rate limits and the jobs that they block. `lua/lib/limits.lua` describes the keys.
 
-A limit's name is `lock:KEY`, `rate:KEY` or `hold:KEY`.
+A limit's name is `lock:KEY`, `rate:KEY` or `hold:KEY`. The shares of `turns.py` are stored as
+limits too.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -70,7 +71,7 @@ def admit(
     limits: Iterable[LimitSize],
     hold: bytes = b"",
 ) -> Admission:
-    """False if the job is now blocked or cancelled. `serial` must grow with each request."""
+    """`serial` must grow with each request of the session."""
     sizes = [(limit.name, limit.count, limit.period_ms) for limit in limits]
     job = {"session": session, "number": claim.number, "hold": hold, "limits": sizes}
     admission = store.run(ADMIT, serial=serial, rules=rules, **job)
@@ -97,7 +98,7 @@ def refresh_all_soon(store: Store) -> None:
 
 
 def names(store: Store) -> list[bytes]:
-    """The holds, then the locks, then the rate limits."""
+    """In the order of the alphabet: the shares, the holds, the locks, and the rate limits."""
     return sorted(store.call("ZRANGE", store.keys.limits, 0, -1))
 
 
@@ -149,8 +150,10 @@ def unblock(
 
     Yields the count of each step.
     """
+    # It goes from the tail, as entries shift toward the head when turns are given. The pages
+    # overlap for those that shift the other way.
     key, end, overlap = store.keys.wait_list(limit), None, 0
-    while end != 0:  # from the tail, as entries shift toward the head when turns are given
+    while end != 0:
         length = store.call("LLEN", key)
         last = (length if end is None else min(end + overlap, length)) - 1
         entries = store.run(_READ, limit=limit, index=last)
@@ -178,10 +181,6 @@ def queue_and_payload(entry: bytes) -> tuple[bytes, bytes]:
     return unpair(job)
 
 
-def _blocked_job(limit: bytes, entry: bytes) -> BlockedJob:
-    return BlockedJob(limit, *queue_and_payload(entry))
-
-
 def is_superseded(store: Store, key: bytes, asked_at: float) -> bool:
     return bool(store.run(_IS_SUPERSEDED, digest=key, asked_at=repr(asked_at)))
 
@@ -189,3 +188,7 @@ def is_superseded(store: Store, key: bytes, asked_at: float) -> bool:
 def restart_rates(store: Store, session: str, jobs: Sequence[tuple[int, bytes]]) -> None:
     """Each job is the number of its claim, and its rate limit."""
     store.run(_RESTART_RATES, session=session, jobs=jobs)
+
+
+def _blocked_job(limit: bytes, entry: bytes) -> BlockedJob:
+    return BlockedJob(limit, *queue_and_payload(entry))

@@ -6,7 +6,7 @@ from pyresque.store.base import Store, as_dict
 from pyresque.store.redis.scripts import Script
 from pyresque.wire.records import to_bytes, to_text
 
-_PUBLISH = Script("maintenance/publish_parameters")
+_PUBLISH = Script("parameters/publish")
 
 
 def publish(store: Store, by_class: Mapping[str, Sequence[str]]) -> None:

@@ -36,7 +36,8 @@ def route(
 def forward_claim(store: Store, session: str, number: int, template: str) -> bytes | None:
     """Returns a warning if the job cannot be moved, and so is still held."""
     args = {"session": session, "number": number, "template": to_bytes(template)}
-    return store.run(_FORWARD_CLAIM, **args)  # type: ignore[no-any-return]
+    warning: bytes | None = store.run(_FORWARD_CLAIM, **args)
+    return warning
 
 
 def leave(store: Store, router: str) -> None:

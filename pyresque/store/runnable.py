@@ -11,7 +11,7 @@ from pyresque.store.redis.scripts import Script
 from pyresque.wire.queue_names import expand
 from pyresque.wire.records import to_text
 
-_NEGLECTED = Script("maintenance/neglected")
+_NEGLECTED = Script("runnable/neglected")
 
 
 class Runnable(Struct, frozen=True):

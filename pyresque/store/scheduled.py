@@ -42,8 +42,8 @@ def remove_follower(store: Store, job_id: str, verdict: Verdict) -> int:
 
 
 def release_due(store: Store) -> bytes | None:
-    """Returns a warning, if there is one."""
-    return store.run(_RELEASE_DUE)  # type: ignore[no-any-return]
+    warning: bytes | None = store.run(_RELEASE_DUE)
+    return warning
 
 
 def release_now(store: Store, job: ScheduledJob, queue: str, payload: bytes) -> bool:

@@ -220,6 +220,7 @@ def worker_keys(store: Store, workers: Sequence[str]) -> list[WorkerKeys]:
 
 
 def job_pid(store: Store, job_id: str) -> int | None:
+    """Unlike GET, MGET reads a key of the wrong type as missing."""
     return count_of(store.call("MGET", store.keys.pid(job_id))[0]) or None
 
 

@@ -33,7 +33,7 @@ def find(store: Store, token: str, prefix: str = "") -> tuple[Status | None, str
         return status, prefix
     ending = b"_" + to_bytes(token)
     pattern = server.key_patterns(store).status(b"*" + server.literal(ending))
-    start, _, end = store.keys.status(b"\0").rpartition(b"\0")
+    start, _, end = store.keys.status(b"\0").rpartition(b"\0")  # what is around the id
     for page in server.scan(store, pattern):
         for status_key in page:
             found = to_text(status_key.removeprefix(start).removesuffix(ending + end))

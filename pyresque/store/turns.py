@@ -32,7 +32,8 @@ def is_share(limit: bytes | None) -> bool:
 
 
 def key_of(share: str) -> str | None:
-    return next(iter(share.split(":", 2)[2:]), None)
+    _, has_key, key = share.removeprefix("fair:").partition(":")
+    return key if has_key else None
 
 
 def counts(store: Store) -> dict[bytes, int]:
@@ -58,6 +59,9 @@ def deal(store: Store, queue: bytes, want: int) -> int | None:
 
 
 def reblock(store: Store) -> None:
-    """For a handback, which unblocks the wait lists by their names: `first:` follows `fair:`."""
+    """For a handback, which puts each wait list at the head of its queue, in the order of names.
+
+    `first:` comes after `fair:`, so the jobs that had been dealt end up in front again.
+    """
     for queue in counts(store):
         store.run(_REBLOCK, queue=queue, limit=b"first:" + queue)

@@ -10,7 +10,7 @@ from pyresque.store.base import Store
 from pyresque.store.redis.connection import Connection
 from pyresque.timing import Delays
 
-MOST_WATCHED = 16
+_MOST_WATCHED = 16
 _BLOCK_AGAIN_AFTER = 5
 _POLL_WITH_SENTINEL_EVERY = 1
 
@@ -44,7 +44,7 @@ class Watcher:
 
     def watch(self, queues: Sequence[bytes], was_busy: bool) -> float | None:
         """Watch `queues`. Returns the seconds until the next poll, if they must be polled."""
-        if len(queues) <= MOST_WATCHED and time.monotonic() >= self._polls_until:
+        if len(queues) <= _MOST_WATCHED and time.monotonic() >= self._polls_until:
             try:
                 for queue in queues:
                     if queue not in self._watched:
@@ -80,10 +80,9 @@ class Watcher:
             self._forget(queue)
 
     def _block_on(self, queue: bytes) -> None:
-        connection = self._connections.get(queue) or self._connections.setdefault(
-            queue, self._store.connection(confirms=False)
-        )
-        key = self._key_of(queue)
+        if queue not in self._connections:
+            self._connections[queue] = self._store.connection(confirms=False)
+        connection, key = self._connections[queue], self._key_of(queue)
         connection.send((b"BLMOVE", key, key, b"LEFT", b"LEFT", b"0"))
         self._watched[queue] = connection.fileno()
         self._selector.register(connection.fileno(), selectors.EVENT_READ, queue)

@@ -11,7 +11,7 @@ from pyresque.store.redis.scripts import Script
 _ADD = Script("history/add_attempts")
 _FORGET = Script("history/forget_attempts")
 
-MOST_OF_A_JOB, MOST_IN_ALL, KEPT_FOR = 20, 25_000, 7 * 86400
+MOST_OF_A_JOB, _MOST_IN_ALL, _KEPT_FOR = 20, 25_000, 7 * 86400
 _AT_ONCE = 200
 
 
@@ -30,9 +30,9 @@ def add(store: Store, attempts: Sequence[tuple[str, Attempt]]) -> None:
     """Each comes with its job's id."""
     rows = [
         (job_id, f"{one.started + one.duration:.6f}", msgspec.json.encode(one))
-        for job_id, one in attempts[-MOST_IN_ALL:]
+        for job_id, one in attempts[-_MOST_IN_ALL:]
     ]
-    bounds = {"most_of_a_job": MOST_OF_A_JOB, "most_in_all": MOST_IN_ALL, "kept_for": KEPT_FOR}
+    bounds = {"most_of_a_job": MOST_OF_A_JOB, "most_in_all": _MOST_IN_ALL, "kept_for": _KEPT_FOR}
     for at in range(0, len(rows), _AT_ONCE):
         store.run(_ADD, attempts=rows[at : at + _AT_ONCE], **bounds)
 

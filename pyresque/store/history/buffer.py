@@ -25,7 +25,8 @@ _LONGEST_WAIT = 365 * 86400
 _DONE = Verdict.DONE
 _Group = tuple[str, bytes, Verdict, int]
 """A handler's name, a queue, a verdict, and the number of jobs that shared each call."""
-_START, _DURATION, _QUEUE_TIME, _ID, _CLASS, _ATTEMPT = range(_COLUMNS := 6)
+_COLUMNS = 6
+_START, _DURATION, _QUEUE_TIME, _ID, _CLASS, _ATTEMPT = range(_COLUMNS)
 """A group's runs stand one after the other in a flat list. A tuple for each would cost double."""
 
 
@@ -62,7 +63,8 @@ class HistoryBuffer:
         if verdict is not _DONE or payload.bundle is not None or "pyresque" in fields:
             if verdict is Verdict.FAILED and not outcome.data:
                 return  # whoever expired our lease has recorded it
-            verdict, number = _DONE if verdict is Verdict.FLOW else verdict, payload.retries + 1
+            verdict = _DONE if verdict is Verdict.FLOW else verdict
+            number = payload.retries + 1
             attempt = Attempt(number, started, duration, verdict, self._worker, outcome.error)
             self._add_attempt(payload, attempt)
         queued, job_id = fields.get("queue_time"), fields.get("id")

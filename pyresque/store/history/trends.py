@@ -22,7 +22,7 @@ Grouping = Dimension | Literal["both"]
 
 PERIODS: dict[Period, tuple[int, int]] = {"hour": (60, 60), "day": (900, 96), "week": (7200, 84)}
 """The seconds in a step, and the number of steps."""
-MOST_NAMES = 200
+_MOST_NAMES = 200
 """A step keeps its busiest names. The others count only in its total."""
 
 _TOTAL, _NAMED = "total", "="
@@ -78,11 +78,11 @@ def add(store: Store, tallies: Mapping[tuple[str, str], Tally]) -> None:
             groups[by][_NAMED + field].add(tally)
 
     def rows(named: Mapping[str, Tally]) -> list[tuple[str, bytes]]:
-        busiest = heapq.nlargest(MOST_NAMES, named.items(), key=lambda one: one[1].runs)
+        busiest = heapq.nlargest(_MOST_NAMES, named.items(), key=lambda one: one[1].runs)
         return [(field, msgspec.json.encode(tally)) for field, tally in [(_TOTAL, total), *busiest]]
 
     queues, classes, both = map(rows, groups.values())
-    bounds = {"most_names": MOST_NAMES, "periods": list(PERIODS.values())}
+    bounds = {"most_names": _MOST_NAMES, "periods": list(PERIODS.values())}
     store.run(_ADD, queues=queues, classes=classes, both=both, **bounds)
 
 

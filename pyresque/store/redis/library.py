@@ -15,13 +15,15 @@ _COMMENT = re.compile(r"(^| +)--( .*)?$", re.MULTILINE)
 _KEY = re.compile(r"(?<![\w.])keys\.(\w+)(?:\(([\w.'[\]]+)\))?")
 _CONSTANT = re.compile(r"\b[A-Z][a-z]\w+\.[A-Z_]+\b")
 _NAME = re.compile(r"'[^'\n]*'|(?<!\w)(?<!\w\.)([A-Za-z_]\w*)")
+"""A name that is not a field. It also matches strings, so as to skip the words in them."""
+
+_FOLDER = resources.files("pyresque.store") / "lua"
 
 
 def read(name: str) -> str:
     return (_FOLDER / f"{name}.lua").read_text(encoding="utf-8")
 
 
-_FOLDER = resources.files("pyresque.store") / "lua"
 _NAMES = sorted(file.name.removesuffix(".lua") for file in (_FOLDER / "lib").iterdir())
 # Read at once, so that an upgrade on disk cannot mix two releases. All others build on `base`.
 _FILES = {name: read(f"lib/{name}") for name in ("base", *_NAMES)}

@@ -58,7 +58,7 @@ local function take_from_list(key, first, last, take)
   return taken
 end
 
--- Marks a scheduler or a router as running for the next `seconds`.
+-- Lists `name` in a sorted set for the next `seconds`, and drops those whose time is up.
 local function announce(key, name, seconds)
   call('ZREMRANGEBYSCORE', key, '-inf', now)
   call('ZADD', key, now + seconds * 1000, name)

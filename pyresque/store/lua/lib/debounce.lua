@@ -20,7 +20,8 @@ local function debounce(job, digest, window)
     return
   end
   local followers, newest, older = take_followers(job.debounced), waiting, job
-  if (time_asked(job) or 0) >= (time_asked(waiting) or 0) then -- Or else it was delayed, or its worker slower.
+  -- A job can arrive after a newer one, if it was delayed or its worker was slower.
+  if (time_asked(job) or 0) >= (time_asked(waiting) or 0) then
     newest, older = with_token(job, waiting.debounced), waiting
     call('HSET', key, 'member', schedule(newest, due))
     call('ZREM', keys.scheduled, member)

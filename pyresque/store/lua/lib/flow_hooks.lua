@@ -64,7 +64,9 @@ end
 -- Returns whether its token has a status. That of a failed flow may have expired before its retry.
 local function show_progress(flow)
   local old = own_status(flow)
-  if not old and flow.is_new and flow.started and flow.status_key ~= NO_KEY then old = '"started":' .. flow.started end
+  if not old and flow.is_new and flow.started and flow.status_key ~= NO_KEY then
+    old = '"started":' .. flow.started -- All that `write_status` keeps of an old status.
+  end
   if old then write_status(flow.status_key, old, State.RUNNING, progress_of(flow)) end
   return old
 end

@@ -84,8 +84,9 @@ local function start_node(flow, name, parent, previous)
   launch_later(flow, name)
 end
 
--- Bytes until Redis refuses writes. There is no such limit if it evicts, or does not say.
 local known_free_memory = false
+
+-- Bytes until Redis refuses writes. There is no such limit if it evicts, or does not say.
 local function free_memory()
   if not known_free_memory then
     local info = redis.pcall('INFO', 'memory')

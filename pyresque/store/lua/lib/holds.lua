@@ -49,7 +49,7 @@ end
 local function pass_hold(session, job, hold, limits, rules)
   local held_until, holder_name = end_of_hold(hold), pair(session, job.number)
   if not held_until then
-    forget_hold(hold) -- An earlier release deletes the limit alone.
+    forget_hold(hold) -- A worker of 0.2.0 deletes the limit, but knows nothing of `holds`.
     return Admission.ADMITTED
   end
   if call('ZSCORE', keys.holders(hold), holder_name) then return Admission.FIRST end

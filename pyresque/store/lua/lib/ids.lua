@@ -15,14 +15,15 @@ local function is_started_after(job, status)
     and tonumber(started_in(status) or 0) > job.queue_time + LONGEST_STATUS_DELAY
 end
 
--- The jobs at the tails of the queues: by status key, when the last of them was asked for.
 local known_newest_jobs = false
+
+-- The jobs at the tails of the queues: by status key, when the last of them was asked for.
 local function newest_jobs()
   if known_newest_jobs then return known_newest_jobs end
   known_newest_jobs = {}
   local queues = try('SMEMBERS', keys.queues) or {}
   for i = 1, math.min(#queues, MOST_QUEUES_SEARCHED) do
-    local last = (is_list(queues[i]) or 0) - 1
+    local last = queue_length(queues[i]) - 1
     for _, raw in ipairs(read_some('LRANGE', keys.queue(queues[i]), last, 50, -1, 50000)) do
       local job = job_of('', raw)
       known_newest_jobs[job.status_key] = math.max(known_newest_jobs[job.status_key] or 0, time_asked(job) or math.huge)

@@ -30,7 +30,10 @@ local function push(queue, command, ...)
   return length
 end
 
-local function is_list(queue) return try('LLEN', keys.queue(queue)) end
+-- Whether jobs can be pushed onto it, as its key is a list or does not exist.
+local function is_list(queue) return try('LLEN', keys.queue(queue)) ~= nil end
+
+local function queue_length(queue) return try('LLEN', keys.queue(queue)) or 0 end
 
 local function is_paused(queue) return try('HEXISTS', keys.paused_queues, queue) == 1 end
 
@@ -70,8 +73,9 @@ local function enqueue(queue, payloads, status_keys, at_front)
   return length
 end
 
--- new or running -> scheduled. Returns the job's member of the sorted set.
 local last_serial = 0
+
+-- new or running -> scheduled. Returns the job's member of the sorted set.
 local function schedule(job, due)
   local member
   repeat
@@ -218,13 +222,17 @@ end
 --
 -- A job may have a `result`, a `reason`, a `record` for the failed list, and a `state` if it is
 -- scheduled or blocked. The caller takes it from where it was, unless it gives the `holder` of
--- running jobs.
+-- running jobs. A holder counts them as processed; that of a PHP worker's job has no session.
 local function finish(jobs, verdict, holder)
   local members = {}
   for _, job in ipairs(jobs) do
     if not yield_status(job) and holder and holder.session then leave_later_job_alone(job) end
     if verdict ~= Verdict.DONE then record_ending(job, verdict, holder and holder.worker) end
-    if holder then count_processed(holder.worker, holder.session and let_go(keys.held(holder.session), job) or 1) end
+    if holder and holder.session then
+      count_processed(holder.worker, let_go(keys.held(holder.session), job))
+    elseif holder then
+      count_processed(holder.worker, 1)
+    end
     job.is_member = slot_of(job.id)
     if job.is_member then members[#members + 1] = job end
     if verdict ~= Verdict.REMOVED and job.status_key ~= NO_KEY then end_token(job, verdict) end

@@ -116,4 +116,4 @@ local function count_in_shares(queue)
   return math.max(math.min(count, tonumber(call('HGET', keys.blocked_counts, queue) or 0)), 0)
 end
 
-local function count_queued(queue) return (is_list(queue) or 0) + count_in_shares(queue) end
+local function count_queued(queue) return queue_length(queue) + count_in_shares(queue) end

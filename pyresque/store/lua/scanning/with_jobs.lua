@@ -5,6 +5,6 @@
 
 local found = {}
 for _, queue in ipairs(args.queues) do
-  if (is_list(queue) or 0) > 0 and not is_paused(queue) then found[#found + 1] = queue end
+  if queue_length(queue) > 0 and not is_paused(queue) then found[#found + 1] = queue end
 end
 return found

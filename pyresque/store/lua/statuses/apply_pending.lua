@@ -54,6 +54,7 @@ local function check(list)
   end
   for i, status in ipairs(call('MGET', unpack(status_keys))) do
     local age = age_of(batch[i])
+    -- The status is read again, as an earlier one of this batch may have changed it.
     if status and is_newer(batch[i], state_of(read_string(status_keys[i]))) then
       apply(batch[i], status)
     elseif age <= Format.LATE_WINDOW and (not status or may_yet_be_replaced(status_keys[i], age)) then

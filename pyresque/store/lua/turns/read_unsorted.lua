@@ -7,9 +7,9 @@
 --   payloads
 
 local queue = args.queue
-if (is_list(queue) or 0) <= (takes_turns(queue) and 0 or math.max(args.free_slots, 1)) then return {} end
+if queue_length(queue) <= (takes_turns(queue) and 0 or math.max(args.free_slots, 1)) then return {} end
 local first = #jobs_ahead(queue, Format.MOST_SORTED)
-if first == Format.MOST_SORTED or first == is_list(queue) then return {} end
+if first == Format.MOST_SORTED or first == queue_length(queue) then return {} end
 bypass_maxmemory()
 if not call('SET', keys.sorting(queue), '1', 'NX', 'PX', 250) then return {} end
 return (read_some('LRANGE', keys.queue(queue), first, Format.MOST_SORTED))
