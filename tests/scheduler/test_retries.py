@@ -4,6 +4,7 @@ import pytest
 
 from pyresque import current_job, job
 from pyresque.jobs.policies import MAX_DEFERRALS
+from pyresque.store import scheduled
 from tests.support.marks import mark
 from tests.support.source import paste
 from tests.support.waiting import eventually
@@ -115,3 +116,10 @@ def test_a_job_cut_off_by_a_deploy_can_return_to_the_head_of_its_queue(site):
     assert worker.finish() == 0
     assert site.resque.items("q") == before
     assert (site.status(token)["status"], site.failures(), site.stat("processed")) == (1, [], 0)
+
+
+def test_a_job_that_stops_being_tracked_while_it_is_scheduled_leaves_nothing_behind(site):
+    token = site.resque.enqueue_in(0.01, "q", "Mark", track=True)
+    site.resque.stop_tracking(token)
+    eventually(lambda: scheduled.release_due(site.resque.store) or site.queued_ids() == [token])
+    assert site.keys("*pyresque:*") == []

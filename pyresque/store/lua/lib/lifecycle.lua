@@ -41,9 +41,10 @@ local function is_paused(queue) return try('HEXISTS', keys.paused_queues, queue)
 local function push_again(job, command)
   local length = push(job.queue, command, job.raw)
   afterwards(function()
-    if yield_status(job) or not mark_waiting(job) then return end
+    if yield_status(job) then return end
+    call('SREM', keys.statuses_outside_queue, job.status_key) -- Also if the status has been deleted since.
+    if not mark_waiting(job) then return end
     note_latest(job)
-    call('SREM', keys.statuses_outside_queue, job.status_key)
     update_position(job, command == 'RPUSH' and length - 1 or 0)
   end)
 end
