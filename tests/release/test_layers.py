@@ -5,7 +5,7 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[2] / "pyresque"
 LAYERS = [
     *("version", "timing", "errors", "display", "lifecycle", "wire", "masking", "settings"),
-    *("store", "telemetry", "jobs", "config", "php", "app", "process", "client"),
+    *("store", "telemetry", "jobs", "config", "process", "php", "app", "client"),
     *("flows", "handlers", "runner", "worker", "scheduler", "integrations", "admin", "checks"),
     *("alerts", "migration", "deferring", "django", "testing", "__init__", "demo", "web", "cli"),
 ]
