@@ -49,7 +49,7 @@ def _php_app() -> Iterator[Finding]:
     settings = Settings.read(only=("app_include", "pyresque_config"))
     try:
         if php := PhpApp.named_in(settings.app_include, config.load(settings.pyresque_config)):
-            php.check()
+            yield from (Finding("warning", "app", mistake) for mistake in php.check())
             yield Finding("ok", "app", "The PHP app loads, and uses this Redis and prefix.")
     except ConfigurationError as error:
         yield Finding("problem", "app", str(error))

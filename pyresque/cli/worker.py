@@ -1,6 +1,7 @@
 """`pyresque-worker`."""
 
 import contextlib
+import logging
 import socket
 import sys
 from dataclasses import replace
@@ -52,7 +53,8 @@ def _load_and_work(settings: Settings, signals: Signals) -> int:
     app = load_app(settings, signals)
     if app.php:
         with signals.interrupting():
-            app.php.check()
+            for mistake in app.php.check():
+                logging.getLogger("pyresque").warning("%s", mistake)
     elif not registry:
         advice = "Put @job functions in jobs.py, or name their file in APP_INCLUDE."
         if AUTOLOADER.is_file():

@@ -73,14 +73,13 @@ class PhpApp:
             self._is_running = False
             self.host.close()
 
-    def check(self) -> None:
-        """Refuse at start-up what would keep every runner from starting."""
+    def check(self) -> list[str]:
+        """Raises what would keep every runner from starting, and returns warnings."""
         with self.running():
-            for mistake in self.mistakes():  # no refusal, as the next deploy may bring the class
-                log.warning("%s", mistake)
+            return list(self.mistakes())
 
     def mistakes(self) -> Iterator[str]:
-        """The names in `[php]` that mean nothing to the running app."""
+        """The names in `[php]` that mean nothing to the app. The next deploy may bring them."""
         for pattern, options in self._options.by_pattern.items():
             table = f"[php.'{pattern}']"
             if "*" not in pattern and not self.find(pattern):

@@ -75,7 +75,7 @@ class Limiter:
         return digest(ascii(rules).encode())[:12]
 
     def admit(self, claim: Claim, sizes: list[LimitSize], hold: bytes) -> Admission:
-        """False if the job is now blocked or cancelled, and so no longer ours."""
+        """`TAKEN_BACK`, which is false, if the job is now blocked or cancelled."""
         session = self._session.name
         admission = self._session.retrying(
             lambda: limits.admit(

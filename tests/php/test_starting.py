@@ -194,7 +194,8 @@ def test_names_that_php_does_not_know_are_reported(site, app):
         r"[php.'App\Throws'] has RuntimeExeption in retry_on, but PHP has no such exception.",
     ]
     assert re.findall(r"WARNING (\[php.*)", site.drain().output) == expected
-    assert all(name in site.cli("doctor", "--json") for name in ("RuntimeExeption", "no effect"))
+    findings = [one for one in site.json("doctor") if one["subject"] == "app"]
+    assert [one["text"] for one in findings if one["level"] == "warning"] == expected
 
 
 def test_a_worker_with_no_jobs_beside_composer_suggests_php(site):
