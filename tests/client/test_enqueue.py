@@ -2,8 +2,6 @@ import asyncio
 import json
 import os
 import re
-import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -252,45 +250,10 @@ def test_a_connection_that_redis_closed_is_replaced_and_no_redis_is_an_error(sit
         Resque(f"127.0.0.1:{free_port()}").enqueue("q", "X")
 
 
-TYPED = r"""
-    from pyresque import Job, job
-
-    @job(r"App\Thumbnail", queue="images")
-    def thumbnail(path: str, delay: int = 200) -> str:
-        return path
-
-    @job("Note")
-    class Note(Job):
-        def perform(self) -> None: ...
-
-    assert thumbnail("direct").upper() == "DIRECT"
-    thumbnail.enqueue("a.png", delay=5)
-    thumbnail.using(queue="q", track=True).enqueue(path="b.png")
-    thumbnail.using(delay=60).enqueue(path="c.png")
-    Note.using(queue="q").enqueue(user_id=1)
-"""
-
-
-def test_a_handler_enqueues_itself_with_options_apart_from_arguments(site):
-    site.write("typed.py", TYPED + "    thumbnail.enqueue(pth='x')\n")
-    script = site.start("python", "typed.py")
+def test_a_handler_enqueues_itself_with_options_apart_from_arguments(site, pytestconfig):
+    script = site.start("python", pytestconfig.rootpath / "tests/release/typed_app.py")
     assert script.finish() == 1
     assert "TypeError: missing a required argument: 'path'" in script.output
     assert [job["args"] for job in queued(site, "images")] == [[{"path": "a.png", "delay": 5}]]
     assert [job["args"] for job in queued(site)] == [[{"path": "b.png"}], [{"user_id": 1}]]
     assert len(site.keys("*:status")) == len(site.keys("resque:delayed:*")) == 1
-
-
-def test_mypy_checks_an_enqueue_like_a_call(site, pytestconfig):
-    wrong = ["thumbnail.enqueue(path=1)", "thumbnail.using(dely=1)", "thumbnail.using().enqueue()"]
-    wrong += ["thumbnail.prepare(path=1)", "thumbnail.using(delay=1).prepare()"]
-    path = site.write("typed.py", TYPED + "".join(f"    {line}\n" for line in wrong))
-    checked = subprocess.run(
-        [sys.executable, "-m", "mypy", "--config-file=", "--follow-imports=silent", path],
-        cwd=pytestconfig.rootpath,
-        capture_output=True,
-        text=True,
-    )
-    lines = path.read_text().splitlines()
-    flagged = re.findall(r"typed.py:(\d+): error", checked.stdout)
-    assert [lines[int(number) - 1] for number in flagged] == wrong

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from compat.support.php import Interpreter
+from tests.support.php_app import STAND_IN
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
@@ -35,7 +36,7 @@ def stubs():
 @pytest.fixture
 def library():
     """php-resque's autoloader, and what to put in PHP's environment. compat/ has the real ones."""
-    return {"PHP_RESQUE_AUTOLOAD": HERE / "stand_in.php"}
+    return {"PHP_RESQUE_AUTOLOAD": STAND_IN}
 
 
 @pytest.fixture

@@ -140,7 +140,10 @@ def test_a_job_that_ends_on_an_earlier_status_also_ends_the_one_that_php_then_wr
 
 @pytest.mark.parametrize("place", ["queued", "scheduled"])
 def test_an_older_job_that_waits_does_not_take_the_ending_of_a_later_one(site, place):
-    site.jobs("job('Try', retry=[60])(lambda: 1 / 0)")
+    @site.jobs
+    def _():
+        job("Try", retry=[60])(lambda: 1 / 0)
+
     site.push("Try", queue="idle" if place == "queued" else "q", id=ID)
     site.drain()
     site.push("Wait", id=ID)

@@ -1,5 +1,9 @@
 <?php
-// The little of php-resque's interface that pyresque and app.php use, for where the real one is absent.
+// The little of php-resque's interface that pyresque, its stubs and the tests use, for where the real one is absent.
+
+class Resque_Job_DontCreate extends Exception
+{
+}
 
 class Resque_Job_DontPerform extends Exception
 {
@@ -43,7 +47,7 @@ class Resque
     }
 }
 
-/** Sends any command whose first argument is a key, and whose reply is short. */
+/** Sends any command whose reply is one value. */
 class Resque_Redis
 {
     private static $prefix = 'resque:';
@@ -66,11 +70,27 @@ class Resque_Redis
 
     public function __call($command, $args)
     {
-        $words = [$command, self::$prefix . array_shift($args), ...$args];
+        return match ($command) {
+            'eval' => $this->send('EVAL', $args[0], count($args[1]), ...$args[1], ...$args[2]),
+            'auth', 'brpoplpush' => $this->send($command, ...$args),
+            'rawCommand' => $this->send(...$args),
+            default => $this->send($command, self::$prefix . array_shift($args), ...$args),
+        };
+    }
+
+    private function send(...$words)
+    {
         $parts = array_map(fn ($word) => '$' . strlen($word) . "\r\n$word\r\n", $words);
         fwrite($this->socket, '*' . count($words) . "\r\n" . implode($parts));
-        $head = trim(fgets($this->socket));
-        return $head[0] === '$' && $head !== '$-1' ? trim(fgets($this->socket)) : null;
+        $line = rtrim(fgets($this->socket));
+        $rest = substr($line, 1);
+        return match ($rest === '-1' ? 'nil' : $line[0]) {
+            'nil' => false,
+            '+' => true,
+            ':' => (int) $rest,
+            '$' => substr(stream_get_contents($this->socket, $rest + 2), 0, -2),
+            '-' => throw new Exception($rest),
+        };
     }
 }
 
@@ -86,7 +106,7 @@ class Resque_Event
     public static function trigger($event, $data)
     {
         foreach (self::$listeners[$event] ?? [] as $listener) {
-            $listener(...(is_array($data) ? $data : [$data]));
+            $listener(...(is_array($data) ? array_values($data) : [$data]));
         }
     }
 }

@@ -189,7 +189,15 @@ def test_the_tenants_of_a_php_class_take_turns(site):
     site.write("pyresque.toml", "[php.'App\\*']\nfair = '{tenant_id}'")
     for tenant in (1, 1, 1, 1, 2, "2", None):
         site.push(r"App\Echoes", {"tenantId": tenant})
-    site.jobs("hooks.before_perform(lambda job: mark(str(job.args['tenantId'])))")
+
+    @site.jobs
+    def _():
+        from marks import mark
+
+        from pyresque import hooks
+
+        hooks.before_perform(lambda job: mark(str(job.args["tenantId"])))
+
     site.drain(APP_INCLUDE="app.php,jobs.py")
     marks = [mark for mark in site.marks() if mark in ("1", "2", "None")]
     assert marks == ["1", "1", "2", "None", "1", "2", "1"]

@@ -4,8 +4,9 @@ import sys
 
 import pytest
 
-from pyresque import job
-from tests.support.marks import mark
+from pyresque import Job, job
+from tests.support.marks import mark, wait_at
+from tests.support.source import paste, source_of
 
 
 def test_keys_bind_in_any_spelling_and_an_ignored_one_is_logged_once(site):
@@ -24,16 +25,21 @@ def test_keys_bind_in_any_spelling_and_an_ignored_one_is_logged_once(site):
     assert "private" not in output
 
 
-@pytest.mark.parametrize(
-    "handler",
-    [
-        "def hold(user_id: int): wait_at()",
-        "def hold(**named): wait_at()",
-        "class Hold(Job): perform = staticmethod(wait_at)",
-    ],
-)
+@pytest.mark.parametrize("handler", ["by_name", "by_keywords", "AsClass"])
 def test_every_spelling_of_a_key_takes_the_same_lock(site, handler):
-    site.jobs(f"@job('Hold', lock='user:{{user_id}}')\n{handler}")
+    @site.jobs
+    def _():
+        def by_name(user_id: int):
+            wait_at()
+
+        def by_keywords(**named):
+            wait_at()
+
+        class AsClass(Job):
+            perform = staticmethod(wait_at)
+
+        job("Hold", lock="user:{user_id}")(paste(handler))
+
     first, second = site.push("Hold", {"user_id": 7}), site.push("Hold", {"userId": "7"})
     site.worker(CONCURRENCY=3)
     site.reaches(site.push("Mark"), 4)
@@ -68,27 +74,28 @@ def test_php_resque_exs_settings_are_named_at_start(site, command):
 
 
 def write_typed_jobs(site, parameter_type):
-    # From Python 3.14 on, annotations are evaluated late without this import.
-    head = "from __future__ import annotations" * (sys.version_info < (3, 14))
-    source = f"""
-        {head}
+    def typed_jobs():
         from typing import TYPE_CHECKING
+
         from pyresque import job, register_service
 
         if TYPE_CHECKING:
             from decimal import Decimal
 
         @job("Double")
-        def double(number: {parameter_type}) -> Decimal | None:
+        def double(number: paste(parameter_type)) -> Decimal | None:
             return number * 2
 
         class Till:
             last: Decimal
+
             def total(self, number: int) -> Decimal: ...
 
         register_service("Till", Till())
-    """
-    site.write("jobs.py", source)
+
+    # From Python 3.14 on, annotations are evaluated late without this import.
+    head = "from __future__ import annotations\n" * (sys.version_info < (3, 14))
+    site.write("jobs.py", head + source_of(typed_jobs))
 
 
 def test_a_return_annotation_may_be_imported_only_for_type_checkers(site):

@@ -10,16 +10,24 @@ import pytest
 from pyresque import DontPerform, Job, current_job, hooks, job, register_package, register_service
 from tests.support.marks import mark
 from tests.support.site import both_modes
-from tests.support.source import defined_with
+from tests.support.source import defined_with, source_of
 from tests.support.waiting import eventually
 
-HANDLER = "from pyresque import job\n@job({!r})\ndef handler(): ...\n"
+
+def handler_of(name):
+    def module():
+        from pyresque import job
+
+        @job(name)
+        def handler(): ...
+
+    return source_of(module)
 
 
 def test_a_jobs_folder_is_found_with_all_its_modules(site):
     (site.folder / "jobs.py").unlink()
-    site.write("jobs/a.py", HANDLER.format("A"))
-    site.write("jobs/deep/b.py", "import jobs.a\n" + HANDLER.format("B"))
+    site.write("jobs/a.py", handler_of("A"))
+    site.write("jobs/deep/b.py", "import jobs.a\n" + handler_of("B"))
     tokens = [site.push(name) for name in "AB"]
     site.drain()
     assert [site.status(token)["status"] for token in tokens] == [4, 4]
@@ -28,9 +36,9 @@ def test_a_jobs_folder_is_found_with_all_its_modules(site):
 @pytest.mark.cold_start
 def test_files_modules_and_entry_points_are_each_imported_once(site):
     site.write("src/shop/__init__.py", "")
-    site.write("src/shop/a.py", "from . import b\n" + HANDLER.format("A"))
-    site.write("src/shop/b.py", HANDLER.format("B"))
-    site.write("plugin.py", HANDLER.format("C"))
+    site.write("src/shop/a.py", "from . import b\n" + handler_of("A"))
+    site.write("src/shop/b.py", handler_of("B"))
+    site.write("plugin.py", handler_of("C"))
     site.write("plugin-1.dist-info/METADATA", "Name: plugin\nVersion: 1\n")
     site.write("plugin-1.dist-info/entry_points.txt", "[pyresque.jobs]\nplugin = plugin\n")
     tokens = [site.push(name) for name in "ABC"]
@@ -39,10 +47,25 @@ def test_files_modules_and_entry_points_are_each_imported_once(site):
 
 
 def test_a_package_and_a_service_register_only_what_they_offer(site):
-    classes = "from pyresque import Job\nclass {0}(Job):\n    def perform(self): return {0!r}\n"
     site.write("shop/__init__.py", "")
-    site.write("shop/user_mail.py", classes.format("Welcome") + "def helper(): ...")
-    site.write("shop/make_thumbnail.py", classes.format("MakeThumbnail"))
+
+    @site.module("shop/user_mail.py")
+    def _():
+        from pyresque import Job
+
+        class Welcome(Job):
+            def perform(self):
+                return "Welcome"
+
+        def helper(): ...
+
+    @site.module("shop/make_thumbnail.py")
+    def _():
+        from pyresque import Job
+
+        class MakeThumbnail(Job):
+            def perform(self):
+                return "MakeThumbnail"
 
     @site.jobs
     def _():
