@@ -99,7 +99,9 @@ def test_a_job_finished_behind_a_partition_withdraws_its_failure_or_retry(
     site.marked(1)
     proxy.stall()
     site.open_gate("gate1")
-    site.scheduler().said("is gone, and held 1 job(s)")
+    scheduler = site.scheduler()
+    scheduler.said("is gone, and held 1 job(s)")
+    scheduler.said("Unregistered the dead worker")  # which follows its runner
     assert site.status(token)["status"] == (3 if name == "Once" else 1)
     proxy.resume()
 

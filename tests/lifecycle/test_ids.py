@@ -61,7 +61,8 @@ def test_a_running_job_leaves_the_status_and_the_reply_of_a_later_one_alone(site
     site.push("Slow", id=ID, track=False)
     site.worker(LEASE=1)
     site.marked(1)
-    site.push("Slow", queue="idle", id=ID)
+    site.push("Slow", queue="idle", id=ID, track=False)
+    site.track(ID)  # after the push, as PHP does, or it could be taken for the running job's
     eventually(lambda: [b""] in map(site.redis.hvals, site.keys(OWN + "fresh:*")))
     site.open_gate()
     eventually(lambda: site.stat("processed"))
