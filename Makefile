@@ -8,10 +8,11 @@ demo: .venv/demo.installed
 	$(BIN)/pyresque demo
 
 # Most tests wait on other processes, so there are more test workers than cores.
-# With bytecode, each of them collects the tests in a third of the time.
+# Collecting once beforehand leaves bytecode, which spares each of them compiling the tests.
 test: .venv/dev.installed
 	@scripts/install-programs redis-server php openssl pg_ctl
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 6 --dist worksteal --quiet
+	@PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --collect-only >/dev/null || true
+	$(BIN)/pytest -n 6 --dist worksteal --quiet
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 import compileall
 import contextlib
+import gc
 import os
 import shutil
 import signal
@@ -31,6 +32,17 @@ def pytest_sessionstart():
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for package in ("pyresque", "chaos"):
         compileall.compile_dir(Path(__file__).parent / package, quiet=1)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is imported stays to the end, so the garbage collector need never go through it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_unconfigure(config):

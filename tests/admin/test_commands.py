@@ -49,7 +49,6 @@ def test_live_stats_go_on_until_interrupted(site):
     assert "Traceback" not in live.output
 
 
-@pytest.mark.cold_start
 def test_enqueue_status_and_their_exit_codes(site):
     site.worker()
     done = site.json("enqueue", "q", "Mark", '{"value": 12345678901234567890}', "--wait")
@@ -58,6 +57,10 @@ def test_enqueue_status_and_their_exit_codes(site):
     assert "failed" in site.cli("enqueue", "q", "Fail", "--wait", code=1)
     assert "not valid JSON" in site.cli("enqueue", "q", "Mark", "{", code=2)
     assert "not tracked" in site.cli("status", "nobody", code=1)
+
+
+@pytest.mark.cold_start
+def test_an_absent_redis_has_its_own_exit_code(site):
     site.cli("--redis-backend", f"127.0.0.1:{free_port()}", "stats", code=3)
 
 

@@ -97,7 +97,6 @@ def test_the_client_needs_no_more_than_the_page_grants(site):
 
 
 @needs_redis(6, 0, "ACL")
-@pytest.mark.cold_start
 def test_a_prefix_that_the_user_may_not_touch_is_an_error_at_start(site):
     worker = site.worker(PREFIX="other")
     assert worker.finish() == 2

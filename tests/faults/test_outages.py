@@ -105,7 +105,6 @@ def test_idle_processes_stop_when_told_during_an_outage(site, outage):
         assert [process.finish() for process in processes] == [0, 0, 0]
 
 
-@pytest.mark.cold_start
 def test_quit_during_an_outage_waits_to_report_the_job(site):
     token = site.push("Wait")
     worker = site.worker()
@@ -121,7 +120,6 @@ def test_quit_during_an_outage_waits_to_report_the_job(site):
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1])
-@pytest.mark.cold_start
 def test_a_job_killed_by_a_signal_during_an_outage_is_recorded_after_it(site, number):
     token = site.push("Wait")
     worker = site.worker(SHUTDOWN_TIMEOUT=0.1)
@@ -167,7 +165,6 @@ def test_nothing_is_sent_before_the_password(site, proxy):
 
 @pytest.mark.parametrize("command", ["pyresque-worker", "pyresque-scheduler"])
 @pytest.mark.parametrize("login", ["", ":guess@"])
-@pytest.mark.cold_start
 def test_a_wrong_password_is_an_error_at_start(site, command, login):
     process = site.start(command, REDIS_BACKEND=f"redis://{login}{site.server.address}")
     assert process.finish() == 2

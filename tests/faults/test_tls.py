@@ -84,7 +84,6 @@ def test_client_scheduler_and_worker_work_over_tls_and_connect_again(site):
         ("client.key", "missing.key", "key= names in REDIS_BACKEND cannot be read"),
     ],
 )
-@pytest.mark.cold_start
 def test_a_wrong_certificate_setting_is_an_error_at_start(site, right, wrong, said):
     worker = site.worker(REDIS_BACKEND=site.env["REDIS_BACKEND"].replace(right, wrong))
     assert worker.finish() == 2

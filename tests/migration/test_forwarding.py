@@ -47,7 +47,6 @@ def test_a_job_that_cannot_be_passed_on_fails_and_holds_up_nothing(site):
     assert [failure["payload"]["id"] for failure in site.failures()] == ["id1"]
 
 
-@pytest.mark.cold_start
 def test_a_worker_that_would_forward_to_itself_does_not_start(site):
     worker = site.worker(QUEUE="*", **FORWARD)
     assert worker.finish() != 0

@@ -3,8 +3,6 @@
 import json
 import time
 
-import pytest
-
 from pyresque import Call, Resque, chain, hooks
 from pyresque.admin import Admin
 from pyresque.checks import examine
@@ -34,7 +32,6 @@ def taken_by_php(site, worker, minutes_ago=0):
     return job["id"]
 
 
-@pytest.mark.cold_start
 def test_doctor_exits_by_what_it_finds_and_changes_nothing(site, start_redis):
     assert "No delayed job is overdue" in site.cli("doctor")
     site.push("Mark")

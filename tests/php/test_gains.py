@@ -117,7 +117,6 @@ def test_whatever_is_killed_the_job_dies_too_and_is_heard_of_and_retried(site, v
     eventually(lambda: site.marks().count("onFailure DirtyExit") == 1)
 
 
-@pytest.mark.cold_start
 def test_term_to_every_process_lets_the_job_finish(site):
     worker, job = site.worker(), site.push(WAITS)
     pid_marks(site, 1)

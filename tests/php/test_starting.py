@@ -10,8 +10,6 @@ from pyresque.errors import ConfigurationError
 from pyresque.php.app import PhpApp
 from pyresque.php.sources import likely_jobs
 
-pytestmark = pytest.mark.cold_start
-
 
 @pytest.fixture
 def php_app(site, monkeypatch):
@@ -111,6 +109,7 @@ def test_job_classes_are_guessed_from_the_files(site):
     assert likely_jobs([site.folder / "src"]) == [r"B\Mail"]
 
 
+@pytest.mark.cold_start
 def test_the_worker_and_doctor_say_what_is_wrong_in_one_line(site):
     site.write("app.php", "<?php Resque_Redis::prefix('shop');")
     worker = site.worker()
@@ -136,6 +135,7 @@ def test_jobs_run_and_check_know_php_classes(site):
     assert [one["handler"] for one in site.json("check", "q")["classes"]] == ["PHP"]
 
 
+@pytest.mark.cold_start
 def test_reload_sees_a_php_file(site):
     source = "<?php class Says { public $args, $queue, $job; function perform() { return %d; } }"
     site.write("app.php", source % 1)

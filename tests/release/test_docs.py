@@ -54,7 +54,7 @@ def pages_with(language):
 def test_python_samples_run(site, page):
     site.write("page.py", "\n".join(samples(page, "python")))
     site.env |= {"WEB_TOKEN": "secret", "OTEL_SDK_DISABLED": "true", "SENTRY_DSN": None}
-    assert site.start("python", site.write("run.py", run_page)).finish() == 0
+    assert site.script(site.write("run.py", run_page)).finish() == 0
 
 
 def test_python_samples_pass_strict_mypy(tmp_path):

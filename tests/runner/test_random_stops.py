@@ -8,7 +8,7 @@ import pytest
 
 from pyresque.admin import Admin
 from tests.runner import busy_app
-from tests.support.waiting import eventually
+from tests.support.waiting import BRISK, eventually
 
 
 @pytest.mark.timeout(400)
@@ -45,7 +45,7 @@ def test_no_stop_harms_another_job_or_is_confirmed_too_soon(site, concurrency, r
                 assert admin.cancel(token) == 1
                 ended_at[token] = time.monotonic()
             stopped = [push(name, 10**9) for name in names]
-            eventually(lambda: note_endings(stopped))  # noqa: B023
+            eventually(lambda: note_endings(stopped), longest_rest=BRISK)  # noqa: B023
             for token in (*others, push("Work", 5)):
                 site.reaches(token, 4)
 

@@ -244,7 +244,6 @@ def test_the_next_holder_of_a_lock_waits_for_all_that_a_job_started(site, leftov
 
 
 @both_modes
-@pytest.mark.cold_start
 def test_jobs_that_a_shutdown_cuts_off_can_return_to_the_head_of_their_queue(site, concurrency):
     @site.jobs
     def _():
@@ -295,7 +294,6 @@ def test_a_worker_that_is_cut_off_ends_its_locked_jobs_before_its_lease(site, st
     proxy.close()
 
 
-@pytest.mark.cold_start
 def test_usr1_still_kills_at_once(site):
     @site.jobs
     def _():

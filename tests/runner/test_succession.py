@@ -144,7 +144,6 @@ HANGS = {
 
 
 @pytest.mark.parametrize("where", HANGS)
-@pytest.mark.cold_start
 def test_a_hang_fails_the_probe_is_logged_and_blocks_no_signal(site, where):
     source, expected = HANGS[where]
 

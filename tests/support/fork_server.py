@@ -1,30 +1,59 @@
 """Imports an installed command once, and runs it in a fork for each request.
 
-Usage: python -P fork_server.py COMMAND. Requests and replies are lines of JSON.
+Usage: python -P fork_server.py COMMAND. With `python` as the command, a fork runs a script
+that may use the sandbox. Requests and replies are lines of JSON.
 """
 
 import atexit
 import contextlib
+import functools
 import gc
 import json
 import os
 import runpy
 import sys
 import tempfile
-from importlib import import_module
+from importlib import import_module, metadata
 from pathlib import Path
 
 from setproctitle import setproctitle
 
 
 def load(command):
-    main = runpy.run_path(str(command))["main"]
+    if command.name == "python":
+        main = run_script
+        for name in ("pyresque.testing", "fakeredis", "lupa", "time_machine"):
+            import_module(name)
+    else:
+        main = runpy.run_path(str(command))["main"]
     import_module("pyresque.store.redis.scripts").prepare_all()
-    if command.name == "pyresque":  # Typer imports more when it first parses
-        with contextlib.redirect_stdout(None):
-            main.__globals__["app"](["--version"], standalone_mode=False)
+    import_module("encodings.idna")  # the first connection would load this
+    import_module("redis").Connection()  # and look up redis-py's version
+    read_installed_packages()
+    if command.name == "pyresque":
+        build_commands(main.__globals__["app"])
     gc.freeze()  # or each fork's collector would copy every page
     return main
+
+
+def run_script():
+    del sys.argv[0]
+    sys.path.insert(0, str(Path(sys.argv[0]).parent))
+    runpy.run_path(sys.argv[0], run_name="__main__")
+
+
+def read_installed_packages():
+    """A test that adds a package needs a cold start."""
+    metadata.entry_points = functools.cache(metadata.entry_points)
+    metadata.entry_points(group="pyresque.jobs")
+
+
+def build_commands(app):
+    """Typer builds them all from their signatures for each call, and imports more as it parses."""
+    typer = import_module("typer.main")
+    typer.get_command = functools.cache(typer.get_command)
+    with contextlib.redirect_stdout(None):
+        app(["--version"], standalone_mode=False)
 
 
 def serve():

@@ -12,7 +12,6 @@ from pathlib import Path
 from tests.support.processes import Command
 from tests.support.waiting import PATIENCE, eventually
 
-_COMMANDS = ("pyresque", "pyresque-worker", "pyresque-scheduler")
 _READ_AS_PYTHON_STARTS = ("PYTHON", "LANG", "LC_", "TZ")
 
 
@@ -23,12 +22,9 @@ class ForkServers:
         self._servers = {}
         self._lock = threading.Lock()
 
-    def can_start(self, program, variables):
-        return (
-            sys.platform == "linux"  # on macOS, a fork cannot set its title
-            and program in _COMMANDS
-            and not any(name.startswith(_READ_AS_PYTHON_STARTS) for name in variables)
-        )
+    def can_start(self, variables):
+        is_linux = sys.platform == "linux"  # on macOS, a fork cannot set its title
+        return is_linux and not any(name.startswith(_READ_AS_PYTHON_STARTS) for name in variables)
 
     def ask(self, path, **request):
         with self._lock:

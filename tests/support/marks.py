@@ -14,9 +14,9 @@ def mark(value):
 
 def wait_at(gate="gate"):
     while not Path(gate).exists():
-        time.sleep(0.005)
+        time.sleep(0.02)
 
 
 async def await_at(gate="gate"):
     while not Path(gate).exists():
-        await asyncio.sleep(0.005)
+        await asyncio.sleep(0.02)

@@ -23,6 +23,7 @@ from tests.support.source import source_of
 from tests.support.waiting import eventually
 
 BIN = Path(sys.executable).parent
+_COMMANDS = ("pyresque", "pyresque-worker", "pyresque-scheduler")
 
 both_modes = pytest.mark.parametrize("concurrency", [1, 4])
 """Runs a test with the serial loop, and with the concurrent one."""
@@ -64,18 +65,22 @@ class Site:
     def path_of(self, program):
         return shutil.which(program, path=BIN) or program
 
-    def start(self, *argv, **env):
+    def start(self, *argv, is_script=False, **env):
         """A variable given as None is unset."""
         log = self.folder / f"output-{len(self.commands)}.log"
         given = {**self.env, **env}
         env = {name: str(to) for name, to in {**os.environ, **given}.items() if to is not None}
         words = [self.path_of(argv[0]), *argv[1:]]
-        if self.forks and self.forks.can_start(argv[0], given):
+        if self.forks and (is_script or argv[0] in _COMMANDS) and self.forks.can_start(given):
             command = Fork(self.forks, words, self.folder, env, log)
         else:
             command = Command(words, self.folder, env, log)
         self.commands.append(command)
         return command
+
+    def script(self, path):
+        """Run a file in a Python that has imported the sandbox. That pays for many in a row."""
+        return self.start("python", str(path), is_script=True)
 
     def worker(self, **env):
         return self.start("pyresque-worker", **env)

@@ -61,7 +61,6 @@ def test_numpy_results_reach_the_status(site):
 
 
 @pytest.mark.parametrize("command", ["pyresque-worker", "pyresque-scheduler"])
-@pytest.mark.cold_start
 def test_php_resque_exs_settings_are_named_at_start(site, command):
     variables = {"REDIS_DATABASE": 13, "REDIS_NAMESPACE": "cake", "REDIS_PASSWORD": "s3cret"}
     process = site.start(command, BURST=1, **variables)

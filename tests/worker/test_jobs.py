@@ -287,7 +287,6 @@ class TestWithManyJobsInFlight:
         site.reaches(second, 4)
         assert shown() is None
 
-    @pytest.mark.cold_start
     def test_usr1_records_each_job_once(self, site):
         tokens = [site.push(name) for name in ["Wait", "AsyncWait"] * 3]
         worker = site.worker(CONCURRENCY=10)

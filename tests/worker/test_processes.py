@@ -17,9 +17,8 @@ from tests.support.records import DIRTY
 from tests.support.site import BIN, both_modes
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.cold_start
 
-
+@pytest.mark.cold_start
 def test_each_way_of_exiting_is_recorded_and_the_worker_goes_on(site):
     @site.jobs
     def _():
@@ -50,7 +49,7 @@ def test_each_way_of_exiting_is_recorded_and_the_worker_goes_on(site):
     assert site.keys("*:pid") == []
 
 
-@both_modes
+@pytest.mark.parametrize("concurrency", [pytest.param(1, marks=pytest.mark.cold_start), 4])
 @pytest.mark.parametrize("number", [signal.SIGQUIT, signal.SIGTERM, signal.SIGINT])
 def test_an_idle_worker_stops_without_waiting_out_its_interval(site, number, concurrency):
     worker = site.idle_worker(INTERVAL=3600, SHUTDOWN_TIMEOUT=3600, CONCURRENCY=concurrency)
@@ -186,6 +185,7 @@ def test_under_nohup_a_hangup_is_ignored(site):
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+@pytest.mark.cold_start
 def test_a_job_may_use_multiprocessing_and_nothing_outlives_the_worker(site, method):
     @site.jobs
     def _():
@@ -217,6 +217,7 @@ def test_a_job_may_use_multiprocessing_and_nothing_outlives_the_worker(site, met
         eventually(lambda: not any(map(is_alive, family)))
 
 
+@pytest.mark.cold_start
 def test_a_child_that_a_job_forks_does_not_become_a_second_runner(site):
     @site.jobs
     def _():
@@ -279,6 +280,7 @@ class TestAPool:
         eventually(lambda: not any(map(is_alive, workers)))
         assert (site.status(token)["status"], len(site.failures())) == (4, 1)
 
+    @pytest.mark.cold_start
     def test_does_not_replace_a_worker_that_was_told_to_stop(self, site):
         pool = self.start(site, 2)
         for pid in self.workers(site):
@@ -299,6 +301,7 @@ class TestAPool:
         assert pool.finish() == 0
         assert site.status(second)["status"] == 3
 
+    @pytest.mark.cold_start
     def test_shares_no_socket_and_repeats_no_output(self, site):
         @site.jobs
         def _():

@@ -8,8 +8,6 @@ from pyresque.settings import Settings
 from tests.support.processes import stop, title
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.cold_start
-
 
 @pytest.mark.parametrize(
     ("queue", "order"),
@@ -68,6 +66,7 @@ def test_queues_can_be_served_fairly_or_by_weight(site, settings, shares):
     assert len(site.marks()) == 80
 
 
+@pytest.mark.cold_start
 def test_every_form_of_password_connects_and_none_is_shown(site, start_redis):
     server = start_redis("--requirepass", "p@ss")
     forms = [
@@ -99,7 +98,7 @@ def test_a_unix_socket_and_a_database_connect(site, start_redis):
 @pytest.mark.parametrize(
     ("settings", "words"),
     [
-        ({"QUEUE": None}, "QUEUE is not set"),
+        pytest.param({"QUEUE": None}, "QUEUE is not set", marks=pytest.mark.cold_start),
         ({"QUEUE": " , "}, "QUEUE is not set"),
         ({"COUNT": "two"}, "COUNT must be a whole number"),
         ({"INTERVAL": "-1"}, "INTERVAL must be a number of seconds"),
@@ -136,6 +135,7 @@ def test_a_wrong_setting_is_one_line_and_touches_no_job(site, settings, words):
     assert site.keys() == ["resque:queue:q", "resque:queues"]
 
 
+@pytest.mark.cold_start
 def test_help_lists_every_setting_with_its_flag(site):
     helped = site.start("pyresque-worker", "--help", COLUMNS=200)
     assert helped.finish() == 0
@@ -144,6 +144,7 @@ def test_help_lists_every_setting_with_its_flag(site):
         assert field.name.upper() in helped.output
 
 
+@pytest.mark.cold_start
 def test_a_worker_starts_without_importing_the_command_line_libraries(site):
     @site.jobs
     def _():
