@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from samples import mark, wait, wait_at
+
 from pyresque import Flow, current_job, group, job
-from tests.support.samples import mark, wait, wait_at
 
 
 @job(r"App\Search", queue="q", reply=True)

@@ -9,8 +9,7 @@ from compat.support.php import Interpreter
 from tests.support.php_app import STAND_IN
 
 HERE = Path(__file__).parent
-ROOT = HERE.parents[1]
-SUPPORT = ROOT / "tests/support"
+APP = {"APP_INCLUDE": str(HERE / "app.py")}
 
 
 class Application(Interpreter):
@@ -29,7 +28,7 @@ class Application(Interpreter):
 @pytest.fixture(scope="session")
 def stubs():
     command = [Path(sys.executable).with_name("pyresque"), "stubs", "php"]
-    env = {**os.environ, "APP_INCLUDE": "tests.handle.app", "PYTHONPATH": f"{ROOT}:{SUPPORT}"}
+    env = {**os.environ, **APP, "PYTHONPATH": str(HERE.parent / "support")}
     return subprocess.check_output(command, env=env, text=True)
 
 
@@ -42,7 +41,7 @@ def library():
 @pytest.fixture
 def start_app(site, stubs, library):
     site.write("stubs.php", stubs)
-    site.env |= {"APP_INCLUDE": "tests.handle.app", "PYTHONPATH": str(ROOT)}
+    site.env |= APP
     started = []
 
     def start(**env):
