@@ -17,6 +17,8 @@ def library(request, installation, tmp_path):
     folder = tmp_path / "ini"
     folder.mkdir()
     files = subprocess.check_output(["php", "-r", "echo php_ini_scanned_files();"], text=True)
+    if request.param == "extension" and "redis" not in files:
+        pytest.skip("needs PHP's redis extension")
     for file in map(Path, map(str.strip, files.split(","))):
         if request.param == "extension" or "redis" not in file.name:
             shutil.copy(file, folder)

@@ -39,7 +39,9 @@ def test_a_short_chaos_run_accounts_for_every_job(tmp_path, monkeypatch):
     code, output = chaos(tmp_path, monkeypatch, "--jobs=6000", "--faults=16")
     assert (code, output.splitlines()[-1]) == (0, "Every job is accounted for."), output
     assert total("faults", output) == 16
-    assert total("runs by 0.2.0", output) or "without 0.2.0 workers" in output
+    if "without 0.2.0 workers" in output:
+        pytest.skip("needs Git's history for the chaos run's 0.2.0 workers")
+    assert total("runs by 0.2.0", output)
 
 
 IN_ANY_RUN = [

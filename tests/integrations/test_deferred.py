@@ -44,6 +44,10 @@ def test_tasks_have_their_own_blocks_and_one_that_outlives_its_block_still_sends
     assert site.resque.queues() == ["good", "late"]
 
 
+def failing_without(status):
+    return contextlib.nullcontext() if status else pytest.raises(TypeError)
+
+
 @pytest.mark.parametrize(("status", "sent"), [(200, 2), (404, 2), (500, 0), (None, 0)])
 class TestMiddlewareSendsOnlyForAResponseThatSucceeded:
     def test_under_asgi(self, site, status, sent):
@@ -56,7 +60,7 @@ class TestMiddlewareSendsOnlyForAResponseThatSucceeded:
         async def send(message):
             assert site.resque.size("q") == sent
 
-        with contextlib.suppress(TypeError):
+        with failing_without(status):
             asyncio.run(AsgiMiddleware(app)({"type": "http"}, None, send))
         assert site.resque.size("q") == sent
 
@@ -71,7 +75,7 @@ class TestMiddlewareSendsOnlyForAResponseThatSucceeded:
             return stream()
 
         response = WsgiMiddleware(app)({}, lambda *_: None)
-        with contextlib.suppress(TypeError), contextlib.closing(response):
+        with failing_without(status), contextlib.closing(response):
             assert list(response) == [b"%d" % status]
         assert site.resque.size("q") == sent
 

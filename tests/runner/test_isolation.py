@@ -345,6 +345,7 @@ def test_a_breakpoint_says_how_to_debug_and_run_prints_what_it_would_enqueue(sit
 
 
 @pytest.mark.cold_start
+@pytest.mark.skipif(not psutil.LINUX, reason="needs Linux for the size of shared memory")
 def test_a_pool_shares_what_the_app_loads_at_import(site):
     @site.jobs
     def _():
@@ -357,5 +358,4 @@ def test_a_pool_shares_what_the_app_loads_at_import(site):
     assert results(site, [site.push("Sum") for _ in range(20)]) == [30_000_000] * 20
     eventually(lambda: len(psutil.Process(pool.pid).children(recursive=True)) == 8)
     family = [psutil.Process(pool.pid), *psutil.Process(pool.pid).children(recursive=True)]
-    if psutil.LINUX:
-        assert sum(process.memory_full_info().pss for process in family) < 450_000_000
+    assert sum(process.memory_full_info().pss for process in family) < 450_000_000

@@ -52,5 +52,6 @@ def test_no_stop_harms_another_job_or_is_confirmed_too_soon(site, concurrency, r
     work = [line.split() for line in (site.folder / "ledger").read_text().splitlines()]
     assert [one for one, at in work if float(at) > ended_at.get(one, float("inf"))] == []
     assert len({one for one, _ in work} & ended_at.keys()) > len(ended_at) / 2
+    assert len(ended_at) > rounds * at_once  # some were cancelled
     exceptions = [failure["exception"] for failure in site.failures()]
     assert exceptions.count("pyresque.JobTimeout") == rounds * at_once

@@ -71,6 +71,7 @@ def with_attempt(attempt):
 @example(with_attempt("9" * 5000), None)
 @example(b'{"class":"A","args":[%b]}' % (b"9" * 5000), (0, 0))
 @example(b"[" * 100_000, None)
+@example(with_attempt(0), (0, 0))
 def test_any_interrupted_payload_becomes_a_retry_or_a_failure_that_php_can_read(raw, default):
     """An exception here would end each process that tried to recover the job."""
     try:
@@ -133,6 +134,7 @@ def test_any_dsn_is_read_or_refused_and_its_password_is_never_shown(before, afte
 
 
 @given(scraps)
+@example("redis://host:6379")
 def test_any_dsn_that_is_accepted_names_a_place(text):
     with contextlib.suppress(ConfigurationError):
         backend = dsn.parse(text)

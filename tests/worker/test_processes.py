@@ -213,8 +213,9 @@ def test_a_job_may_use_multiprocessing_and_nothing_outlives_the_worker(site, met
     [family] = site.marked(1)
     worker.kill()
     assert len(family) >= 3
-    if sys.platform == "linux":
-        eventually(lambda: not any(map(is_alive, family)))
+    if sys.platform != "linux":
+        pytest.skip("needs Linux for the end of a job that holds the GIL")
+    eventually(lambda: not any(map(is_alive, family)))
 
 
 @pytest.mark.cold_start
