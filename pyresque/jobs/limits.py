@@ -70,9 +70,10 @@ def work_key(key: str, arguments: Mapping[str, object]) -> str:
 
 
 def refuse_missing_braces(key: str, names: Container[str]) -> None:
-    """It would be one key for all jobs, and all but the newest would be dropped."""
-    if key in names:
-        raise ArgumentError(f'The key {key!r} lacks braces. Write "{{{key}}}" for that argument.')
+    """Jobs that differ in that argument would share a key, and all but the newest be dropped."""
+    for word in [] if "{" in key else re.findall(r"\w+", key):
+        if word in names:
+            raise ArgumentError(f'The key {key!r} lacks braces. Write "{{{word}}}" for {word}.')
 
 
 def fair_key(key: str, arguments: Mapping[str, object]) -> str:

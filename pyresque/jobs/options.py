@@ -105,6 +105,8 @@ def _check_key(key: str) -> None:
         list(string.Formatter().parse(key))
     except ValueError as error:
         raise ValueError(f"the key {key!r} is no format string: {error}.") from None
+    if found := re.search(r"\$([A-Za-z_]\w*)", key):
+        raise ValueError(f'the key {key!r} has a PHP variable. Write "{{{found[1]}}}".')
 
 
 def _check_fair(key: str) -> None:

@@ -72,6 +72,7 @@ def test_what_cannot_be_enqueued_throws_and_leaves_nothing(site, app):
         r"Job::enqueue('q', 'A', ['a' => 1], ['unique_key' => '{a}'])": "needs 'unique'",
         r"App\Reindex::dispatch([], 1, null, ['unique_key' => '{shpo}'])": "no argument: 'shpo'",
         r"App\Reindex::dispatch([], 1, null, ['unique_key' => 'shop'])": "Write '{shop}'",
+        r"App\Reindex::dispatch([], 1, null, ['unique_key' => 'a:$shop'])": "Write '{shop}'",
         r"Job::enqueue('q', 'A', null, ['unique' => true, 'unique_key' => '{a}'])": "no argument",
         r"Job::enqueue('q', 'A', [7], ['unique' => true, 'unique_key' => '{0}'])": "may only name",
         r"Job::enqueue('q', 'A', [], ['unique' => true, 'unique_key' => '{a'])": "may only name",
