@@ -5,14 +5,15 @@ from collections.abc import Iterator
 
 import typer
 
-from pyresque import config
 from pyresque.admin import Admin
 from pyresque.alerts.notifier import Notifier
 from pyresque.checks import Finding, examine
 from pyresque.cli import console
+from pyresque.cli.loading import load_app
 from pyresque.cli.options import AsJson
+from pyresque.display import counted
 from pyresque.errors import ConfigurationError, StoreError
-from pyresque.php.app import PhpApp
+from pyresque.jobs.registry import registry
 from pyresque.settings import Settings, without_effect
 
 app = typer.Typer()
@@ -24,7 +25,7 @@ _STYLES = {"ok": "green", "warning": "yellow", "problem": "red"}
 def doctor(as_json: AsJson = False) -> None:
     """Look for what keeps jobs from running, or could lose them. Exits 1 on a problem."""
     findings = [Finding("warning", "settings", text) for text in without_effect(os.environ)]
-    findings += [*_php_app(), *_notifiers()]
+    findings += [*_app(), *_notifiers()]
     try:
         findings.extend(examine(Admin(), is_thorough=True))
         code = console.NOT_FOUND_OR_FAILED if any(f.level == "problem" for f in findings) else 0
@@ -45,10 +46,12 @@ def doctor(as_json: AsJson = False) -> None:
     raise typer.Exit(code)
 
 
-def _php_app() -> Iterator[Finding]:
-    settings = Settings.read(only=("app_include", "pyresque_config"))
+def _app() -> Iterator[Finding]:
     try:
-        if php := PhpApp.named_in(settings.app_include, config.load(settings.pyresque_config)):
+        php = load_app().php
+        if count := len(list(registry)):
+            yield Finding("ok", "app", f"The Python app loads, with {counted(count, 'handler')}.")
+        if php:
             yield from (Finding("warning", "app", mistake) for mistake in php.check())
             yield Finding("ok", "app", "The PHP app loads, and uses this Redis and prefix.")
     except ConfigurationError as error:

@@ -42,8 +42,13 @@ def test_doctor_exits_by_what_it_finds_and_changes_nothing(site, start_redis):
     guarded = start_redis("--requirepass", "right")
     site.env["REDIS_BACKEND"] = f"redis://:s3cret@{guarded.address}"
     output = site.cli("doctor", "--json", code=3)
-    assert [one["subject"] for one in json.loads(output)] == ["connection"]
+    assert [one["subject"] for one in json.loads(output)] == ["app", "connection"]
     assert "s3cret" not in output
+
+
+def test_doctor_finds_a_python_app_that_does_not_load(site):
+    site.write("jobs.py", "def unfinished(:")
+    assert "SyntaxError" in site.cli("doctor", code=1)
 
 
 def test_doctor_finds_jobs_under_another_prefix_or_database(site):
