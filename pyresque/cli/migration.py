@@ -126,7 +126,8 @@ def _in_words(report: Report) -> list[str]:
     if tokens := report.untracked:
         shown = [*tokens[:_TOKENS_SHOWN], "..."] if len(tokens) > _TOKENS_SHOWN else tokens
         lines.append(
-            f"PHP's scheduler gives new ids, so tracking ends for {counted(len(tokens), 'job')}"
+            "PHP keeps no token for a delayed job, or one that was merged into another, "
+            f"so tracking ends for {counted(len(tokens), 'job')}"
             f"{' (see --early)' if report.dry_run else ''}: {' '.join(shown)}"
         )
     return lines + [f"Put {one} back on the original queues." for one in report.stray_workers]

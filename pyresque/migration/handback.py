@@ -222,11 +222,12 @@ def _delete_own_keys(store: Store, homes: Homes, report: Report) -> None:
     ]
     keys = sorted({key for page in handback.own_keys(store) for key in page})
     report.keys = len(keys)
+    if not report.dry_run:
+        refuse_if_at_work(store)
+    report.untracked += handback.untrack_followers(store, keys, is_dry=report.dry_run)
     if report.dry_run:
         return
-    refuse_if_at_work(store)
     routing.forget(store, unused)
-    report.untracked += handback.untrack_followers(store, keys)
     for at in range(0, len(keys), BATCH):
         if not handback.delete_own(store, keys[at : at + BATCH]):
             raise StillAtWork(

@@ -56,14 +56,14 @@ def own_keys(store: Store) -> Iterator[list[bytes]]:
     return server.scan(store, server.key_patterns(store).every_own_key)
 
 
-def untrack_followers(store: Store, keys: Sequence[bytes]) -> list[str]:
-    """PHP would not pass an ending on to debounced jobs. Returns the tokens that had a status."""
+def untrack_followers(store: Store, keys: Sequence[bytes], *, is_dry: bool) -> list[str]:
+    """PHP would not pass an ending on to merged jobs. Returns the tokens that had a status."""
     return [
         to_text(job_id)
         for key in keys
         if key.startswith(store.keys.followers(""))
         for job_id in store.call("HKEYS", key)
-        if store.call("DEL", store.call("HGET", key, job_id))
+        if store.call("EXISTS" if is_dry else "DEL", store.call("HGET", key, job_id))
     ]
 
 

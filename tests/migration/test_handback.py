@@ -6,7 +6,7 @@ from itertools import count
 import pytest
 from msgspec import structs
 
-from pyresque import job
+from pyresque import deferred, job
 from pyresque.migration import rewriting
 from pyresque.migration.handback import StillAtWork, hand_back, obstacles
 from pyresque.store import handback, routing
@@ -263,3 +263,14 @@ def test_php_workers_left_on_a_routed_queue_are_pointed_out(site):
     route(site, {"*": "{queue}_php"})
     site.redis.sadd("resque:workers", "web:1:q_php", "web:2:q")
     assert hand_back(site.resque.store).stray_workers == ["web:1:q_php"]
+
+
+def test_the_dry_run_names_the_token_of_a_merged_job(site):
+
+    first = site.resque.enqueue("q", "A", unique=True)
+    with deferred():  # so that it has a token of its own
+        second = site.resque.enqueue("q", "A", unique=True)
+    assert hand_back(site.resque.store, dry_run=True).untracked == [second]
+    assert site.resque.status(second)
+    assert hand_back(site.resque.store).untracked == [second]
+    assert [bool(site.resque.status(token)) for token in (first, second)] == [True, False]
