@@ -63,6 +63,8 @@ class ConcurrentLoop:
                     await self._fetch_and_start()
                 elif runner.is_done():
                     return
+                elif runner.want() and (connecting := runner.idling.connecting()):
+                    await self._on_io_thread(connecting)
                 else:
                     timer = self._event_loop.call_later(runner.prepare_to_wait(), self._wake)
                     await self._wakeup.wait()

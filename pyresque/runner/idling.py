@@ -2,6 +2,8 @@
 
 import os
 import time
+from collections.abc import Callable
+from functools import partial
 
 from pyresque.runner.fetcher import Fetcher
 from pyresque.runner.session import Session
@@ -27,12 +29,16 @@ class Idling:
         """Readable when `wait` would return at once."""
         return self._watcher.fileno()
 
+    def connecting(self) -> Callable[[], None] | None:
+        """Any part of `watch_queues` that may block, which an event loop must leave to a thread."""
+        self._drop_dead_watches()
+        queues = self._fetcher.queues_to_watch()
+        return partial(self._watcher.connect, queues) if self._watcher.unconnected(queues) else None
+
     def watch_queues(self) -> float:
         """For a runner with a free slot. Returns the longest time to wait."""
         fetcher, last_claim = self._fetcher, self._config.state.last_claim
-        if self._reconnections != self._session.reconnections:
-            self._reconnections = self._session.reconnections
-            self._watcher.close()  # a watch on a dead connection would never end
+        self._drop_dead_watches()
         was_busy, self._last_claim = last_claim != self._last_claim, last_claim
         waits = [self._shared_queues.look_at - time.monotonic()]
         if poll_after := self._watcher.watch(fetcher.queues_to_watch(), was_busy):
@@ -57,3 +63,9 @@ class Idling:
         is_drained = self._fetcher.is_drained and not self._shared_queues.is_searching
         self._config.state.has_ended_burst = self._may_end_burst and is_drained
         return self._config.state.has_ended_burst
+
+    def _drop_dead_watches(self) -> None:
+        """After an outage, a watch on a dead connection would never end."""
+        if self._reconnections != self._session.reconnections:
+            self._reconnections = self._session.reconnections
+            self._watcher.close()

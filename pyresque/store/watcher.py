@@ -42,9 +42,25 @@ class Watcher:
         """Readable when `wait` would return at once."""
         return self._selector.fileno()
 
+    def unconnected(self, queues: Sequence[bytes]) -> list[bytes]:
+        """Those for which `watch` would first have to connect, which may block."""
+        if not self._may_watch(queues):
+            return []
+        return [queue for queue in queues if queue not in self._connections]
+
+    def connect(self, queues: Sequence[bytes]) -> None:
+        """Safe on another thread than `wait`, as it only adds connections."""
+        try:
+            for queue in self.unconnected(queues):
+                (connection := self._store.connection(confirms=False)).open()
+                self._connections[queue] = connection
+        except StoreError as error:
+            self._poll_for_a_while(error)
+
     def watch(self, queues: Sequence[bytes], was_busy: bool) -> float | None:
         """Watch `queues`. Returns the seconds until the next poll, if they must be polled."""
-        if len(queues) <= _MOST_WATCHED and time.monotonic() >= self._polls_until:
+        self.connect(queues)
+        if self._may_watch(queues) and not self.unconnected(queues):
             try:
                 for queue in queues:
                     if queue not in self._watched:
@@ -79,9 +95,10 @@ class Watcher:
         for queue in list(self._connections):
             self._forget(queue)
 
+    def _may_watch(self, queues: Sequence[bytes]) -> bool:
+        return len(queues) <= _MOST_WATCHED and time.monotonic() >= self._polls_until
+
     def _block_on(self, queue: bytes) -> None:
-        if queue not in self._connections:
-            self._connections[queue] = self._store.connection(confirms=False)
         connection, key = self._connections[queue], self._key_of(queue)
         connection.send((b"BLMOVE", key, key, b"LEFT", b"LEFT", b"0"))
         self._watched[queue] = connection.fileno()
@@ -93,9 +110,12 @@ class Watcher:
         self._connections.pop(queue).close()
 
     def _fall_back(self, error: StoreError | None = None) -> None:
+        self.close()
+        self._poll_for_a_while(error)
+
+    def _poll_for_a_while(self, error: StoreError | None) -> None:
         """An outage is logged by the next request, and Redis before 6.2 has no BLMOVE."""
         is_outage = isinstance(error, RedisUnavailable | OutcomeUnknown)
         if error and not is_outage and "unknown command" not in str(error):
             best_effort.warn("wait without polling", error)
-        self.close()
         self._polls_until = time.monotonic() + _BLOCK_AGAIN_AFTER

@@ -176,3 +176,31 @@ def test_a_client_whose_idle_connection_was_closed_enqueues_on_a_new_one(site):
     site.redis.client_kill_filter(_type="normal")
     site.resque.enqueue("q", "Mark")
     assert site.redis.llen("resque:queue:q") == 2
+
+
+@needs_redis(6, 2, "BLMOVE")
+def test_no_connection_is_opened_on_the_event_loop_that_jobs_share(site, proxy):
+    """A silent network would hold up every async job, and the stop of a locked one."""
+
+    @site.jobs
+    def _():
+        import asyncio
+        import contextlib
+
+        from pyresque.store.redis.connection import Connection
+
+        def open_and_tell(connection, really_open=Connection.open):
+            with contextlib.suppress(RuntimeError):
+                mark(f"opened on {asyncio.get_running_loop()}")
+            really_open(connection)
+
+        Connection.open = open_and_tell
+
+    def watches():
+        return {client["id"] for client in site.redis.client_list() if client["cmd"] == "blmove"}
+
+    site.worker(CONCURRENCY=2)
+    first = eventually(watches)
+    proxy.cut()
+    eventually(lambda: watches() - first)
+    assert site.marks() == []

@@ -55,6 +55,24 @@ class Connection:
         # Unlike a bytearray, this takes memory only as it is used.
         self._buffer: Any = mmap.mmap(-1, _BUFFER_SIZE, mmap.MAP_PRIVATE)
 
+    def open(self) -> None:
+        self._opened = connect(self._backend, self._namespace, self._timeout)
+        self._socket, self.is_open = self._opened.socket, True
+        self._reader = hiredis.Reader(notEnoughData=_INCOMPLETE)
+        self._socket.settimeout(self._timeout)  # it may have been opened with a shorter one
+        if self.is_hot and type(self._socket) is socket.socket:
+            _leave_timeout_to_kernel(self._socket, self._timeout)
+        self._confirmer = None
+        if (master := self._opened.master) and self._confirms:
+            self._confirmer = Confirmer(
+                master,
+                Keys(self._namespace).none,
+                self._write,
+                self._read,
+                self.close,
+                self._find_master,
+            )
+
     def fileno(self) -> int:
         return self._socket.fileno()
 
@@ -74,7 +92,7 @@ class Connection:
     def send(self, *commands: Command) -> None:
         """With `receive`, for requests that are safe to repeat. Neither waits for a failover."""
         if not self.is_open:
-            self._open()
+            self.open()
         self._unanswered = len(commands)
         if self._confirmer:
             self._confirmer.send(commands)
@@ -96,7 +114,7 @@ class Connection:
 
     def pipeline(self, commands: Sequence[Command]) -> list[Any]:
         if not self.is_open:
-            self._open()
+            self.open()
         if self._confirmer:
             return self._checked(self._confirmer.call(commands))
         self.send(*commands)
@@ -120,24 +138,6 @@ class Connection:
             if type(reply) is hiredis.ReplyError:
                 raise self._after_refusal(str(reply))
         return replies
-
-    def _open(self) -> None:
-        self._opened = connect(self._backend, self._namespace, self._timeout)
-        self._socket, self.is_open = self._opened.socket, True
-        self._reader = hiredis.Reader(notEnoughData=_INCOMPLETE)
-        self._socket.settimeout(self._timeout)  # it may have been opened with a shorter one
-        if self.is_hot and type(self._socket) is socket.socket:
-            _leave_timeout_to_kernel(self._socket, self._timeout)
-        self._confirmer = None
-        if (master := self._opened.master) and self._confirms:
-            self._confirmer = Confirmer(
-                master,
-                Keys(self._namespace).none,
-                self._write,
-                self._read,
-                self.close,
-                self._find_master,
-            )
 
     def _find_master(self, known_replicas: frozenset[Address]) -> Master:
         opened = connect(self._backend, self._namespace, self._timeout, known_replicas)
