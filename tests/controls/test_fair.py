@@ -192,7 +192,7 @@ def test_a_wrong_key_is_refused_in_one_line(key):
 
 
 def test_phps_own_spelling_of_a_variable_is_refused():
-    with pytest.raises(ConfigurationError, match="fair must name an argument"):
+    with pytest.raises(ConfigurationError, match=r'has a PHP variable. Write "\{tenant}"'):
         Definition("Export", lambda **args: None, fair="{$tenant}")
 
 
