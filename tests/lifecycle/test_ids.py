@@ -164,3 +164,15 @@ def test_an_older_job_gives_back_an_ending_that_came_before_its_status(site):
     site.track(ID, pushed_at)
     site.drain(QUEUE="idle")
     assert (site.marks(), state(site)) == (["new", "old"], (4, "new"))
+
+
+def test_an_older_job_leaves_an_ending_that_came_before_any_status(site):
+    pushed_at = time.time()
+    site.push("Mark", ["old"], queue="slow", id=ID, track=False, queue_time=pushed_at)
+    site.push("Mark", ["new"], id=ID, track=False, queue_time=pushed_at + 0.001)
+    site.drain()
+    site.track(ID, pushed_at)
+    assert state(site) == (4, "new")
+    site.drain(QUEUE="slow")
+    assert site.marks() == ["new", "old"]
+    assert state(site) == (4, "new")

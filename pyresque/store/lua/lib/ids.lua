@@ -107,7 +107,8 @@ end
 
 -- Of the pending statuses under one key, only the last can still be waiting for its own.
 local function note_pending(job, pending)
-  local note = cjson.encode({id = job.id, queue_time = job.queue_time, ending = redis.sha1hex(pending)})
+  local asked = time_asked(job) and string.format('%.17g', time_asked(job)) -- cjson would round it.
+  local note = cjson.encode({id = job.id, queue_time = job.queue_time, asked = asked, ending = redis.sha1hex(pending)})
   call('SET', keys.pending_job(job.status_key), note, 'EX', 2 * Format.LATE_WINDOW)
 end
 
@@ -127,4 +128,10 @@ local function is_status_of_pending(pending, key, status)
   job.status_key = key
   return job.ending == redis.sha1hex(pending) and state_of(status) == State.WAITING
     and call('EXISTS', keys.pid(job.id)) == 0 and is_status_of(job, status)
+end
+
+-- Once a pending status has been written, older jobs with its id must leave that alone.
+local function note_latest_from_pending(key)
+  local job = cjson.decode(read_string(keys.pending_job(key)) or '{}')
+  note_latest({id = job.id, status_key = key, queue_time = tonumber(job.asked or '')})
 end

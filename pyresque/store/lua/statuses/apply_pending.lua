@@ -42,6 +42,7 @@ local function apply(pending, old)
     write_status(key, old, State.FAILED, with_reason('null', 'Its ending was dropped before its status was written.'))
   end
   delete(keys.pending_result(key))
+  note_latest_from_pending(key)
 end
 
 -- Checks the head of a list, and moves what is still pending to the end of a rotation.
