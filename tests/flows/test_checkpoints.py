@@ -5,8 +5,10 @@ import signal
 import pytest
 
 from pyresque import current_job, job
-from tests.support.marks import mark
+from tests.support.marks import mark, wait_at
+from tests.support.records import OWN
 from tests.support.source import defined_with
+from tests.support.waiting import eventually
 
 
 def exporting(site, keyword, **options):
@@ -85,3 +87,30 @@ def test_a_value_that_is_too_large_or_no_json_is_refused(site):
     site.drain()
     large, unreadable = (failure["error"] for failure in site.failures())
     assert ("64 KiB" in large, "checkpoint" in unreadable) == (True, True)
+
+
+def test_a_checkpoint_is_stored_while_the_runners_fetch_keeps_failing(site):
+    @site.jobs
+    def _():
+        @job("Saves")
+        def saves():
+            mark("started")
+            wait_at()
+            current_job().checkpoint("page-7")
+            mark("saved")
+            wait_at("never")
+
+        @job("Raises")
+        def raises():
+            raise ValueError
+
+    site.push("Saves")
+    worker = site.worker(CONCURRENCY=2)
+    site.marked(1)
+    site.redis.set("resque:failed", "no list, so no failure can be reported")
+    site.push("Raises")
+    eventually(lambda: "Trying again" in worker.output)
+    site.open_gate()
+    site.marked(2)
+    held = [job for key in site.keys(OWN + "held:*") for job in site.redis.hvals(key)]
+    assert any(b"page-7" in job for job in held)
