@@ -26,6 +26,8 @@ def main() -> int:
     parser.add_argument("--app", default="chaos.jobs", help="the workers' APP_INCLUDE")
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that nothing is left running
+    # A shell's background job ignores QUIT, and so would each worker until it has started.
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
     sys.setswitchinterval(0.0005)  # the proxies are threads, and must not wait for the others
 
     report, root = Report(), Path(tempfile.mkdtemp(prefix="pyresque-chaos-"))

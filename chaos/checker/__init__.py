@@ -29,5 +29,8 @@ def check(evidence: Evidence) -> Findings:
 
     statuses.check_others(evidence, findings)
     for key in evidence.other_keys:
-        findings.add("left over", key)
+        if evidence.has_old_workers and key.endswith((":holds", ":holds:classes")):
+            findings.set_apart("keys of a hold that 0.2.0 ended, until its class's next job")
+        else:
+            findings.add("left over", key)
     return findings
