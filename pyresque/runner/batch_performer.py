@@ -56,8 +56,11 @@ class BatchPerformer:
                 self.batch.runs_on = threading.get_ident()
                 self._call()
             finally:
-                with interrupting.lock:
+                try:
+                    interrupting.lock.acquire()
+                finally:
                     self.batch.runs_on = ENDED
+                    interrupting.lock.release()
         return self._outcomes()
 
     async def run_async(self) -> list[tuple[JobRun, Outcome]]:

@@ -11,7 +11,11 @@ from pyresque.runner import stacks
 from pyresque.runner.stop import JobStopped
 
 lock = threading.RLock()
-"""A job's thread takes it to leave the job's code, so the exception cannot land any later."""
+"""A job's thread takes it to leave the job's code, so the exception cannot land any later.
+
+That thread must acquire it inside `try`. The exception may land just as it gets the lock, and
+in Python 3.14 a `with` block would then never release it.
+"""
 
 # An exception at just any line of these can leave a lock held that other jobs need.
 _DELICATE = ("logging", "threading", "queue", "importlib", "_frozen_importlib")

@@ -107,8 +107,11 @@ class Performer:
                     call = self._call_with_hooks if self._has_hooks else self._call
                     job.result = call(definition, job)
             finally:
-                with interrupting.lock:
+                try:
+                    interrupting.lock.acquire()
+                finally:
                     job.runs_on = ENDED
+                    interrupting.lock.release()
             if not job.stop:
                 return self._complete(job)
         except BaseException as error:

@@ -127,9 +127,12 @@ class Stopper:
 
     def stop_here(self, job: JobRun, reason: StopReason) -> None:
         """For a job that has reached a point at which it agrees to stop."""
-        with interrupting.lock:
+        try:
+            interrupting.lock.acquire()
             self._begin(job, reason)
             self._unwind(job, stacks.of_frame(sys._getframe()))
+        finally:
+            interrupting.lock.release()
         raise JobStopped
 
     async def has_ended(self, job: JobRun) -> bool:
@@ -178,9 +181,12 @@ class Stopper:
     def _stop_if_asked(self) -> None:
         job = (here := running.get(None)) and _whole(here)
         if job and job.stop and job.runs_on == threading.get_ident():
-            with interrupting.lock:
+            try:
+                interrupting.lock.acquire()
                 if job.stop.state == StopState.ASKED and not leftovers.is_unwatched():
                     self.stop_here(job, job.stop.reason)
+            finally:
+                interrupting.lock.release()
 
     def _deliver_to_task(
         self, job: JobRun, task: asyncio.Task[object], frame: FrameType | None
